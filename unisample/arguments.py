@@ -1,0 +1,90 @@
+"""Argument checks. Each error names the argument, the rule and the value received."""
+
+import operator
+import reprlib
+from collections.abc import Sized
+from typing import Any, SupportsIndex, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.int64]
+Size: TypeAlias = SupportsIndex | Sized
+T = TypeVar("T")
+
+INT64_MAX = 2**63 - 1
+
+
+def show(value: object) -> str:
+    """A short form of `value` for a message."""
+    return reprlib.repr(value)
+
+
+def integer(name: str, value: Any, minimum: int = 0, maximum: int = INT64_MAX) -> int:
+    """`value` as a Python int within the bounds. NumPy integers count; bools and floats do not."""
+    try:
+        if isinstance(value, bool | np.bool_):
+            raise TypeError
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(
+            f"{name} must be an integer, got {show(value)} of type {type(value).__name__}"
+        ) from None
+    if number < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, got {number}")
+    if number > maximum:
+        raise ValueError(f"{name} must be at most {maximum}, got {number}")
+    return number
+
+
+def seed_of(value: Any) -> int:
+    """A seed: any integer from 0 to 2**128 - 1."""
+    return integer("seed", value, maximum=2**128 - 1)
+
+
+def size_of(name: str, value: Any) -> int:
+    """A count given as an integer, or as anything that has a length."""
+    sized = isinstance(value, Sized) and not isinstance(value, str | bytes)
+    return len(value) if sized and getattr(value, "ndim", 1) != 0 else integer(name, value)
+
+
+def flag(name: str, value: object) -> bool:
+    """A real bool, so that a string such as "false" is not read as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {show(value)}")
+    return bool(value)
+
+
+def choice(name: str, value: T, allowed: tuple[str, ...]) -> T:
+    """One of the `allowed` words."""
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, allowed))}, got {show(value)}"
+        )
+    return value
+
+
+def ranks(num_replicas: Any, rank: Any) -> tuple[int, int]:
+    """A rank count, and a rank below it."""
+    count, number = integer("num_replicas", num_replicas, 1, 2**24), integer("rank", rank)
+    if number >= count:
+        raise ValueError(f"rank must be below num_replicas ({count}), got {number}")
+    return count, number
+
+
+def index_array(name: str, values: Any, size: int = INT64_MAX) -> Ints:
+    """A private int64 copy of `values`, which must be flat and lie in `range(size)`."""
+    array = np.asarray(values)
+    if array.ndim != 1:
+        raise TypeError(f"{name} must be a flat sequence of integers, got {show(values)}")
+    if not array.size:
+        return np.empty(0, np.int64)
+    if array.dtype.kind not in "iu":
+        fix = "; for a mask, pass numpy.flatnonzero(mask)" if array.dtype.kind == "b" else ""
+        raise TypeError(f"{name} must be int64 integers, got {array.dtype}: {show(values)}{fix}")
+    low, high = int(array.min()), int(array.max())
+    if low < 0:
+        raise ValueError(f"{name} must not be negative, got {low}")
+    if high >= size:
+        raise ValueError(f"{name} must be below {size}, got {high}")
+    return array.astype(np.int64)

@@ -1,0 +1,1 @@
+"""Index streams: what to read in each epoch, how it is batched and sharded, and where it stands."""

@@ -1,0 +1,168 @@
+"""Where a stream stands: which epoch the next pass is, and what the consumer has received."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from operator import length_hint
+from typing import Any, Generic, Protocol, TypeVar
+
+from unisample.samplers.progress import FINISHED, START, Point, Progress
+
+
+class Plan(Protocol):
+    """What one rank gets in one pass: `count` items, where the longest rank has `longest`."""
+
+    count: int
+    longest: int
+
+    def after(self, received: int) -> Progress: ...
+
+
+P = TypeVar("P", bound=Plan)
+
+
+def advance(start: Point, plan: Plan, received: int) -> Point:
+    """The point reached once `received` items of a pass are consumed."""
+    if not received:
+        return start
+    return Point(start.epoch, FINISHED if received >= plan.longest else plan.after(received))
+
+
+@dataclass(slots=True, eq=False)
+class Pass(Generic[P]):
+    """One pass, with the tally that its iterator keeps.
+
+    The iterator adds to `handed`. It may hand over a whole list at once and leave the list's
+    iterator in `pending`, so that no Python code runs per item.
+    """
+
+    start: Point
+    plan: P
+    free_peek: bool
+    counted: bool = True  # False inside a loader that reads ahead: the tally is not the consumer's
+    epochs: int = 1  # how many epochs such a loader joins into this pass
+    handed: int = 0
+    pending: Iterator[Any] | None = None
+    ended: bool = False
+    interrupted: "tuple[Pass[P], tuple[int, bool]] | None" = None
+
+    @property
+    def received(self) -> int:
+        return self.handed - length_hint(self.pending)
+
+    @property
+    def tally(self) -> tuple[int, bool]:
+        return self.received, self.ended
+
+    @property
+    def complete(self) -> bool:
+        return self.ended or (self.epochs == 1 and 0 < self.plan.count <= self.received)
+
+    @property
+    def is_peek(self) -> bool:
+        return self.received == 1 and not self.complete
+
+    @property
+    def harmless(self) -> bool:
+        """Whether the next pass starts where this one did."""
+        return self.tally == (0, False) or (self.free_peek and self.is_peek)
+
+    @property
+    def following(self) -> Point:
+        return Point(self.start.epoch + self.epochs)
+
+    def __deepcopy__(self, memo: object) -> "Pass[P]":
+        return replace(self, handed=self.received, pending=None, interrupted=None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = self.start, self.plan, self.free_peek, self.counted, self.epochs
+        return Pass, (*fields, self.received, None, self.ended)
+
+
+class Cursor(Generic[P]):
+    """Applies the rules on epochs, peeks and resumes. See docs/concepts.md."""
+
+    def __init__(self, point: Point, *, loaded: bool = False) -> None:
+        self._saved = point  # the state, until a pass delivers something
+        self._next = point.onward()
+        self._loaded = loaded
+        self._latest: Pass[P] | None = None
+
+    def fork(self) -> "Cursor[Any]":
+        """A cursor for a derived stream, whose first pass starts where this one's next would."""
+        latest = self.latest()
+        if latest is not None and not latest.harmless:
+            return Cursor(latest.following)
+        other: Cursor[Any] = Cursor(self._saved, loaded=self._loaded)
+        other._next = self._next
+        return other
+
+    def latest(self) -> Pass[P] | None:
+        """The pass that counts. A loop that goes on after a peek from inside it counts again."""
+        latest = self._latest
+        if latest is not None and latest.interrupted is not None and latest.received <= 1:
+            outer, tally = latest.interrupted
+            if outer.tally != tally:
+                latest = self._latest = outer
+                outer.free_peek = False
+        return latest
+
+    @property
+    def epoch(self) -> int:
+        latest = self.latest()
+        return (
+            self._next.epoch
+            if latest is None
+            else (latest.following if latest.complete else latest.start).epoch
+        )
+
+    @property
+    def untouched(self) -> bool:
+        """Whether the next pass is simply the first."""
+        return not self._loaded and self.upcoming() == Point(0)
+
+    def upcoming(self) -> Point:
+        """Where the next pass will start."""
+        latest = self.latest()
+        return self._next if latest is None or latest.harmless else latest.following
+
+    def point(self) -> Point:
+        """What the consumer has received, provided that the latest pass is `counted`."""
+        latest = self.latest()
+        if latest is None or latest.tally == (0, False):
+            return self._saved
+        if latest.ended:
+            return Point(latest.following.epoch - 1, FINISHED)
+        return advance(latest.start, latest.plan, latest.received)
+
+    def begin(self, plan_for: Callable[[Point], P]) -> Pass[P]:
+        """Start the next pass. Iterators call this when they are first advanced."""
+        latest, start = self.latest(), self.upcoming()
+        new = Pass(start, plan_for(start), free_peek=True)
+        if latest is not None:
+            if not latest.harmless:
+                self._saved = self.point() if latest.counted else start
+                self._next, self._loaded = start, False
+            if latest.is_peek or latest.tally == (0, False):
+                new.free_peek = latest.free_peek and not latest.is_peek
+                new.interrupted = latest.interrupted
+            if new.interrupted is None and not latest.ended:
+                new.interrupted = latest, latest.tally
+            latest.interrupted = None
+        self._latest = new
+        return new
+
+    def pinned(self, epoch: int) -> "Cursor[P]":
+        """The cursor after `set_epoch(epoch)`."""
+        latest, saved = self.latest(), self._saved
+        if self._loaded and (latest is None or latest.harmless):
+            if epoch == saved.epoch:
+                same: Cursor[P] = Cursor(saved, loaded=True)
+                same._next = saved
+                return same
+            if latest is None and saved.progress not in (START, FINISHED):
+                raise ValueError(
+                    f"set_epoch({epoch}) would discard the loaded position inside epoch "
+                    f"{saved.epoch}; go on with `for epoch in range(x.epoch, ...)`, or call "
+                    f"set_epoch({epoch}) on a new object to start that epoch afresh"
+                )
+        return Cursor(Point(epoch))

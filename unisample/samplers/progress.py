@@ -1,0 +1,40 @@
+"""How far the ranks, all together, have come through an epoch's order."""
+
+from typing import Literal, NamedTuple
+
+Uneven = Literal["pad", "drop", "exact"]
+
+
+class Round(NamedTuple):
+    """A stretch of contiguous sharding: `num_replicas` ranks each took `taken` from their span.
+
+    The spans were cut from what was left after `offset` positions.
+    """
+
+    offset: int
+    num_replicas: int
+    uneven: Uneven
+    taken: int
+
+
+class Progress(NamedTuple):
+    """The consumed positions: those of the `rounds`, then the first `position` of the rest."""
+
+    position: int = 0
+    rounds: tuple[Round, ...] = ()
+    finished: bool = False
+
+
+START = Progress()
+FINISHED = Progress(finished=True)
+
+
+class Point(NamedTuple):
+    """A place in the run of epochs."""
+
+    epoch: int
+    progress: Progress = START
+
+    def onward(self) -> "Point":
+        """The same place, seen from the next epoch if this one is finished."""
+        return Point(self.epoch + 1) if self.progress.finished else self
