@@ -1,0 +1,44 @@
+"""One exact, fast input pipeline for PyTorch, MindSpore and JAX.
+
+>>> import unisample as us
+>>> data = us.ArrayDataset(x=range(6))
+>>> [len(batch["x"]) for batch in us.Loader(data, 4, shuffle=True, seed=0)]
+[4, 2]
+"""
+
+from unisample.backends import Backend, Converter
+from unisample.datasets.arrays import ArrayDataset
+from unisample.datasets.base import RandomAccessDataset, wrap
+from unisample.datasets.batchifiers import Pad
+from unisample.loading.loader import BatchInfo, Loader
+from unisample.samplers.base import BatchSampler, Sampler
+from unisample.samplers.basic import (
+    RandomSampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    SubsetSampler,
+)
+from unisample.samplers.distributed import DistributedRandomSampler, DistributedSequentialSampler
+from unisample.samplers.weighted import WeightedRandomSampler
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArrayDataset",
+    "Backend",
+    "BatchInfo",
+    "BatchSampler",
+    "Converter",
+    "DistributedRandomSampler",
+    "DistributedSequentialSampler",
+    "Loader",
+    "Pad",
+    "RandomAccessDataset",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "SubsetRandomSampler",
+    "SubsetSampler",
+    "WeightedRandomSampler",
+    "wrap",
+]

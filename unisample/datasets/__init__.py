@@ -1,0 +1,1 @@
+"""Random-access datasets, and how their rows become columns."""

@@ -1,0 +1,190 @@
+"""Rules for joining a column's rows: stack, pad, list, or the user's own function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from unisample.arguments import flag, integer, show
+from unisample.datasets.collate import as_array, collate, fields_of, is_sequence
+from unisample.datasets.records import Rows, own_columns, to_rows
+from unisample.datasets.stacking import NUMBERS, join
+from unisample.trees import (
+    Array,
+    ColumnError,
+    ColumnOverflowError,
+    Tree,
+    children,
+    keys,
+    map_columns,
+    name_of,
+    rebuild,
+)
+
+Rule: TypeAlias = (
+    "str | Pad | Callable[[list[Any]], Any] | Mapping[Any, Rule] | Sequence[Rule] | None"
+)
+
+
+class WithLengths(NamedTuple):
+    """A padded column, and each row's length before padding."""
+
+    values: Any
+    lengths: Any
+
+
+class WithMask(NamedTuple):
+    """A padded column, and a (rows, length) mask that is True where the values are real."""
+
+    values: Any
+    mask: Any
+
+
+@dataclass(frozen=True)
+class Pad:
+    """Pad rows at the end of `axis` (an axis of one row) to a common length, then stack them.
+
+    The length is the batch's longest, rounded up to a `multiple`, or else the fixed `length`.
+    Nothing is ever cut. With `lengths` or `mask`, the column becomes a pair.
+
+    >>> Pad(-1, lengths=True)([[1, 2, 3], [4]])
+    WithLengths(values=array([[ 1,  2,  3],
+           [ 4, -1, -1]]), lengths=array([3, 1]))
+    """
+
+    value: Any = 0
+    axis: int = 0
+    length: int | None = None
+    multiple: int = 1
+    lengths: bool = False
+    mask: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.value, NUMBERS):
+            raise TypeError(f"value must be a number, got {show(self.value)}")
+        integer("axis", self.axis, -64, 63)
+        integer("multiple", self.multiple, 1)
+        if self.length is not None and integer("length", self.length) % self.multiple:
+            raise ValueError(
+                f"length must be a multiple of multiple={self.multiple}, got {self.length}; "
+                "give only one of them"
+            )
+        if flag("lengths", self.lengths) & flag("mask", self.mask):
+            raise ValueError("give lengths=True or mask=True, not both; lengths are mask.sum(1)")
+
+    def __call__(self, rows: Sequence[Any]) -> Any:
+        flat, lengths, axis = self._joined(rows)
+        longest = int(lengths.max())
+        width = -(-longest // self.multiple) * self.multiple if self.length is None else self.length
+        if longest > width:
+            raise ColumnError(
+                f"a row has length {longest} on axis {self.axis}, above length={width}; "
+                "raise length, or cut the rows with map"
+            )
+        mask = np.arange(width) < lengths[:, None]
+        padded = np.full((*mask.shape, *flat.shape[1:]), self._fill(flat.dtype), flat.dtype)
+        padded[mask] = flat
+        if axis:
+            padded = np.ascontiguousarray(np.moveaxis(padded, 1, axis + 1))
+        if self.mask:
+            return WithMask(padded, mask)
+        return WithLengths(padded, lengths) if self.lengths else padded
+
+    def _joined(self, rows: Sequence[Any]) -> tuple[Array, Array, int]:
+        """All rows end to end along the padded axis, moved first; their lengths; that axis."""
+        if self.axis == 0 and set(map(type, rows)) == {list}:
+            items = [item for row in rows for item in row]
+            flat = as_array(items) if items else np.empty(0, np.asarray(self.value).dtype)
+            return flat, np.fromiter(map(len, rows), np.int64, len(rows)), 0
+        arrays = [row if type(row) is np.ndarray else as_array(row) for row in rows]
+        ndim = min(array.ndim for array in arrays)
+        if not -ndim <= self.axis < ndim:
+            raise ColumnError(f"Pad's axis={self.axis} does not exist in rows of {ndim} dimensions")
+        moved = [np.moveaxis(array, self.axis, 0) for array in arrays] if self.axis else arrays
+        for array, original in zip(moved, arrays, strict=True):
+            if array.shape[1:] != moved[0].shape[1:]:
+                raise ColumnError(
+                    f"rows have shapes {arrays[0].shape} and {original.shape}, which differ on "
+                    f"another axis than Pad's axis={self.axis}; use batchify='list' or a function"
+                )
+        lengths = np.fromiter(map(len, moved), np.int64, len(moved))
+        # An empty row has no say in the type: numpy.array([]) is float64.
+        return join([array for array in moved if len(array)] or moved), lengths, self.axis % ndim
+
+    def _fill(self, dtype: np.dtype[Any]) -> Any:
+        if dtype.kind not in "biufcV":
+            raise ColumnError(f"Pad needs numbers, got {dtype}; use batchify='list'")
+        with np.errstate(all="ignore"):
+            fill = np.asarray(self.value).astype(dtype)
+            lost = np.isfinite(fill) != np.isfinite(self.value)
+        if lost or (dtype.kind in "biu" and fill.item() != self.value):
+            raise ColumnOverflowError(
+                f"Pad's value {self.value!r} does not fit {dtype}; change it or cast the column"
+            )
+        return fill
+
+
+def check_rule(rule: Rule) -> None:
+    """Refuse what is no rule."""
+    if isinstance(rule, Mapping | tuple | list):
+        for part in children(rule):
+            check_rule(part)
+    elif not (rule is None or callable(rule) or (isinstance(rule, str) and rule in _NAMED)):
+        raise ValueError(
+            "batchify must be 'stack', 'pad', 'list', a Pad, a function, or a dict or tuple of "
+            f"those by column, got {show(rule)}"
+        )
+
+
+def batchify(records: Tree, rule: Rule = None) -> Tree:
+    """Finish records into a batch. Columns with no rule are stacked."""
+    rule = _NAMED[rule] if isinstance(rule, str) else rule
+    if rule is None:
+        return map_columns(_stacked, records)
+    if rule is _listed:
+        fields = fields_of(records)
+        return _listed(records) if fields is None else _each(fields, [rule] * len(fields))
+    if isinstance(rule, Pad):
+        fields = fields_of(records)
+        if fields is None:
+            return rule(records)
+        return _each(fields, [rule if _has_axes(field) else None for field in children(fields)])
+    if callable(rule):
+        return own_columns(rule(to_rows(records)))
+    fields = fields_of(records)
+    pairs = rule.items() if isinstance(rule, Mapping) else enumerate(rule)
+    given = {name_of(fields, column, "batchify"): part for column, part in pairs}
+    return _each(fields, [given.get(name) for name in keys(fields)]) if given else batchify(records)
+
+
+def _each(fields: Tree, rules: list[Rule]) -> Tree:
+    done = []
+    for name, field, rule in zip(keys(fields), children(fields), rules, strict=True):
+        try:
+            done.append(batchify(field, rule))
+        except ColumnError as error:
+            error.under(name)
+            raise
+    return rebuild(fields, done)
+
+
+def _has_axes(records: Tree) -> bool:
+    """Whether a Pad given for several columns applies: it passes over scalars and text."""
+    return fields_of(records) is not None or is_sequence(records)
+
+
+def _stacked(column: Any) -> Any:
+    return collate(column) if isinstance(column, Rows) else column
+
+
+def _listed(records: Tree) -> Any:
+    rows = (
+        to_rows(records)
+        if type(records) is not np.ndarray or records.ndim > 1
+        else records.tolist()
+    )
+    return own_columns(list(rows), copy=False)
+
+
+_NAMED: dict[str, Any] = {"stack": None, "pad": Pad(), "list": _listed}

@@ -1,0 +1,151 @@
+"""Turning rows into columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import show
+from unisample.backends import adapter_for, per_type, to_numpy
+from unisample.datasets.records import IMMUTABLE, Rows, own, unmasked
+from unisample.datasets.stacking import NUMBERS, mixed, stack_arrays, stack_numbers
+from unisample.trees import Array, ColumnError, Tree, is_branch, keys, map_columns, rebuild
+
+
+def collate(rows: Sequence[Any]) -> Tree:
+    """Stack rows field by field. Numbers become arrays; text and other objects, lists.
+
+    >>> collate([{"x": 1, "name": "a"}, {"x": 2.5, "name": "b"}])
+    {'x': array([1. , 2.5]), 'name': ['a', 'b']}
+    """
+    types = set(map(type, rows))
+    fields = _transpose(rows, types)
+    return _column(rows, types) if fields is None else map_columns(collate, fields)
+
+
+def fields_of(records: Tree) -> Tree | None:
+    """Records as a dict or tuple of columns; None if the rows are single values."""
+    if isinstance(records, Rows):
+        return _transpose(records, set(map(type, records)))
+    return records if is_branch(records) else None
+
+
+def _transpose(rows: Sequence[Any], types: set[type]) -> Tree | None:
+    families = set(map(_family, types))
+    if families == {"mapping"}:
+        return _by_key(rows)
+    if families <= {"tuple", "list"} and rows and ("tuple" in families or _has_fields(rows)):
+        return _by_position(rows, types)
+    return None
+
+
+def _by_key(rows: Sequence[Any]) -> Tree:
+    names = rows[0].keys()
+    # A defaultdict would make up a missing key, so only plain dicts may rely on KeyError.
+    if set(map(type, rows)) == {dict} and len(set(map(len, rows))) == 1:
+        try:
+            return {name: Rows(map(itemgetter(name), rows)) for name in names}
+        except KeyError:
+            pass
+    for row in rows:
+        if odd := [name for name in [*names, *row] if name not in names or name not in row]:
+            error = ColumnError(
+                f"some rows lack this key: one has {show(list(names))}, another "
+                f"{show(list(row))}; give every row the same keys"
+            )
+            error.under(odd[0])
+            raise error
+    return {name: Rows(map(itemgetter(name), rows)) for name in names}
+
+
+def _by_position(rows: Sequence[Any], types: set[type]) -> Tree:
+    if len(lengths := set(map(len, rows))) > 1:
+        raise ColumnError(
+            f"rows have {min(lengths)} and {max(lengths)} fields; give every row the same fields, "
+            "and hold a sequence of varying length in a list or an array"
+        )
+    if len(types) > 1:
+        for row in rows:
+            if keys(row) != keys(rows[0]):
+                raise mixed(rows[0], row)
+    return rebuild(rows[0], map(Rows, zip(*rows, strict=True)))
+
+
+def _has_fields(rows: Sequence[list[Any]]) -> bool:
+    """Whether lists are records such as `[image, label]`, and not sequences of numbers or words."""
+    families = {_family(type(item)) for item in next(filter(None, rows), ())}
+    if len(families) > 1:
+        return True
+    return bool(families & {"array", "tensor"}) and len(set(map(len, rows))) == 1
+
+
+def _column(values: Sequence[Any], types: set[type]) -> Any:
+    families = set(map(_family, types))
+    if families == {"number"}:
+        if len(types) == 1 and issubclass(kind := next(iter(types)), float | np.generic):
+            return np.array(values, None if kind is np.timedelta64 else np.dtype(kind))
+        return stack_arrays(values) if _all_numpy(types) else stack_numbers(values)
+    if types == {np.ndarray} or types == {np.datetime64}:
+        stacked = stack_arrays(values)
+        return collate(stacked.tolist()) if stacked.dtype == object else stacked
+    if len(types) == 1 and families == {"tensor"}:
+        fast: Callable[[Any], Any] | None = getattr(adapter_for(type(values[0])), "stack", None)
+        if fast is not None and (stacked := fast(values)) is not None:
+            return stacked
+    if families == {"list"}:
+        return stack_numbers(values) if _is_numeric(values) else own(list(values))
+    if families <= {"number", "array", "tensor", "list"}:
+        return collate([as_array(value) for value in values]) if values else np.empty(0)
+    if families & {"number", "array", "tensor"} or {"mapping", "tuple"} & families:
+        first = _family(type(values[0]))
+        raise mixed(values[0], next(value for value in values if _family(type(value)) != first))
+    if "list" in families and _is_numeric([value for value in values if isinstance(value, list)]):
+        raise mixed(values[0], next(v for v in values if type(v) is not type(values[0])))
+    return list(values) if families == {"constant"} else [own(value) for value in values]
+
+
+def is_sequence(values: Sequence[Any]) -> bool:
+    """Whether a column's rows are sequences of numbers."""
+    first = values[0]
+    if isinstance(first, list):
+        return _is_numeric(values)
+    if _family(type(first)) not in ("array", "tensor"):
+        return False
+    array = as_array(first)
+    return array.ndim > 0 and array.dtype.kind in "biufcV"
+
+
+def as_array(value: Any) -> Array:
+    """One row's value as an array, which may share its memory."""
+    if isinstance(value, (list, *NUMBERS)):
+        return stack_numbers([value])[0, ...]
+    return unmasked(to_numpy(value))
+
+
+def _is_numeric(lists: Sequence[Any]) -> bool:
+    """Whether the first value in some nested lists is a number or an array, or none exists."""
+    for value in lists:
+        if not isinstance(value, list):
+            return _family(type(value)) in ("number", "array", "tensor")
+        if value:
+            return _is_numeric(value)
+    return True
+
+
+def _all_numpy(types: set[type]) -> bool:
+    return all(issubclass(kind, np.generic) for kind in types)
+
+
+@per_type
+def _family(kind: type) -> str:
+    if issubclass(kind, str | bytes):
+        return "constant"
+    if issubclass(kind, NUMBERS):
+        return "number"
+    for family, base in (("mapping", Mapping), ("tuple", tuple), ("list", list)):
+        if issubclass(kind, base):
+            return family
+    if hasattr(kind, "__array__") or hasattr(kind, "__array_interface__"):
+        return "array" if adapter_for(kind) is None else "tensor"
+    return "constant" if issubclass(kind, IMMUTABLE) else "object"

@@ -1,0 +1,157 @@
+"""Reading users' columns into arrays: tensors, lists, and pandas, Polars or Arrow data."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import show
+from unisample.backends import to_numpy
+from unisample.datasets.collate import collate
+from unisample.datasets.records import is_array_like, unmasked
+from unisample.datasets.stacking import RaggedError, stack_columns
+from unisample.trees import (
+    Array,
+    ColumnError,
+    ColumnTypeError,
+    Tree,
+    children,
+    is_branch,
+    map_columns,
+    rebuild,
+)
+
+
+def is_table(data: Any) -> bool:
+    """Whether this is a pandas or Polars DataFrame, or an Arrow table."""
+    return _library(data) is not None and hasattr(type(data), "columns")
+
+
+def is_column(data: Any) -> bool:
+    """Whether this is one column of such a table."""
+    return _library(data) is not None and not is_table(data)
+
+
+def table_columns(table: Any) -> dict[Any, Any]:
+    names = list(table.column_names if _library(table) == "pyarrow" else table.columns)
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise ColumnError(f"the table has two columns named {twice!r}; rename one")
+    return {name: table[name] for name in names}
+
+
+def read_columns(data: Any) -> Tree:
+    """`read_column` for each column of a dict or a tuple, or for one alone."""
+    if not is_branch(data):
+        return read_column(data)
+    # The brackets keep a column that is itself a tuple from being taken for more columns.
+    return map_columns(
+        lambda held: read_column(held[0]), rebuild(data, [[c] for c in children(data)])
+    )
+
+
+def read_column(data: Any) -> Tree:
+    """An array with a row per entry of its first axis, or a tree of such arrays.
+
+    Arrays, memmaps and CPU tensors are not copied. Text, and rows that do not stack, become an
+    object array.
+    """
+    if isinstance(data, Mapping):
+        return read_columns(data)
+    if is_table(data):
+        return stack_columns(read_columns(table_columns(data)))
+    if (library := _library(data)) is not None:
+        return _READERS[library](data)
+    if isinstance(data, range):
+        return np.arange(data.start, data.stop, data.step)
+    if is_array_like(data):
+        return _from_array(unmasked(to_numpy(data)))
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        return _from_list(list(data))
+    raise ColumnTypeError(
+        f"must be an array, a tensor, a list or a table's column, got {show(data)} "
+        f"of type {type(data).__name__}"
+    )
+
+
+def _from_array(array: Array) -> Tree:
+    if not array.ndim:
+        raise ColumnError(f"must have one entry per row, got the scalar {show(array.item())}")
+    if array.dtype.names:
+        return read_column({name: array[name] for name in array.dtype.names})
+    return _from_list(array.tolist()) if array.dtype == object else array
+
+
+def _from_list(values: list[Any]) -> Tree:
+    try:
+        return map_columns(_as_objects, collate(values))
+    except RaggedError:  # a batchifier may still deal with them
+        return _as_objects(values)
+
+
+def _as_objects(column: Any) -> Any:
+    return np.fromiter(column, object, len(column)) if isinstance(column, list) else column
+
+
+def _from_pandas(series: Any) -> Tree:
+    if hasattr(series.dtype, "pyarrow_dtype"):
+        return _from_arrow(sys.modules["pyarrow"].array(series))
+    plain = isinstance(series.dtype, np.dtype) and series.dtype != object
+    if plain or not (missing := np.asarray(series.isna())).any():
+        return _from_array(series.to_numpy())
+    # pandas would turn the gaps of an integer or text column into NaN.
+    values = series.to_numpy(object, copy=True)
+    values[missing] = None
+    return _from_array(values)
+
+
+def _from_polars(series: Any) -> Tree:
+    if series.dtype.is_nested():
+        return _from_arrow(series.to_arrow())
+    if series.null_count():
+        return _from_list(series.to_list())
+    return _from_array(series.to_numpy())
+
+
+def _from_arrow(column: Any) -> Tree:
+    arrow = sys.modules["pyarrow"]
+    if isinstance(column, arrow.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if isinstance(column, arrow.FixedShapeTensorArray) and not column.null_count:
+        return _from_array(column.to_numpy_ndarray())
+    if isinstance(column, arrow.ExtensionArray):
+        column = column.storage
+    if isinstance(column, arrow.DictionaryArray):
+        column = column.dictionary_decode()
+    if column.null_count:
+        return _from_list(column.to_pylist())
+    if isinstance(column, arrow.StructArray):
+        return read_column(dict(zip(column.type.names, column.flatten(), strict=True)))
+    if isinstance(column, arrow.ListArray | arrow.LargeListArray | arrow.FixedSizeListArray):
+        return _from_arrow_lists(column)
+    return _from_array(column.to_numpy(zero_copy_only=False))
+
+
+def _from_arrow_lists(column: Any) -> Tree:
+    """Lists of numbers keep their element type, which Python lists would lose."""
+    is_map = isinstance(column, sys.modules["pyarrow"].MapArray)
+    flat = None if is_map or not len(column) else _from_arrow(column.flatten())
+    if not isinstance(flat, np.ndarray) or flat.dtype == object:
+        return _as_objects(column.to_pylist())
+    if hasattr(column.type, "list_size"):
+        return flat.reshape(len(column), column.type.list_size, *flat.shape[1:])
+    edges = column.offsets.to_numpy()
+    lengths = np.diff(edges)
+    if (lengths == lengths[0]).all():
+        return flat.reshape(len(column), lengths[0], *flat.shape[1:])
+    cuts = (edges - edges[0]).tolist()
+    return _as_objects(list(map(flat.__getitem__, map(slice, cuts, cuts[1:]))))
+
+
+_READERS = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
+
+
+def _library(data: Any) -> str | None:
+    packages = (str(base.__module__).partition(".")[0] for base in type(data).__mro__)
+    return next((package for package in packages if package in _READERS), None)

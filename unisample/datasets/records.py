@@ -1,0 +1,127 @@
+"""What a dataset's read returns: a tree of columns, any of which may still be separate rows."""
+
+import datetime
+import enum
+import numbers
+import pathlib
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import show
+from unisample.backends import adapter_for, to_numpy
+from unisample.trees import Array, ColumnError, Tree, children, is_branch, map_columns, rebuild
+
+IMMUTABLE = (
+    str,
+    bytes,
+    type(None),
+    numbers.Number,
+    np.bool_,
+    np.datetime64,
+    pathlib.PurePath,
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    enum.Enum,
+)
+_PLAIN = frozenset({int, float, bool, str, bytes, type(None)})
+
+
+class Rows(list[Any]):
+    """One value per row, not yet collated. They may be the dataset's own: do not edit them."""
+
+    __slots__ = ()
+
+
+class FreshRows(Rows):
+    """Rows that nothing else refers to, so that a transform may have them without a copy."""
+
+    __slots__ = ()
+
+
+def own(value: Any) -> Any:
+    """A copy of a row that shares nothing mutable with it, and keeps its types."""
+    kind = type(value)
+    if kind in _PLAIN:
+        return value
+    if kind is np.ndarray and not value.dtype.hasobject:
+        return value.copy()
+    if kind is tuple:
+        return tuple([own(item) for item in value])
+    if kind is dict:
+        return {key: own(item) for key, item in value.items()}
+    if kind is list:
+        return value[:] if _PLAIN.issuperset(map(type, value)) else [own(item) for item in value]
+    if isinstance(value, IMMUTABLE):
+        return value
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return rebuild(value, map(own, value))
+    if isinstance(value, np.memmap):
+        return np.array(value)
+    return getattr(adapter_for(kind), "copy_of", deepcopy)(value)
+
+
+def own_array(value: Any) -> Array:
+    """A writable, C-contiguous copy in the machine's byte order."""
+    array = unmasked(to_numpy(value))
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def own_columns(batch: Tree, *, copy: bool = True) -> Tree:
+    """A batch that a user's function made, with its tensors as arrays that it owns."""
+
+    def column(value: Any) -> Any:
+        if isinstance(value, list):
+            plain = _PLAIN.issuperset(map(type, value))
+            return value[:] if plain else [map_columns(column, item) for item in value]
+        if type(value) is np.ndarray and not copy and value.dtype.isnative:
+            return np.ascontiguousarray(value) if value.ndim else value
+        if isinstance(value, np.ndarray) or to_numpy(value) is not value:
+            return own_array(value)
+        return value
+
+    return map_columns(column, batch)
+
+
+def unmasked(value: Any) -> Array:
+    """`value` as a plain array. What a mask hides would pass for data, so that is refused."""
+    if type(value) is not np.ndarray and hasattr(value, "mask") and np.ma.is_masked(value):
+        raise ColumnError("masked values have no number; replace them with .filled(value)")
+    return np.asarray(value)
+
+
+def is_array_like(value: Any) -> bool:
+    return hasattr(type(value), "__array__") or hasattr(type(value), "__array_interface__")
+
+
+def to_rows(records: Tree) -> list[Any]:
+    """The records as rows that the caller may edit."""
+    if isinstance(records, Rows):
+        return records if type(records) is FreshRows else [own(row) for row in records]
+    if not is_branch(records):
+        return list(records)  # slices of a batch, which owns its memory
+    fields = zip(*map(to_rows, children(records)), strict=True)
+    if type(records) is tuple:
+        return list(fields)
+    if isinstance(records, Mapping):
+        names = list(records)
+        return [dict(zip(names, values)) for values in fields]  # noqa: B905 (strict is slower)
+    return [rebuild(records, values) for values in fields]
+
+
+def adopt(result: Any, count: int, origin: str) -> Tree:
+    """Records from what a user's batched read returned: a list of rows, or columns."""
+
+    def column(values: Any) -> Any:
+        if not isinstance(values, list) and not is_array_like(values):
+            raise ColumnError(f"{origin} must return arrays or lists, got {show(values)}")
+        result = Rows(values) if isinstance(values, list) else own_array(values)
+        found = len(result) if getattr(result, "ndim", 1) else "a scalar"
+        if found != count:
+            raise ColumnError(f"{origin} must return {count} rows, one per index, got {found}")
+        return Rows(result) if isinstance(result, np.ndarray) and result.dtype == object else result
+
+    return map_columns(column, result)

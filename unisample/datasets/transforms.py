@@ -1,0 +1,108 @@
+"""Transforms of rows and of batches."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.random.bit_generator import ISeedSequence
+
+from unisample.arguments import Ints, show
+from unisample.datasets.batchifiers import Rule, batchify, check_rule
+from unisample.datasets.collate import fields_of
+from unisample.datasets.records import adopt, to_rows
+from unisample.datasets.source import Draws, Source, collect, note_batch
+from unisample.order.keys import derive_key, words
+from unisample.trees import Tree, children, keys, name_of, rebuild
+
+
+class Transform(Source):
+    """Applies a function to what another source reads: to all of it, or to chosen columns."""
+
+    def __init__(self, source: Source, function: Callable[..., Any], columns: Any) -> None:
+        if not callable(function):
+            raise TypeError(f"fn must be callable, got {show(function)}")
+        self._source, self._function = source, function
+        self._columns = (
+            columns if columns is None or isinstance(columns, list | tuple) else [columns]
+        )
+        self.random = source.random
+
+    def set_epoch(self, epoch: int) -> None:
+        self._source.set_epoch(epoch)
+
+    def read(self, indices: Ints, draws: Draws | None) -> Tree:
+        records = self._source.read(indices, draws)
+        if self._columns is None:
+            return self._apply(records, indices, draws)
+        fields = fields_of(records)
+        chosen = {name_of(fields, column, "columns=") for column in self._columns}
+        return rebuild(
+            fields,
+            [
+                self._apply(field, indices, draws) if name in chosen else field
+                for name, field in zip(keys(fields), children(fields), strict=True)
+            ],
+        )
+
+    @abstractmethod
+    def _apply(self, records: Tree, indices: Ints, draws: Draws | None) -> Tree: ...
+
+
+class RowMap(Transform):
+    def _apply(self, records: Tree, indices: Ints, draws: Draws | None) -> Tree:
+        rows = collect(self._per_row(draws), to_rows(records), indices)
+        if self._columns is None and rows[0] is None:
+            raise TypeError(f"fn must return the row, but {show(self._function)} returned None")
+        return rows
+
+    def _per_row(self, draws: Draws | None) -> Callable[[Any], Any]:
+        return self._function
+
+
+class RandomMap(RowMap):
+    def __init__(self, source: Source, function: Callable[..., Any], columns: Any) -> None:
+        super().__init__(source, function, columns)
+        self.random = source.random + 1  # also this transform's place in the chain
+
+    def _per_row(self, draws: Draws | None) -> Callable[[Any], Any]:
+        assert draws is not None
+        key = derive_key("transform", draws.seed, draws.epoch, self.random)
+        function, generators = self._function, _generators(key, draws.positions)
+        return lambda row: function(row, next(generators))
+
+
+class BatchMap(Transform):
+    def __init__(
+        self, source: Source, function: Callable[..., Any], columns: Any, rule: Rule
+    ) -> None:
+        super().__init__(source, function, columns)
+        check_rule(rule)
+        self._rule = rule
+
+    def _apply(self, records: Tree, indices: Ints, draws: Draws | None) -> Tree:
+        batch = batchify(records, self._rule)
+        try:
+            result = self._function(batch)
+        except Exception as error:
+            note_batch(error, indices)
+            raise
+        return adopt(result, len(indices), "map_batch's function")
+
+
+class _NoEntropy(ISeedSequence):
+    """Skips seeding, and makes `rng.spawn`, which would not follow the row, an error."""
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return np.ones(n_words, dtype)
+
+
+def _generators(key: int, positions: Ints) -> Iterator[np.random.Generator]:
+    """A generator for each position: one object, reset each time, which is ten times as fast."""
+    bits = np.random.PCG64(_NoEntropy())  # type: ignore[arg-type]
+    generator = np.random.Generator(bits)
+    core = {"state": 0, "inc": key << 64 | key | 1}
+    state: Any = {"bit_generator": "PCG64", "state": core, "has_uint32": 0, "uinteger": 0}
+    for core["state"] in words(key, positions).tolist():
+        bits.state = state
+        yield generator

@@ -1,0 +1,109 @@
+"""From a Loader's arguments to the one batch sampler that it reads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from unisample.arguments import choice, flag, ranks, show
+from unisample.backends import Backend
+from unisample.datasets.records import is_array_like
+from unisample.samplers.base import BatchSampler, BatchShard, Sampler
+from unisample.samplers.basic import ListedBatches, RandomSampler, SequentialSampler, SubsetSampler
+from unisample.samplers.progress import Uneven
+from unisample.samplers.weighted import WeightedRandomSampler
+
+_UNEVEN: dict[str, Uneven] = {"short": "exact", "drop": "drop", "pad": "pad"}
+
+
+def global_batches(
+    size: int, batch_size: int | None, shuffle: bool, seed: int, sampler: Any, batch_sampler: Any
+) -> BatchSampler:
+    """The batches of all ranks together."""
+    given = "sampler" if batch_sampler is None else "batch_sampler"
+    if flag("shuffle", shuffle) and not (sampler is None and batch_sampler is None):
+        raise ValueError(f"shuffle=True conflicts with {given}=, which decides the order; give one")
+    if batch_sampler is not None:
+        if sampler is not None or batch_size is not None:
+            other = "batch_size" if sampler is None else "sampler"
+            raise ValueError(f"{other} conflicts with batch_sampler=, which makes the batches")
+        if isinstance(batch_sampler, Sampler):
+            raise TypeError("batch_sampler must yield batches; pass it as sampler=, or call .batch")
+        if not isinstance(batch_sampler, BatchSampler):
+            batch_sampler = ListedBatches(_listed(given, batch_sampler))
+        batches: BatchSampler = batch_sampler
+    else:
+        if isinstance(sampler, BatchSampler):
+            raise TypeError("sampler must yield single indices; pass batches as batch_sampler=")
+        if batch_size is None:
+            raise TypeError("batch_size must be given, unless batch_sampler is")
+        if sampler is None:
+            sampler = RandomSampler(size, seed=seed) if shuffle else SequentialSampler(size)
+        elif not isinstance(sampler, Sampler):
+            sampler = SubsetSampler(_listed(given, sampler))
+        batches = sampler.batch(batch_size)
+    check_size(batches, size)
+    return batches
+
+
+def check_size(batches: BatchSampler, size: int) -> None:
+    """Refuse a sampler that does not fit a dataset of `size` rows."""
+    if batches.size > size:
+        raise ValueError(
+            f"the sampler gives indices up to {batches.size - 1}, out of range for the dataset's "
+            f"{size} rows; build it for this dataset"
+        )
+    if batches.size < size and isinstance(batches._root, WeightedRandomSampler):
+        raise ValueError(
+            f"weights must hold one value per row, got {batches.size} for the dataset's {size} "
+            "rows; for a weight per class, pass class_weights[labels]"
+        )
+
+
+def own_rank(
+    num_replicas: int, rank: int, distributed: bool, group: Any, backend: Backend, device: Any
+) -> tuple[int, int]:
+    """The rank count and this process's rank."""
+    given = ranks(num_replicas, rank)
+    if not flag("distributed", distributed):
+        if group is not None:
+            raise ValueError(f"group needs distributed=True, got group={show(group)} without it")
+        return given
+    if given != (1, 0):
+        raise ValueError(
+            f"distributed=True conflicts with num_replicas={num_replicas}, rank={rank}: it takes "
+            "both from the process group; give one or the other"
+        )
+    if not hasattr(backend, "process_group"):
+        raise ValueError(
+            "distributed=True needs a backend with a process group: 'torch', 'mindspore' or "
+            "'jax'; on this one, pass num_replicas and rank"
+        )
+    return ranks(*backend.process_group(group, device))
+
+
+def own_batches(batches: BatchSampler, last_batch: str, num_replicas: int, rank: int) -> BatchShard:
+    """This rank's batches."""
+    uneven = _UNEVEN[choice("last_batch", last_batch, tuple(_UNEVEN))]
+    if batches.sharded and num_replicas > 1:
+        raise ValueError(
+            f"the sampler is already sharded, and sharding it again over {num_replicas} ranks "
+            "would leave rows unread; pass the unsharded sampler, or leave out num_replicas and "
+            "distributed"
+        )
+    if last_batch == "pad" and batches.drop_last:
+        raise ValueError("last_batch='pad' conflicts with a batch sampler that has drop_last=True")
+    if last_batch != "short" and isinstance(batches, BatchShard) and batches.sharded:
+        raise ValueError(
+            f"last_batch={last_batch!r} conflicts with a sharded batch sampler, which has settled "
+            "its tail already; pass the unsharded one, with num_replicas and rank"
+        )
+    return BatchShard(batches, num_replicas, rank, uneven, short_too=last_batch != "short")
+
+
+def _listed(name: str, given: Any) -> Any:
+    if isinstance(given, Sequence) or is_array_like(given):
+        return given
+    raise TypeError(
+        f"{name} must be one of unisample's samplers or a list, got {type(given).__name__}, whose "
+        "order could be neither resumed nor kept the same on all ranks; use the unisample sampler "
+        f"of that kind, subclass unisample.Sampler, or pass list({name}) for one fixed order"
+    )

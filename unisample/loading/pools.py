@@ -1,0 +1,97 @@
+"""Pools of threads or processes, ours or the user's, behind one small interface."""
+
+import os
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, MutableSequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from unisample.loading import remote
+from unisample.loading.reading import Reader, Task
+from unisample.trees import Tree
+
+_OWN_THREADS = ("unisample", "ExecutorManagerThread", "QueueFeederThread")
+
+
+class Pool:
+    """Runs `job` on an executor. `cleanup` runs at `stop`, at garbage collection or at exit."""
+
+    def __init__(
+        self, executor: Executor, job: Callable[[Task], Any], cleanup: ExitStack, borrowed: bool
+    ) -> None:
+        self._executor, self._job, self._borrowed = executor, job, borrowed
+        self._finalize = weakref.finalize(self, cleanup.close)
+
+    def submit(self, tasks: Iterable[Task], pending: MutableSequence[Future[Any]]) -> None:
+        for task in tasks:
+            try:
+                pending.append(self._executor.submit(self._job, task))
+            except BrokenExecutor as error:  # raised in its turn, after the batches that are done
+                pending.append(Future())
+                pending[-1].set_exception(error)
+
+    def receive(self, future: Future[Any]) -> Tree:
+        return future.result()
+
+    def stop(self, pending: Iterable[Future[Any]] = ()) -> None:
+        if self._borrowed:
+            for future in pending:
+                future.cancel()
+        self._finalize()
+
+
+class ThreadPool(Pool):
+    def __init__(self, reader: Reader, count: int, executor: Executor | None) -> None:
+        cleanup, borrowed = ExitStack(), executor is not None
+        if executor is None:
+            executor = ThreadPoolExecutor(count, "unisample")
+            cleanup.callback(_shut_down, executor, cancel_futures=True)
+        super().__init__(executor, reader, cleanup, borrowed)
+
+
+class ProcessPool(Pool):
+    """Fresh interpreters, never forks. The dataset and large batches travel through files."""
+
+    def __init__(self, reader: Reader, count: int, executor: Executor | None) -> None:
+        # Imported here, so that programs with no workers do not pay for it.
+        import multiprocessing
+
+        import loky
+        from loky.backend import resource_tracker
+
+        borrowed = executor is not None
+        with ExitStack() as cleanup:
+            folder = tempfile.mkdtemp(prefix="unisample-")
+            resource_tracker.register(folder, "folder")  # removes it if this process is killed
+            cleanup.callback(resource_tracker.unregister, folder, "folder")
+            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+            job = partial(remote.run, remote.publish(reader, Path(folder)))
+            if executor is None:
+                executor = loky.ProcessPoolExecutor(
+                    count,
+                    initializer=partial(remote.start_worker, os.getpid()),
+                    env=remote.environment(),
+                )
+                cleanup.callback(multiprocessing.active_children)  # forgets a worker that has died
+                cleanup.callback(_shut_down, executor, kill_workers=True)
+            super().__init__(executor, job, cleanup.pop_all(), borrowed)
+
+    def receive(self, future: Future[Any]) -> Tree:
+        try:
+            return remote.unpack(future.result())
+        except BrokenExecutor as error:
+            error.add_note(
+                "A Loader's worker died. state_dict() resumes at the batch that was due."
+            )
+            raise
+
+
+def _shut_down(executor: Any, **how: bool) -> None:
+    # The garbage collector may call this on a pool's own thread, which cannot wait for itself.
+    executor.shutdown(wait=not threading.current_thread().name.startswith(_OWN_THREADS), **how)

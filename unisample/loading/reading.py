@@ -1,0 +1,32 @@
+"""Reading one batch: the unit of work, in this process or in a worker."""
+
+from typing import NamedTuple
+
+from unisample.arguments import Ints
+from unisample.datasets.batchifiers import Rule, batchify
+from unisample.datasets.source import Draws, Source
+from unisample.trees import Tree
+
+
+class Task(NamedTuple):
+    indices: Ints
+    draws: Draws
+
+
+class Reader:
+    """Turns a task into a NumPy batch. Worker processes get a copy."""
+
+    def __init__(self, source: Source, rule: Rule) -> None:
+        self.source, self.rule = source, rule
+        self.layout = source.layout if rule is None else None
+        self._epoch: int | None = None
+
+    def forget_epoch(self) -> None:
+        """Tell the dataset its epoch again: another Loader may have read it in between."""
+        self._epoch = None
+
+    def __call__(self, task: Task) -> Tree:
+        if task.draws.epoch != self._epoch:
+            self.source.set_epoch(task.draws.epoch)
+            self._epoch = task.draws.epoch
+        return batchify(self.source.read(*task), self.rule)

@@ -1,0 +1,142 @@
+"""What runs inside a worker process, and how its results and exceptions come back."""
+
+import functools
+import os
+import pickle
+import random
+import signal
+import sys
+import threading
+import time
+import traceback
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unisample.backends import FRAMEWORKS, adapter
+from unisample.loading import sharing
+from unisample.loading.reading import Reader, Task
+from unisample.order.keys import derive_key
+from unisample.trees import Tree
+
+
+class Published(NamedTuple):
+    """Where a worker finds the reader, and which process put it there."""
+
+    parcel: Path
+    owner: int
+
+
+class Failure(NamedTuple):
+    error: bytes
+    notes: list[str]
+    traceback: str
+
+
+class WorkerTraceback(Exception):
+    """The cause attached to a worker's exception: its traceback there, as text."""
+
+
+def publish(reader: Reader, folder: Path) -> Published:
+    try:
+        sharing.publish(reader, folder / "dataset")
+    except (pickle.PicklingError, TypeError) as error:
+        raise TypeError(
+            f"the dataset cannot be sent to worker processes: {error}. Open files, connections "
+            "and locks on first use and not in __init__, or pass workers='threads'"
+        ) from error
+    return Published(folder / "dataset", os.getpid())
+
+
+def environment() -> dict[str, str]:
+    """Each worker is one core's worth of work, and must not claim the accelerator's memory."""
+    threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    return {name: os.environ.get(name, "1") for name in threads} | {
+        "JAX_PLATFORMS": "cpu",
+        # loky restarts a worker whose resident size grows, and counts mapped files as growth.
+        "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+    }
+
+
+def start_worker(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    if os.name == "posix":  # elsewhere an orphan is not told
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def run(published: Published, task: Task) -> sharing.Parcel | Failure:
+    try:
+        reader, generators = _open(published.parcel)
+        if os.getpid() != published.owner:
+            seed, epoch, positions = task.draws
+            _reseed(derive_key("worker", seed, epoch, int(positions[0])), generators)
+        return sharing.pack(reader(task), published.parcel.with_name(uuid.uuid4().hex))
+    except Exception as error:
+        notes = getattr(error, "__notes__", [])
+        return Failure(_pickled(error), notes, "".join(traceback.format_exception(error)))
+
+
+def unpack(result: sharing.Parcel | Failure) -> Tree:
+    if isinstance(result, Failure):
+        error = pickle.loads(result.error)
+        error.__notes__ = result.notes
+        raise error from WorkerTraceback(f"\n{result.traceback}")
+    return sharing.unpack(result)
+
+
+_open = functools.lru_cache(maxsize=4)(sharing.subscribe)
+
+
+def _reseed(key: int, generators: list[Any]) -> None:
+    """Give each batch its own streams: the global ones, and those stored on the dataset."""
+    random.seed(key)
+    np.random.seed([key >> 32, key & 0xFFFFFFFF])
+    for name in FRAMEWORKS:
+        if name in sys.modules and hasattr(adapter(name), "seed_worker"):
+            adapter(name).seed_worker(key)
+    for number, generator in enumerate(generators):
+        own = derive_key("stored", key, number)
+        if isinstance(generator, random.Random):
+            generator.seed(own)
+        elif isinstance(generator, np.random.BitGenerator):
+            generator.state = type(generator)(own).state
+        else:
+            generator.manual_seed(own)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _pickled(error: Exception) -> bytes:
+    """The exception with its own type, even if its constructor or contents defeat pickle."""
+    kind = type(error)
+    for form in (error, _Rebuilt(kind, error.args, vars(error)), _Rebuilt(kind, (str(error),), {})):
+        with suppress(Exception):
+            data = sharing.dumps(form)
+            if form is not error or str(pickle.loads(data)) == str(error):
+                return data
+    return sharing.dumps(RuntimeError(repr(error)))
+
+
+class _Rebuilt(NamedTuple):
+    """Unpickles as an exception, without calling its `__init__`."""
+
+    kind: type[Exception]
+    args: tuple[Any, ...]
+    attributes: dict[str, Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, tuple(self)
+
+
+def _rebuild(kind: type[Exception], args: tuple[Any, ...], attributes: dict[str, Any]) -> Exception:
+    error = kind.__new__(kind)
+    error.args = args
+    vars(error).update(attributes)
+    return error

@@ -1,0 +1,138 @@
+"""Moving objects between processes, with their large arrays in a file and not in a pipe.
+
+A dataset's arrays are written once, and every worker maps the same pages. Nothing here reads a
+file that this process's pool did not write.
+"""
+
+import io
+import mmap
+import pickle
+import random
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+
+from unisample.backends import adapter_for
+from unisample.trees import Array
+
+_LARGE = 1 << 15
+_ALIGN = 64
+
+
+class Parcel(NamedTuple):
+    """A pickle, with its large buffers at these (offset, length) places in a file."""
+
+    data: bytes
+    path: Path
+    places: list[tuple[int, int]]
+
+
+def dumps(value: Any) -> bytes:
+    data: bytes = cloudpickle.dumps(value)
+    return data
+
+
+def publish(value: Any, path: Path) -> None:
+    """Write `value` for `subscribe`."""
+    data, buffers = io.BytesIO(), _Buffers()
+    pickler = _SharingPickler(data, 5, buffer_callback=buffers)
+    pickler.dump(value)
+    pickler.dump(pickler.generators[:])  # the same objects: a pickler remembers what it wrote
+    path.write_bytes(pickle.dumps(buffers.write(data.getvalue(), path.with_suffix(".arrays"))))
+
+
+def subscribe(path: Path) -> tuple[Any, list[Any]]:
+    """The published value, and the random generators inside it. Edits stay in this process."""
+    parcel = pickle.loads(path.read_bytes())
+    buffers = []
+    if parcel.places:
+        with parcel.path.open("rb") as file:
+            pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        buffers = [pages[offset : offset + length] for offset, length in parcel.places]
+    unpickler = pickle.Unpickler(io.BytesIO(parcel.data), buffers=buffers)
+    return unpickler.load(), unpickler.load()
+
+
+def pack(value: Any, path: Path) -> Parcel:
+    """A small message for `unpack`. A worker killed inside a long one would block the pipe."""
+    buffers = _Buffers()
+    data = cloudpickle.dumps(value, 5, buffer_callback=buffers)
+    if len(data) > _LARGE:
+        buffers.append(memoryview(data))
+        data = b""
+    return buffers.write(data, path)
+
+
+def unpack(parcel: Parcel) -> Any:
+    """The packed value, in memory of its own. The file is removed."""
+    buffers = [np.empty(length, np.uint8) for _, length in parcel.places]
+    if buffers:
+        with parcel.path.open("rb") as file:
+            for buffer, (offset, _) in zip(buffers, parcel.places, strict=True):
+                file.seek(offset)
+                file.readinto(buffer.data)
+        parcel.path.unlink()
+    return pickle.loads(parcel.data or buffers.pop().data, buffers=buffers)
+
+
+class _Buffers(list[memoryview]):
+    """A pickler's `buffer_callback` that keeps the large buffers out of the pickle."""
+
+    def __call__(self, buffer: pickle.PickleBuffer) -> bool:
+        if buffer.raw().nbytes < _LARGE:
+            return True
+        self.append(buffer.raw())
+        return False
+
+    def write(self, data: bytes, path: Path) -> Parcel:
+        places = []
+        if self:
+            with path.open("wb") as file:
+                for buffer in self:
+                    places.append((file.seek(-file.tell() % _ALIGN, io.SEEK_CUR), buffer.nbytes))
+                    file.write(buffer)
+        return Parcel(data, path, places)
+
+
+class _SharingPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Sends memmaps by name and tensors as arrays, and notes each random generator it meets."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.generators: list[Any] = []
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in (np.ndarray, np.memmap) and value.nbytes >= _LARGE:
+            if (mapped := _by_name(value)) is not None:
+                return mapped
+            if kind is np.memmap or not (value.flags.c_contiguous or value.flags.f_contiguous):
+                return np.asarray, (np.ascontiguousarray(value),)
+        elif isinstance(value, random.Random | np.random.BitGenerator) or (
+            kind.__name__ == "Generator" and hasattr(value, "manual_seed")
+        ):
+            self.generators.append(value)
+        elif kind.__name__ == "Tensor":
+            as_array = getattr(adapter_for(kind), "reduce_to_array", None)
+            if as_array is not None and (reduced := as_array(value)) is not None:
+                return reduced
+        return super().reducer_override(value)
+
+
+def _by_name(array: Array) -> tuple[Any, ...] | None:
+    """How to map this array again, if it is a view of a file that holds its current values."""
+    root: Any = array
+    while isinstance(root.base, np.ndarray):
+        root = root.base
+    if not isinstance(root, np.memmap) or root.filename is None or root.mode == "c":
+        return None
+    if not Path(root.filename).exists():
+        return None
+    offset = root.offset + array.ctypes.data - root.ctypes.data
+    return _map_again, (root.filename, offset, array.shape, array.strides, array.dtype)
+
+
+def _map_again(name: str, offset: int, shape: Any, strides: Any, dtype: Any) -> Array:
+    return np.ndarray(shape, dtype, np.memmap(name, mode="r"), offset, strides)
