@@ -1,0 +1,72 @@
+"""MindSpore: the "mindspore" backend, `as_sampler`, `as_source` and `as_dataset`."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import show
+from unisample.backends import Converter, needs_extra, unsupported
+from unisample.trees import Array
+
+with needs_extra("mindspore"):
+    import mindspore
+
+from mindspore import communication
+
+from unisample.adapters._mindspore_datasets import as_dataset, as_sampler, as_source
+
+__all__ = ["as_dataset", "as_sampler", "as_source"]
+
+
+def converter(device: Any) -> Converter:
+    target = mindspore.get_context("device_target")
+    name = device.lower() if isinstance(device, str) else device
+    if name not in (None, "cpu", target.lower()):
+        raise ValueError(
+            f"device must be 'CPU' or MindSpore's current target, {target!r}, got {show(device)}; "
+            "call mindspore.set_device first"
+        )
+    return _Host() if name in (None, "cpu") else _Moved(target)
+
+
+def process_group(group: Any, device: Any) -> tuple[int, int]:
+    # Without init(), MindSpore answers from the environment, or with rank 0 of 1.
+    if not communication.GlobalComm.INITED:
+        raise ValueError(
+            "distributed=True needs a process group, and none is initialised; call "
+            "mindspore.communication.init first, or pass num_replicas and rank"
+        )
+    name = communication.GlobalComm.WORLD_COMM_GROUP if group is None else group
+    return communication.get_group_size(name), communication.get_rank(name)
+
+
+class _Host(Converter):
+    def tensor(self, array: Array) -> Any:
+        if array.dtype.char not in "?bhilqBHILQefdFD" and array.dtype.name != "bfloat16":
+            raise unsupported("MindSpore", array)
+        return mindspore.Tensor.from_numpy(array)
+
+
+class _Moved(_Host):
+    def __init__(self, target: str) -> None:
+        self._target = target
+
+    def tensor(self, array: Array) -> Any:
+        return super().tensor(array).move_to(self._target)
+
+
+def to_numpy(value: Any) -> Any:
+    if not isinstance(value, mindspore.Tensor):
+        return value
+    if value.dtype != mindspore.bfloat16:
+        return value.asnumpy()
+    import ml_dtypes
+
+    return value.float().asnumpy().astype(ml_dtypes.bfloat16)  # asnumpy() refuses bfloat16
+
+
+def copy_of(value: Any) -> Any:
+    if not isinstance(value, mindspore.Tensor):
+        return deepcopy(value)
+    return mindspore.Tensor.from_numpy(np.array(to_numpy(value)))

@@ -1,0 +1,140 @@
+"""PyTorch: the "torch" backend, `as_sampler` and `as_dataloader`."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import show
+from unisample.backends import Converter, needs_extra, numeric, read_ahead, unsupported
+from unisample.trees import Array, Tree, map_columns
+
+with needs_extra("torch"):
+    import torch
+
+from unisample.adapters._torch_loaders import as_dataloader, as_sampler
+
+__all__ = ["as_dataloader", "as_sampler"]
+
+_BITS = {1: torch.uint8, 2: torch.int16}
+
+
+def converter(device: Any) -> Converter:
+    if device is None:
+        return _Host()
+    try:
+        place = torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise ValueError(
+            f"device must be one that torch can use, got {show(device)}: {error}"
+        ) from None
+    return (
+        _Cuda(place) if place.type == "cuda" else _Host() if place.type == "cpu" else _Moved(place)
+    )
+
+
+def process_group(group: Any, device: Any) -> tuple[int, int]:
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        raise ValueError(
+            "distributed=True needs a process group, and none is initialised; call "
+            "torch.distributed.init_process_group first, or pass num_replicas and rank"
+        )
+    rank = torch.distributed.get_rank(group)
+    if rank < 0:
+        raise ValueError("group must include this process, but it does not")
+    return torch.distributed.get_world_size(group), rank
+
+
+class _Host(Converter):
+    def tensor(self, array: Array) -> torch.Tensor:
+        try:
+            return torch.from_numpy(array)
+        except TypeError:
+            # bfloat16 and the 8-bit floats have the same names in ml_dtypes and in torch.
+            dtype = getattr(torch, array.dtype.name, None)
+            if not isinstance(dtype, torch.dtype) or "float" not in array.dtype.name:
+                raise unsupported("torch", array) from None
+            return torch.from_numpy(array.view(f"u{array.itemsize}")).view(dtype)
+
+
+class _Moved(_Host):
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+
+    def tensor(self, array: Array) -> torch.Tensor:
+        return super().tensor(array).to(self._device)
+
+
+class _Cuda(_Host):
+    """Copies the next batch from pinned memory, on its own stream, while the step runs."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._copies = torch.cuda.Stream(device)
+
+    def stream(self, batches: Iterator[Tree]) -> Iterator[Tree]:
+        for batch, tensors, copied in read_ahead(map(self._send, batches), 1):
+            consumer = torch.cuda.current_stream(self._device)
+            consumer.wait_event(copied)
+            for tensor in tensors:
+                tensor.record_stream(consumer)  # or its memory could be reused under the step
+            yield batch
+
+    def _send(self, batch: Tree) -> tuple[Tree, list[torch.Tensor], Any]:
+        tensors: list[torch.Tensor] = []
+        with torch.cuda.stream(self._copies):
+            batch = map_columns(numeric(partial(self._copy, tensors)), batch)
+            return batch, tensors, self._copies.record_event()
+
+    def _copy(self, tensors: list[torch.Tensor], array: Array) -> torch.Tensor:
+        tensors.append(self.tensor(array).pin_memory().to(self._device, non_blocking=True))
+        return tensors[-1]
+
+
+def to_numpy(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    try:
+        return value.numpy(force=True)
+    except TypeError:
+        if not value.is_floating_point() or value.layout != torch.strided:
+            raise
+        import ml_dtypes
+
+        dtype = getattr(ml_dtypes, str(value.dtype).removeprefix("torch."))
+        return value.detach().view(_BITS[value.element_size()]).numpy(force=True).view(dtype)
+
+
+def copy_of(value: Any) -> Any:
+    # Deep-copying a view would copy all that it is a view of.
+    return value.detach().clone() if isinstance(value, torch.Tensor) else deepcopy(value)
+
+
+def stack(tensors: list[Any]) -> Array | None:
+    """Rows of one type and shape as an array: several times as fast as converting each."""
+    if len({tensor.dtype for tensor in tensors}) > 1:
+        return None
+    try:
+        return np.ascontiguousarray(to_numpy(torch.stack(tensors)))
+    except RuntimeError:
+        return None
+
+
+def columns_of(dataset: Any) -> Tree | None:
+    """The tensors of a TensorDataset, so that it can be read a batch at a time."""
+    if type(dataset).__getitem__ is torch.utils.data.TensorDataset.__getitem__:
+        return tuple(dataset.tensors)
+    return None
+
+
+def reduce_to_array(tensor: torch.Tensor) -> tuple[Any, ...] | None:
+    """How to pickle a plain tensor as an array, which worker processes can share."""
+    if tensor.is_cpu and not tensor.requires_grad and tensor.layout == torch.strided:
+        return _Host().tensor, (to_numpy(tensor),)
+    return None
+
+
+def seed_worker(key: int) -> None:
+    torch.default_generator.manual_seed(key)
