@@ -1,0 +1,28 @@
+# Every target sets up .venv itself. The pinned frameworks need Python 3.11.
+PYTHON ?= python3.11
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/demo.installed
+	@$(BIN)/python examples/digits.py
+
+test: lint
+	$(BIN)/pytest -q
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev.installed
+	@$(BIN)/python -m benchmarks $(GROUPS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements-%.txt requirements-demo.txt pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv; the first time takes a few minutes."
+	$(BIN)/python -m pip install --quiet --requirement $< --editable .
+	@touch $@

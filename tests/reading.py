@@ -1,0 +1,32 @@
+"""Reading what a sampler or loader yields into plain Python values."""
+
+import json
+from itertools import islice
+
+import numpy as np
+
+from unisample.backends import to_numpy
+
+
+def plain(value):
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    value = to_numpy(value)
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def items(iterable, count=None):
+    return [plain(item) for item in islice(iterable, count)]
+
+
+def flat(nested):
+    if not isinstance(nested, list):
+        return [nested]
+    return [value for item in nested for value in flat(item)]
+
+
+def saved(stateful, **options):
+    """The state, after a trip through JSON."""
+    return json.loads(json.dumps(stateful.state_dict(**options)))

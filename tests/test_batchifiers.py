@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import torch
+
+import unisample as us
+from tests.reading import plain
+
+TOKENS = [[1, 2, 3], [4], [5, 6]]
+
+
+def batch(rows, rule, **options):
+    return next(iter(us.Loader(rows, len(rows), batchify=rule, **options)))
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        list,
+        pa.array,
+        pd.Series,
+        lambda r: list(map(np.array, r)),
+        lambda r: list(map(torch.tensor, r)),
+    ],
+)
+def test_pad_with_lengths(holder, backend):
+    data = us.ArrayDataset(tokens=holder(TOKENS), label=[7, 8, 9])
+    got = batch(data, {"tokens": us.Pad(-1, lengths=True)}, backend=backend)
+    assert plain(got["tokens"].values) == [[1, 2, 3], [4, -1, -1], [5, 6, -1]]
+    assert plain([got["tokens"].lengths, got["label"]]) == [[3, 1, 2], [7, 8, 9]]
+    assert type(got["tokens"].lengths).__module__.startswith(backend)
+
+
+def test_pad_with_a_mask_and_a_multiple():
+    values, mask = batch([[1], [], [2, 3, 4]], us.Pad(multiple=4, mask=True))
+    assert values.tolist() == [[1, 0, 0, 0], [0, 0, 0, 0], [2, 3, 4, 0]]
+    assert np.array_equal(mask, values > 0)
+
+
+@pytest.mark.parametrize(("rule", "width"), [(us.Pad(axis=1), 5), (us.Pad(axis=-1, length=13), 13)])
+def test_pad_on_another_axis(rule, width):
+    rows = [(np.random.default_rng(n).random((10, n), "f4"), n) for n in range(1, 6)]
+    values, labels = batch(rows, (rule, None))
+    assert (values.shape, values.dtype, values.flags.c_contiguous) == ((5, 10, width), "f4", True)
+    for padded, (row, n) in zip(values, rows, strict=True):
+        assert np.array_equal(padded[:, :n], row)
+        assert not padded[:, n:].any()
+    assert labels.tolist() == [1, 2, 3, 4, 5]
+
+
+def test_one_pad_for_all_columns_passes_over_scalars_and_text():
+    rows = [{"t": tokens, "n": 1, "s": "a"} for tokens in TOKENS]
+    expected = {"t": [[1, 2, 3], [4, 0, 0], [5, 6, 0]], "n": [1] * 3, "s": ["a"] * 3}
+    assert plain(batch(rows, "pad")) == expected
+    assert TOKENS == [[1, 2, 3], [4], [5, 6]]
+
+
+def test_pad_changes_no_value_or_type():
+    assert batch([np.array([]), np.int16([1, 2])], "pad").dtype == np.int16
+    assert batch([np.array([1]), np.array([0.5, 2])], "pad").tolist() == [[1, 0], [0.5, 2]]
+    assert batch(us.ArrayDataset([[1], [2]]), us.Pad(length=2))[0].tolist() == [[1, 0], [2, 0]]
+
+
+def test_list(backend):
+    rows = [{"boxes": np.ones((n, 2), "f4"), "id": n} for n in (1, 2)]
+    got = batch(rows, "list", backend=backend)
+    assert [tuple(boxes.shape) for boxes in got["boxes"]] == [(1, 2), (2, 2)]
+    assert type(got["boxes"][0]).__module__.startswith(backend)
+    assert got["id"] == [1, 2]
+    batch(rows, {"boxes": "list"})["boxes"][0][:] = 0
+    assert rows[0]["boxes"].all()
+
+
+def test_a_users_function_per_column_or_for_whole_rows(backend):
+    rows = [{"t": np.array(tokens), "n": 1} for tokens in TOKENS]
+    assert plain(batch(rows, {"t": np.concatenate, "n": "stack"}, backend=backend)) == {
+        "t": [1, 2, 3, 4, 5, 6],
+        "n": [1, 1, 1],
+    }
+    whole = batch([(1, 2.0), (3, 4.0)], torch.utils.data.default_collate, backend=backend)
+    assert plain(whole) == [[1, 3], [2, 4]]
+    assert type(whole[0]).__module__.startswith(backend)
+
+
+@pytest.mark.parametrize(
+    ("values", "rule", "message"),
+    [
+        (TOKENS, lambda: None, r"column 't': rows have shapes \(3,\) and \(1,\)"),
+        (TOKENS, lambda: {"t": us.Pad(length=2)}, "column 't': a row has length 3"),
+        (TOKENS, lambda: {"t": us.Pad(axis=1)}, "column 't': .*axis=1"),
+        (TOKENS, lambda: {"t": us.Pad(0.5)}, "column 't': .*0.5 does not fit int64"),
+        ([np.uint8([1]), np.uint8([1, 2])], lambda: us.Pad(-1), "-1 does not fit uint8"),
+        ([np.ones((1, 2)), np.ones((2, 3))], lambda: "pad", r"\(1, 2\) and \(2, 3\)"),
+        ([[1], None], lambda: "pad", "column 't'"),
+        (TOKENS, lambda: {"token": "pad"}, "names the column 'token'"),
+        (TOKENS, lambda: us.Pad("x"), "value must be a number"),
+        (TOKENS, lambda: us.Pad(multiple=0), "multiple"),
+        (TOKENS, lambda: us.Pad(length=5, multiple=4), "multiple"),
+        (TOKENS, lambda: us.Pad(mask=True, lengths=True), "not both"),
+    ],
+)
+def test_errors(values, rule, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        batch([{"t": value} for value in values], rule())

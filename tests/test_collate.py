@@ -1,0 +1,164 @@
+"""Rows become columns, and no value changes on the way."""
+
+import datetime
+from collections import OrderedDict, defaultdict, namedtuple
+from decimal import Decimal
+
+import jax.numpy as jnp
+import mindspore
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import unisample as us
+from tests.reading import plain
+
+Point = namedtuple("Point", "x y")
+
+
+def collated(rows, **options):
+    return next(iter(us.Loader(rows, len(rows), **options)))
+
+
+@pytest.mark.parametrize(
+    ("rows", "dtype"),
+    [
+        ([1, 2], "int64"),
+        ([True, False], "bool"),
+        ([1, 2.5], "float64"),
+        ([True, 2], "int64"),
+        ([1, 2**63], "uint64"),
+        ([2**60, 0.5], "float64"),
+        ([1, 2j], "complex128"),
+        ([np.float32(0.5), np.float32(1)], "float32"),
+        ([np.float32(0.5), 0.1], "float64"),
+        ([np.uint8(200), np.int8(-1)], "int16"),
+        ([np.uint8(1), 1000], "int64"),
+        ([np.uint64(2**63 - 1), np.int64(-1)], "int64"),
+        ([np.array([1], "i4"), np.array([2.5], "f4")], "float64"),
+        ([np.array([2**62 + 1], "u8"), np.array([-1])], "int64"),
+        ([np.array([1], ">i4"), np.array([2], ">i4")], "int32"),
+        ([np.array(1), 2.5], "float64"),
+        ([[1, 2], [3, 4.5]], "float64"),
+        ([[1, 2], np.array([3, 4])], "int64"),
+        ([[], []], "float64"),
+        ([torch.tensor([1]), torch.tensor([2.5])], "float64"),
+        ([torch.tensor([1.0], requires_grad=True)] * 2, "float32"),
+        ([torch.tensor([2**24 + 1]), torch.tensor([0.5], dtype=torch.float16)], "float64"),
+        ([jnp.array([1]), jnp.array([2])], "int32"),
+        ([mindspore.Tensor(np.array([1.5], "f4"))] * 2, "float32"),
+    ],
+)
+def test_numbers_keep_their_values(rows, dtype):
+    batch = collated(rows)
+    assert (batch.dtype, batch.tolist()) == (np.dtype(dtype), plain(rows))
+
+
+@given(
+    st.lists(st.integers(-(2**65), 2**65) | st.floats(allow_nan=False) | st.booleans(), min_size=1),
+    st.booleans(),
+)
+def test_any_numbers_come_back_equal_or_are_refused(values, nested):
+    rows = [[value] for value in values] if nested else values
+    try:
+        batch = collated(rows)
+    except OverflowError:
+        assert any(isinstance(value, int) and abs(value) > 2**53 for value in values)
+    else:
+        assert batch.tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("values", "error", "message"),
+    [
+        ([1, "a"], TypeError, r"1 \(int\) and 'a' \(str\)"),
+        (["a", 1.5], TypeError, "'a'.*1.5"),
+        ([1, None], TypeError, "missing values"),
+        ([[1], None], TypeError, "missing values"),
+        ([[1, 2], [3, "4"]], TypeError, "'4'"),
+        ([[1, 2], [3, None]], TypeError, "None"),
+        ([np.array([1]), np.array(["a"])], TypeError, "one type"),
+        ([2**53 + 1, 0.5], OverflowError, "9007199254740993"),
+        ([np.array([2**53 + 1]), np.array([0.5])], OverflowError, "9007199254740993"),
+        ([-1, 2**63], OverflowError, "no 64-bit"),
+        ([2**64, 1], OverflowError, "no 64-bit"),
+        ([np.zeros(2), np.zeros(3)], ValueError, r"\(2,\) and \(3,\)"),
+        ([torch.zeros(2), torch.zeros(3)], ValueError, r"\(2,\) and \(3,\)"),
+        ([[1], [1, 2]], ValueError, r"\(1,\) and \(2,\)"),
+        ([(1, 2), (1, 2, 3)], ValueError, "2 and 3 fields"),
+        ([{"a": 1}, (1,)], TypeError, "dict.*tuple"),
+        ([Point(1, 2), namedtuple("Swapped", "y x")(1, 2)], TypeError, "Swapped"),
+        ([np.ma.array([1], mask=[True])] * 2, ValueError, "masked"),
+    ],
+)
+def test_what_would_change_is_refused_by_column(values, error, message):
+    with pytest.raises(error, match=rf"column 'outer\.1': .*{message}"):
+        collated([{"outer": (0, value)} for value in values])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"a": 1, "b": 2}, {"a": 1}],
+        [{"a": 1}, {"a": 1, "b": 2}],
+        [{"a": 1, "b": 2}, {"a": 1, "c": 2}],
+        [{"a": 1, "b": 2}, defaultdict(int, a=1, c=2)],
+    ],
+)
+def test_a_missing_key_is_refused(rows):
+    with pytest.raises(ValueError, match="column 'b': some rows lack this key"):
+        collated(rows)
+
+
+def test_structure_is_kept(backend):
+    rows = [
+        {"z": Point(i, [i, 0.5]), "a": (f"s{i}\0", {"raw": b"\0"}), "pair": [np.ones(2), i]}
+        for i in range(2)
+    ]
+    rows[1] = OrderedDict(reversed(rows[1].items()))
+    batch = collated(rows, backend=backend)
+    assert list(batch) == ["z", "a", "pair"]
+    assert type(batch["z"]) is Point
+    assert plain(batch) == {
+        "z": [[0, 1], [[0, 0.5], [1, 0.5]]],
+        "a": [["s0\0", "s1\0"], {"raw": [b"\0", b"\0"]}],
+        "pair": [[[1, 1], [1, 1]], [0, 1]],
+    }
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["a", None],
+        [["a", "b"], ["c"]],
+        [[{"box": 1}], []],
+        [Decimal("0.1"), Decimal(2)],
+        [datetime.date(2020, 1, 1)] * 2,
+    ],
+)
+def test_other_values_stay_a_list(rows, backend):
+    assert collated(rows, backend=backend) == rows
+
+
+def test_images_become_arrays():
+    assert collated([Image.new("RGB", (3, 2))] * 4).shape == (4, 2, 3, 3)
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda b: b, lambda b: (b[:], 0), lambda b: {"x": torch.from_numpy(b)}]
+)
+def test_a_dataset_that_reuses_one_buffer(shape):
+    buffer = np.zeros(1)
+
+    class Reusing:
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            buffer[0] = index
+            return shape(buffer)
+
+    assert "[[0.0], [1.0], [2.0], [3.0]]" in str(plain(collated(Reusing())))

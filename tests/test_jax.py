@@ -1,0 +1,114 @@
+import jax
+import numpy as np
+import pytest
+from jax import P
+
+import unisample as us
+from tests.reading import flat, items, plain, saved
+from unisample.adapters.jax import batches
+
+
+def sharding(shape=(8,), spec=None):
+    mesh = jax.make_mesh(shape, ("data", "model")[: len(shape)])
+    return jax.NamedSharding(mesh, P("data") if spec is None else spec)
+
+
+def test_pad_gives_one_shape_and_one_trace():
+    traces = []
+
+    @jax.jit
+    def count(batch, mask):
+        traces.append(batch["x"].shape)
+        return mask.sum()
+
+    loader = us.Loader(us.ArrayDataset(x=np.ones((10, 3))), 4, last_batch="pad")
+    for _ in range(3):
+        assert [int(count(*step)) for step in batches(loader)] == [4, 4, 2]
+    assert traces == [(4, 3)]
+    assert count._cache_size() == 1
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([2**31]),
+        np.array([-(2**31) - 1]),
+        np.array([2**32 + 5], "u8"),
+        np.array([1e300]),
+        np.array([1e300j]),
+    ],
+)
+def test_nothing_wraps_or_overflows_silently(values):
+    loader = us.Loader(us.ArrayDataset(ids=values), 1)
+    with pytest.raises(OverflowError, match=r"column 'ids': .*jax_enable_x64"):
+        list(batches(loader))
+    with jax.enable_x64():
+        assert items(batches(loader)) == [{"ids": values.tolist()}]
+
+
+def test_values_that_fit_are_narrowed():
+    data = us.ArrayDataset(np.array([2**31 - 1, -(2**31)]), np.array([np.inf, 0.1]))
+    ((ints, floats),) = batches(us.Loader(data, 2))
+    assert (ints.dtype, ints.tolist()) == (np.int32, [2**31 - 1, -(2**31)])
+    assert floats.tolist() == [np.inf, np.float32(0.1)]
+
+
+@pytest.mark.parametrize("prefetch", [0, 1, 50])
+def test_state_counts_what_was_received(prefetch):
+    first, second = us.Loader(range(40), 2), us.Loader(range(40), 2)
+    items(batches(first, prefetch=prefetch), 3)
+    second.load_state_dict(saved(first))
+    assert flat(items(batches(second, prefetch=prefetch))) == list(range(6, 40))
+
+
+def test_an_error_read_ahead_waits_its_turn():
+    loader, got = us.Loader([1, 2, 2**40, 4], 1), []
+    with pytest.raises(OverflowError):
+        got.extend(batches(loader, prefetch=3))
+    assert (plain(got), loader.state_dict()["position"]) == ([[1], [2]], 2)
+
+
+@pytest.mark.parametrize("place", [lambda: jax.devices()[3], lambda: "cpu:3"])
+def test_a_device(place):
+    loader = us.Loader(range(20), 2, backend="jax", device=place())
+    for steps in (loader, batches(loader), batches(us.Loader(range(20), 2), place())):
+        assert {(batch.device, batch.committed) for batch in steps} == {(jax.devices()[3], True)}
+
+
+@pytest.mark.parametrize(
+    ("shape", "spec", "rows"), [((8,), P("data"), 2), ((4, 2), P("data", "model"), 4)]
+)
+def test_eight_devices(shape, spec, rows):
+    x, place = np.arange(200).reshape(100, 2), sharding(shape, spec)
+    loader = us.Loader(us.ArrayDataset(x=x, y=x[:, 0]), 16, last_batch="pad")
+    steps = list(batches(loader, sharding=place))
+    for batch, mask in steps:
+        assert batch["x"].sharding == place
+        assert {
+            len(shard.data) for leaf in (*batch.values(), mask) for shard in leaf.addressable_shards
+        } == {rows}
+    assert np.array_equal(np.concatenate([np.asarray(b["x"])[np.asarray(m)] for b, m in steps]), x)
+
+
+@pytest.mark.parametrize(("size", "batch_size"), [(20, 16), (24, 12)])
+def test_a_batch_that_the_sharding_cannot_take_is_refused_at_once(size, batch_size):
+    with pytest.raises(ValueError, match=r"multiple of 8 .*'pad'.*'drop'"):
+        batches(us.Loader(range(size), batch_size), sharding=sharding())
+    with pytest.raises(ValueError, match="multiple of 8"):
+        us.Loader(range(size), batch_size, backend="jax", device=sharding())
+
+
+def test_a_remainder_that_the_sharding_cannot_take_is_refused_at_load():
+    first, second = (
+        us.Loader(range(32), 3),
+        us.Loader(range(32), 8, backend="jax", device=sharding()),
+    )
+    items(first, 2)
+    with pytest.raises(ValueError, match=r"'pad'.*'drop'"):
+        second.load_state_dict(saved(first))
+    assert flat(items(second)) == list(range(32))
+
+
+def test_ever_changing_shapes():
+    rows = [[1] * length for length in range(1, 60)]
+    assert items(batches(us.Loader(rows, 1))) == [[row] for row in rows]

@@ -1,0 +1,123 @@
+import multiprocessing
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader, TensorDataset
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+import unisample as us
+from tests.reading import flat, items, saved
+from unisample.adapters.torch import as_dataloader, as_sampler
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(os.fork|set_vital)")
+
+ROWS = np.arange(22)
+WORKERS = {
+    "0": {},
+    "2": {"num_workers": 2},
+    "persistent": {"num_workers": 2, "persistent_workers": True},
+}
+FORMS = {
+    "sampler": lambda s: {"sampler": as_sampler(s), "batch_size": 4},
+    "batch_sampler": lambda s: {"batch_sampler": as_sampler(s.batch(4))},
+    "whole_batches": lambda s: {"sampler": as_sampler(s.batch(4)), "batch_size": None},
+}
+every_form = pytest.mark.parametrize("form", FORMS)
+every_worker_mode = pytest.mark.parametrize("workers", WORKERS)
+
+
+def epochs(count):
+    batches = us.RandomSampler(22).batch(4)
+    return [items(batches) for _ in range(count)]
+
+
+@every_form
+@every_worker_mode
+def test_epochs_in_a_stock_dataloader(form, workers):
+    sampler = us.RandomSampler(22)
+    loader = DataLoader(ROWS, **FORMS[form](sampler), **WORKERS[workers])
+    assert len(loader) == 6
+    assert [items(loader) for _ in range(3)] == epochs(3)
+    sampler.set_epoch(1)
+    assert items(loader) == epochs(2)[1]
+
+
+@every_worker_mode
+def test_a_read_ahead_position_is_never_saved(workers):
+    sampler = us.SequentialSampler(40).batch(2)
+    items(DataLoader(range(40), batch_sampler=as_sampler(sampler), **WORKERS[workers]), 3)
+    with pytest.raises(ValueError, match=r"state_dict\(consumed=n\)"):
+        sampler.state_dict()
+    resumed = us.SequentialSampler(40).batch(2)
+    resumed.load_state_dict(saved(sampler, consumed=3))
+    assert items(DataLoader(range(40), batch_sampler=as_sampler(resumed)), 1) == [[6, 7]]
+
+
+def test_consumed_counts_indices_up_to_the_end():
+    sampler = us.RandomSampler(22)
+    items(DataLoader(ROWS, 4, sampler=as_sampler(sampler)))
+    for steps, expected in [(2, flat(epochs(1)[0][2:])), (6, flat(epochs(2)[1]))]:
+        resumed = us.RandomSampler(22)
+        resumed.load_state_dict(saved(sampler, consumed=steps * 4))
+        assert list(resumed) == expected
+
+
+@every_form
+@every_worker_mode
+@pytest.mark.parametrize("stop", [0, 1, 5, 6, "after the loop"])
+def test_stateful_dataloader(form, workers, stop):
+    def make():
+        return StatefulDataLoader(ROWS, **FORMS[form](us.RandomSampler(22)), **WORKERS[workers])
+
+    first, second, expected = make(), make(), epochs(4)
+    items(first)
+    items(first, stop if isinstance(stop, int) else None)
+    second.load_state_dict(first.state_dict())
+    if isinstance(stop, int):
+        assert items(second) == expected[1][stop:]
+    assert [items(second), items(second)] == expected[2:]
+
+
+@pytest.mark.parametrize("num_workers", [0, 2])
+def test_as_dataloader(num_workers):
+    loader = us.Loader(ROWS, 4, shuffle=True, num_workers=num_workers)
+    stock = as_dataloader(loader)
+    assert isinstance(stock, DataLoader)
+    assert (len(stock), len(stock.sampler), stock.batch_size) == (6, 22, 4)
+    assert stock.dataset is ROWS
+    assert isinstance(next(iter(stock)), torch.Tensor)
+    stock.sampler.set_epoch(1)
+    head = items(stock, 3)
+    assert stock.state_dict() == loader.state_dict()
+    resumed = as_dataloader(us.Loader(ROWS, 4, shuffle=True))
+    resumed.load_state_dict(saved(stock))
+    assert [head + items(resumed), items(resumed)] == epochs(3)[1:]
+    assert not multiprocessing.active_children()
+
+
+def test_adapters_refuse_the_wrong_object():
+    with pytest.raises(TypeError, match="as_dataloader"):
+        as_sampler(us.Loader(ROWS, 2))
+    with pytest.raises(TypeError, match=r"unisample\.Loader"):
+        as_dataloader(us.RandomSampler(2))
+
+
+def test_tensor_dataset_is_read_by_column_unless_a_subclass_changes_rows():
+    class Doubled(TensorDataset):
+        def __getitem__(self, index):
+            return (self.tensors[0][index] * 2,)
+
+    assert us.Loader(TensorDataset(torch.arange(3)), 3)._reader.layout is not None
+    assert items(us.Loader(TensorDataset(torch.arange(3)), 3)) == [[[0, 1, 2]]]
+    assert items(us.Loader(Doubled(torch.arange(3)), 3)) == [[[0, 2, 4]]]
+
+
+def test_another_device():
+    assert next(iter(us.Loader(ROWS, 4, backend="torch", device="meta"))).is_meta
+
+
+def test_torchs_generator_is_left_alone():
+    before = torch.get_rng_state()
+    items(as_dataloader(us.Loader(ROWS, 4, shuffle=True)))
+    assert torch.equal(torch.get_rng_state(), before)
