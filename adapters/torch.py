@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ def copy_of(value: Any) -> Any:
 
 def stack(tensors: list[Any]) -> Array | None:
     """Rows of one type and shape as an array: several times as fast as converting each."""
-    if len({tensor.dtype for tensor in tensors}) > 1:
+    if len(set(map(attrgetter("dtype"), tensors))) > 1:
         return None
     try:
         return np.ascontiguousarray(to_numpy(torch.stack(tensors)))
@@ -127,6 +128,15 @@ def columns_of(dataset: Any) -> Tree | None:
     if type(dataset).__getitem__ is torch.utils.data.TensorDataset.__getitem__:
         return tuple(dataset.tensors)
     return None
+
+
+def subset_of(dataset: Any) -> tuple[Any, Array] | None:
+    """A Subset's dataset and indices, so that the dataset keeps its fastest way to be read."""
+    if type(dataset) is not torch.utils.data.Subset:
+        return None
+    indices = np.asarray(to_numpy(dataset.indices))
+    whole: Any = dataset.dataset
+    return whole, np.where(indices < 0, indices + len(whole), indices)
 
 
 def reduce_to_array(tensor: torch.Tensor) -> tuple[Any, ...] | None:

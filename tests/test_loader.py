@@ -188,3 +188,11 @@ def test_info_and_progress_after_a_resume(backend):
         ([3, 4, 5], 0, 1, 3),
         ([6, 7, 0], 0, 2, 3),
     ]
+
+
+def test_large_batches_are_copied_on_several_threads_unchanged(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    x = np.random.default_rng(0).integers(0, 255, (20, 2**20), np.uint8)
+    order = us.RandomSampler(20).indices(0, 13)
+    for data in (x, list(x)):
+        assert np.array_equal(next(iter(us.Loader(data, 13, shuffle=True))), x[order])

@@ -67,7 +67,7 @@ def test_seed_and_epoch_are_not_added():
     assert len({tuple(sampler) for sampler in samplers for _ in range(10)}) == 100
 
 
-@pytest.mark.parametrize("size", [4096, 4097, 8191, 8192, 8193])
+@pytest.mark.parametrize("size", [2**14, 2**14 + 1, 2**15 - 1, 2**15, 2**15 + 1])
 def test_positions_and_neighbours_across_seeds(size):
     places = np.array([0, 1, 64, size - 1])
     drawn = np.array([Permutation(key, size)(places) for key in range(2000)])
@@ -93,7 +93,7 @@ def test_low_bits_do_not_follow_the_position(size):
     assert uniform(np.bincount(np.arange(2**16) % 32 * 32 + values % 32))
 
 
-@pytest.mark.parametrize("size", [3, 5000])
+@pytest.mark.parametrize("size", [3, 20_000])
 def test_more_samples_than_rows_go_on_with_new_shuffles(size):
     sampler = us.RandomSampler(size, num_samples=size * 8)
     runs = sampler.indices().reshape(8, size)

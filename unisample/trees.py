@@ -39,6 +39,8 @@ def map_columns(function: Callable[[Any], Any], tree: Tree) -> Tree:
     >>> map_columns(abs, {"a": -1, "b": (-2, 3)})
     {'a': 1, 'b': (2, 3)}
     """
+    if isinstance(tree, (list, np.ndarray)):  # before the check for a Mapping, which is slow
+        return function(tree)
     if isinstance(tree, tuple):
         done: list[Any] = []
         try:
@@ -90,6 +92,8 @@ def children(branch: Tree) -> Iterable[Tree]:
 
 def rebuild(branch: Tree, values: Iterable[Tree]) -> Tree:
     """A branch like `branch` with other children."""
+    if type(branch) is tuple:
+        return tuple(values)
     if isinstance(branch, Mapping):
         return dict(zip(branch, values, strict=True))
     return branch._make(values) if hasattr(branch, "_fields") else tuple(values)

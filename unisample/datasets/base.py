@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unisample.arguments import Ints, choice, flag, index_array, integer, seed_of, show
-from unisample.backends import to_numpy
+from unisample.backends import adapter_for, to_numpy
 from unisample.datasets.batchifiers import Rule, batchify
 from unisample.datasets.concat import Concat
 from unisample.datasets.foreign import Indexed, source_for
@@ -286,6 +286,10 @@ def wrap(dataset: Any) -> RandomAccessDataset:
 def parts_of(dataset: Any) -> Parts:
     if isinstance(dataset, RandomAccessDataset):
         return dataset._parts()
+    subset_of = getattr(adapter_for(type(dataset)), "subset_of", None)
+    if subset_of is not None and (found := subset_of(dataset)) is not None:
+        source, rows = parts_of(found[0])
+        return source, rows.pick(Selection.listed(index_array("indices", found[1], rows.size)))
     return source_for(dataset), Selection(len(dataset))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
 from unisample.datasets.records import IMMUTABLE, Rows, own, unmasked
-from unisample.datasets.stacking import NUMBERS, mixed, stack_arrays, stack_numbers
+from unisample.datasets.stacking import NUMBERS, mixed, stack_arrays, stack_integers, stack_numbers
 from unisample.trees import Array, ColumnError, Tree, is_branch, keys, map_columns, rebuild
 
 
@@ -20,8 +20,35 @@ def collate(rows: Sequence[Any]) -> Tree:
     {'x': array([1. , 2.5]), 'name': ['a', 'b']}
     """
     types = set(map(type, rows))
+    if len(types) == 1 and (direct := _direct(type(rows[0]))) is not None:
+        return direct(rows)
     fields = _transpose(rows, types)
     return _column(rows, types) if fields is None else map_columns(collate, fields)
+
+
+@per_type
+def _direct(kind: type) -> Callable[[Sequence[Any]], Tree] | None:
+    """How to collate rows that are all of this class, where the class alone decides it."""
+    if kind is int:
+        return stack_integers
+    if kind in (np.ndarray, np.datetime64, np.timedelta64):
+        return _arrays
+    family = _family(kind)
+    if family == "number" and issubclass(kind, float | bool | np.generic):
+        dtype = np.dtype(kind if issubclass(kind, bool | np.generic) else float)
+        return lambda rows: np.fromiter(rows, dtype, len(rows))
+    if family == "mapping":
+        return lambda rows: map_columns(collate, _by_key(rows, {kind}))
+    if family == "tuple":
+        return lambda rows: map_columns(collate, _by_position(rows, {kind}))
+    if family == "tensor" and (stack := getattr(adapter_for(kind), "stack", None)):
+        return lambda rows: _column(rows, {kind}) if (array := stack(rows)) is None else array
+    return list if family == "constant" else None
+
+
+def _arrays(rows: Sequence[Array]) -> Tree:
+    stacked = stack_arrays(rows)
+    return collate(stacked.tolist()) if stacked.dtype.kind == "O" else stacked
 
 
 def fields_of(records: Tree) -> Tree | None:
@@ -34,16 +61,16 @@ def fields_of(records: Tree) -> Tree | None:
 def _transpose(rows: Sequence[Any], types: set[type]) -> Tree | None:
     families = set(map(_family, types))
     if families == {"mapping"}:
-        return _by_key(rows)
+        return _by_key(rows, types)
     if families <= {"tuple", "list"} and rows and ("tuple" in families or _has_fields(rows)):
         return _by_position(rows, types)
     return None
 
 
-def _by_key(rows: Sequence[Any]) -> Tree:
+def _by_key(rows: Sequence[Any], types: set[type]) -> Tree:
     names = rows[0].keys()
     # A defaultdict would make up a missing key, so only plain dicts may rely on KeyError.
-    if set(map(type, rows)) == {dict} and len(set(map(len, rows))) == 1:
+    if types == {dict} and len(set(map(len, rows))) == 1:
         try:
             return {name: Rows(map(itemgetter(name), rows)) for name in names}
         except KeyError:
@@ -60,16 +87,18 @@ def _by_key(rows: Sequence[Any]) -> Tree:
 
 
 def _by_position(rows: Sequence[Any], types: set[type]) -> Tree:
-    if len(lengths := set(map(len, rows))) > 1:
+    try:
+        fields = list(map(Rows, zip(*rows, strict=True)))
+    except ValueError:
         raise ColumnError(
-            f"rows have {min(lengths)} and {max(lengths)} fields; give every row the same fields, "
-            "and hold a sequence of varying length in a list or an array"
-        )
+            f"rows have {min(map(len, rows))} and {max(map(len, rows))} fields; give every row the "
+            "same fields, and hold a sequence of varying length in a list or an array"
+        ) from None
     if len(types) > 1:
         for row in rows:
             if keys(row) != keys(rows[0]):
                 raise mixed(rows[0], row)
-    return rebuild(rows[0], map(Rows, zip(*rows, strict=True)))
+    return rebuild(rows[0], fields)
 
 
 def _has_fields(rows: Sequence[list[Any]]) -> bool:
@@ -83,16 +112,7 @@ def _has_fields(rows: Sequence[list[Any]]) -> bool:
 def _column(values: Sequence[Any], types: set[type]) -> Any:
     families = set(map(_family, types))
     if families == {"number"}:
-        if len(types) == 1 and issubclass(kind := next(iter(types)), float | np.generic):
-            return np.array(values, None if kind is np.timedelta64 else np.dtype(kind))
         return stack_arrays(values) if _all_numpy(types) else stack_numbers(values)
-    if types == {np.ndarray} or types == {np.datetime64}:
-        stacked = stack_arrays(values)
-        return collate(stacked.tolist()) if stacked.dtype == object else stacked
-    if len(types) == 1 and families == {"tensor"}:
-        fast: Callable[[Any], Any] | None = getattr(adapter_for(type(values[0])), "stack", None)
-        if fast is not None and (stacked := fast(values)) is not None:
-            return stacked
     if families == {"list"}:
         return stack_numbers(values) if _is_numeric(values) else own(list(values))
     if families <= {"number", "array", "tensor", "list"}:

@@ -1,17 +1,21 @@
 """Reading from several datasets laid end to end."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate, chain, pairwise
+from typing import Any
 
 import numpy as np
 
 from unisample.arguments import Ints
+from unisample.datasets.gather import gather_many
 from unisample.datasets.records import FreshRows, Rows, to_rows
 from unisample.datasets.selection import Selection
 from unisample.datasets.source import Draws, Source
-from unisample.trees import Array, Tree, children, is_branch, keys, map_columns, rebuild
+from unisample.trees import Tree, children, is_branch, keys, map_columns, rebuild
 
-_STAGE_BYTES = 1 << 18  # rows gathered at once from each part stay in the cache
+_STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
 
 
 class Concat(Source):
@@ -30,66 +34,64 @@ class Concat(Source):
             source.set_epoch(epoch)
 
     def read(self, indices: Ints, draws: Draws | None) -> Tree:
-        pieces, places = [], []
-        for number, chosen in self._by_part(indices):
-            source, rows = self._parts[number]
-            own = draws and draws._replace(positions=draws.positions[chosen])
-            pieces.append(source.read(rows.locate(indices[chosen] - self._starts[number]), own))
-            places.append(chosen)
-        return pieces[0] if len(pieces) == 1 else _merge(pieces, places, len(indices))
+        pieces, places = self._pieces(indices, draws)
+        return pieces[0] if len(pieces) == 1 else map_columns(partial(_pick, places), _join(pieces))
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         # Sorting rows by part has a fixed cost, so do it for many small batches at once.
         assert self.layout is not None
-        row_bytes = sum(dtype.itemsize * int(np.prod(shape)) for _, dtype, shape in self.layout)
+        row_bytes = sum(dtype.itemsize * math.prod(shape) for _, dtype, shape in self.layout)
         together = _STAGE_BYTES // max(row_bytes * len(batches[0]), 1)
         if together < 2:
             yield from super().read_many(batches)
             return
         for start in range(0, len(batches), together):
             some = batches[start : start + together]
-            yield from _cut(self.read(np.concatenate(some), None), [len(one) for one in some])
+            pieces, places = self._pieces(np.concatenate(some), None)
+            cuts = pairwise(accumulate(map(len, some), initial=0))
+            yield from gather_many(_join(pieces), [places[low:high] for low, high in cuts])
 
-    def _by_part(self, indices: Ints) -> Iterator[tuple[int, Ints]]:
-        """Each part that these indices touch, and where they stand among them."""
-        part = np.searchsorted(self._starts, indices, "right") - 1
-        order = np.argsort(part.astype(np.min_scalar_type(len(self._parts))), kind="stable")
-        counts = np.bincount(part)
-        start = 0
-        for number in np.flatnonzero(counts).tolist():
-            stop = start + int(counts[number])
-            yield number, order[start:stop]
-            start = stop
+    def _pieces(self, indices: Ints, draws: Draws | None) -> tuple[list[Tree], Ints]:
+        """The records from each part, and each index's place among those laid end to end."""
+        if len(self._parts) <= 8:  # comparisons have no branch to mispredict
+            part = np.zeros(len(indices), np.uint8)
+            for start in self._starts[1:-1]:
+                part += indices >= start
+        else:
+            found = np.searchsorted(self._starts[1:], indices, "right")
+            part = found.astype(np.min_scalar_type(len(self._parts)))
+        order = part.argsort(kind="stable")
+        part, indices = part.take(order), indices.take(order)
+        pieces = []
+        for low, high in pairwise(
+            [0, *(np.flatnonzero(part[1:] != part[:-1]) + 1).tolist(), len(part)]
+        ):
+            source, rows = self._parts[part[low]]
+            own = draws and draws._replace(positions=draws.positions[order[low:high]])
+            pieces.append(
+                source.read(rows.locate(indices[low:high] - self._starts[part[low]]), own)
+            )
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return pieces, places
 
 
-def _cut(batch: Tree, sizes: list[int]) -> Iterator[Tree]:
-    start = 0
-    for size in sizes:
-        yield map_columns(partial(_copy_rows, slice(start, start + size)), batch)
-        start += size
-
-
-def _copy_rows(rows: slice, array: Array) -> Array:
-    return array[rows].copy()
-
-
-def _merge(pieces: list[Tree], places: list[Ints], size: int) -> Tree:
-    """One set of records, with each piece's rows at its places."""
+def _join(pieces: list[Tree]) -> Tree:
+    """Several sets of records as one."""
     first = pieces[0]
-    if all(is_branch(piece) and keys(piece) == keys(first) for piece in pieces):
+    if all(type(piece) is np.ndarray for piece in pieces):
+        if len({(piece.dtype, piece.shape[1:]) for piece in pieces}) == 1:
+            return np.concatenate(pieces)
+    elif all(is_branch(piece) and keys(piece) == keys(first) for piece in pieces):
         fields = zip(*map(children, pieces), strict=True)
-        return rebuild(first, [_merge(list(field), places, size) for field in fields])
-    if all(type(piece) is np.ndarray for piece in pieces) and (
-        len({(piece.dtype, piece.shape[1:]) for piece in pieces}) == 1
-    ):
-        merged = np.empty((size, *first.shape[1:]), first.dtype)
-        for piece, chosen in zip(pieces, places, strict=True):
-            merged[chosen] = piece
-        return merged
+        return rebuild(first, [_join(list(field)) for field in fields])
+    elif all(type(piece) is Rows for piece in pieces):
+        return Rows(chain.from_iterable(pieces))
     # Parts that differ meet as rows, and collation decides whether they go together.
-    borrowed = all(type(piece) is Rows for piece in pieces)
-    rows = (Rows if borrowed else FreshRows)([None] * size)
-    for piece, chosen in zip(pieces, places, strict=True):
-        for place, row in zip(chosen.tolist(), piece if borrowed else to_rows(piece), strict=True):
-            rows[place] = row
-    return rows
+    return FreshRows(chain.from_iterable(map(to_rows, pieces)))
+
+
+def _pick(places: Ints, column: Any) -> Any:
+    if isinstance(column, Rows):
+        return type(column)(map(column.__getitem__, places.tolist()))
+    return column.take(places, 0)

@@ -1,6 +1,6 @@
 """Sources for datasets that are not ours: anything with `__len__` and `__getitem__`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from unisample.backends import adapter_for, to_numpy
 from unisample.datasets.columns import is_column, is_table, table_columns
 from unisample.datasets.gather import Columns
 from unisample.datasets.huggingface import arrow_reader
-from unisample.datasets.records import adopt
+from unisample.datasets.records import Rows, adopt
 from unisample.datasets.source import Draws, Source, collect, note_batch
 from unisample.trees import Tree
 
@@ -43,9 +43,21 @@ class Indexed(Source):
         return adopt(result, len(indices), f"the batched read of {type(self._dataset).__name__}")
 
 
+class _Listed(Source):
+    """A built-in sequence: reading it runs none of the user's code."""
+
+    def __init__(self, rows: Sequence[Any]) -> None:
+        self._rows = rows
+
+    def read(self, indices: Ints, draws: Draws | None) -> Tree:
+        return Rows(map(self._rows.__getitem__, indices.tolist()))
+
+
 def source_for(dataset: Any) -> Source:
     """The fastest way to read this dataset that gives what its `__getitem__` does."""
     kind = type(dataset)
+    if kind in (list, tuple, range):
+        return _Listed(dataset)
     if is_table(dataset):
         return Columns(table_columns(dataset))
     if kind in (np.ndarray, np.memmap) or is_column(dataset) or to_numpy(dataset) is not dataset:

@@ -7,8 +7,9 @@ import numpy as np
 
 from unisample.arguments import Ints
 from unisample.datasets.columns import read_columns
-from unisample.datasets.records import Rows
+from unisample.datasets.records import Rows, native
 from unisample.datasets.source import Draws, Source
+from unisample.parallel import LARGE, in_parallel
 from unisample.trees import Array, Tree, children, columns, map_columns
 
 
@@ -35,14 +36,21 @@ class Columns(Source):
         return map_columns(partial(_gather, indices), self.arrays)
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
-        # The two common layouts skip the walk over the tree, which costs as much as a small batch.
-        if type(self.arrays) in (tuple, dict) and all(map(_takes, children(self.arrays))):
-            if type(self.arrays) is tuple:
-                takes = [array.take for array in self.arrays]
-                return (tuple([take(indices, 0) for take in takes]) for indices in batches)
-            named = [(name, array.take) for name, array in self.arrays.items()]
-            return ({name: take(indices, 0) for name, take in named} for indices in batches)
-        return super().read_many(batches)
+        return gather_many(self.arrays, batches)
+
+
+def gather_many(arrays: Tree, batches: Sequence[Ints]) -> Iterator[Tree]:
+    """Each batch's rows of a tree of arrays."""
+    # Small batches in the common layouts skip the walk over the tree, which doubles their cost.
+    if type(arrays) in (tuple, dict) and all(
+        _takes(array) and array[:1].nbytes * len(batches[0]) < LARGE for array in children(arrays)
+    ):
+        if type(arrays) is tuple:
+            takes = [array.take for array in arrays]
+            return (tuple([take(indices, 0) for take in takes]) for indices in batches)
+        named = [(name, array.take) for name, array in arrays.items()]
+        return ({name: take(indices, 0) for name, take in named} for indices in batches)
+    return (map_columns(partial(_gather, indices), arrays) for indices in batches)
 
 
 def _takes(array: Tree) -> bool:
@@ -54,10 +62,15 @@ def _takes(array: Tree) -> bool:
 
 
 def _gather(indices: Ints, array: Array) -> Array | Rows:
-    if _takes(array):
-        values = array.take(indices, 0)
-    else:
-        values = np.ascontiguousarray(
-            array[indices], None if array.dtype.isnative else array.dtype.newbyteorder()
-        )
-    return Rows(values.tolist()) if array.dtype.kind == "O" else values
+    if array.dtype.kind == "O":
+        return Rows(array[indices].tolist())
+    if not _takes(array):
+        return np.ascontiguousarray(array[indices], native(array.dtype))
+    if array.strides[0] * len(indices) < LARGE:
+        return array.take(indices, 0)
+    rows = np.empty((len(indices), *array.shape[1:]), array.dtype)
+    # The indices are in range, and any other mode than "clip" would go through a buffer.
+    in_parallel(
+        lambda part: array.take(indices[part], 0, rows[part], "clip"), len(rows), rows.nbytes
+    )
+    return rows

@@ -67,7 +67,11 @@ def own(value: Any) -> Any:
 def own_array(value: Any) -> Array:
     """A writable, C-contiguous copy in the machine's byte order."""
     array = unmasked(to_numpy(value))
-    return np.array(array, array.dtype.newbyteorder("="), order="C")
+    return np.array(array, native(array.dtype), order="C")
+
+
+def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
 def own_columns(batch: Tree, *, copy: bool = True) -> Tree:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import show
+from unisample.datasets.records import native
+from unisample.parallel import LARGE, in_parallel
 from unisample.trees import Array, ColumnError, ColumnOverflowError, ColumnTypeError
 
 NUMBERS = (int, float, complex, np.number, np.bool_)
@@ -23,7 +25,10 @@ def stack_arrays(values: Sequence[Array]) -> Array:
     """Stack arrays, or NumPy scalars, along a new first axis."""
     dtypes = set(map(_dtype_of, values))
     if len(dtypes) == 1:
-        return _stack(values, dtypes.pop().newbyteorder("="))
+        dtype = dtypes.pop()
+        if values[0].nbytes * len(values) >= LARGE and len(set(map(np.shape, values))) == 1:
+            return _stack_large(values, native(dtype))
+        return _stack(values, native(dtype))
     kinds = {dtype.kind for dtype in dtypes}
     if len(kinds) == 1 and kinds <= set("USTMmO"):
         return _stack(values, None)
@@ -33,6 +38,13 @@ def stack_arrays(values: Sequence[Array]) -> Array:
     if kinds <= set("biu") and np.result_type(*dtypes).kind == "f":
         return _checked(values)  # NumPy makes floats of uint64 beside a signed type
     return stack_numbers(values)
+
+
+def stack_integers(values: Sequence[int]) -> Array:
+    try:
+        return np.fromiter(values, np.int64, len(values))
+    except OverflowError:
+        return _checked(values)
 
 
 def stack_numbers(values: Sequence[Any]) -> Array:
@@ -50,7 +62,7 @@ def stack_numbers(values: Sequence[Any]) -> Array:
 def join(arrays: Sequence[Array]) -> Array:
     """Concatenate arrays along their first axis."""
     if len(set(map(_dtype_of, arrays))) == 1:
-        return np.concatenate(arrays, dtype=arrays[0].dtype.newbyteorder("="))
+        return np.concatenate(arrays, dtype=native(arrays[0].dtype))
     return stack_arrays([row for array in arrays for row in array])
 
 
@@ -72,6 +84,12 @@ def _stack(values: Sequence[Any], dtype: Any) -> Array:
         return np.array(values, dtype, order="C")
     except ValueError:
         raise _ragged(values) from None
+
+
+def _stack_large(values: Sequence[Array], dtype: np.dtype[Any]) -> Array:
+    stacked = np.empty((len(values), *values[0].shape), dtype)
+    in_parallel(lambda part: np.stack(values[part], out=stacked[part]), len(values), stacked.nbytes)
+    return stacked
 
 
 def _ragged(values: Sequence[Any]) -> RaggedError:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, MutableSequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +21,22 @@ _OWN_THREADS = ("unisample", "ExecutorManagerThread", "QueueFeederThread")
 
 
 class Pool:
-    """Runs `job` on an executor. `cleanup` runs at `stop`, at garbage collection or at exit."""
+    """Gives tasks to `jobs` in turn. `cleanup` runs at `stop`, garbage collection or exit."""
 
     def __init__(
-        self, executor: Executor, job: Callable[[Task], Any], cleanup: ExitStack, borrowed: bool
+        self,
+        executor: Executor,
+        jobs: Iterable[Callable[[Task], Any]],
+        cleanup: ExitStack,
+        borrowed: bool,
     ) -> None:
-        self._executor, self._job, self._borrowed = executor, job, borrowed
+        self._executor, self._jobs, self._borrowed = executor, cycle(jobs), borrowed
         self._finalize = weakref.finalize(self, cleanup.close)
 
     def submit(self, tasks: Iterable[Task], pending: MutableSequence[Future[Any]]) -> None:
         for task in tasks:
             try:
-                pending.append(self._executor.submit(self._job, task))
+                pending.append(self._executor.submit(next(self._jobs), task))
             except BrokenExecutor as error:  # raised in its turn, after the batches that are done
                 pending.append(Future())
                 pending[-1].set_exception(error)
@@ -52,13 +57,16 @@ class ThreadPool(Pool):
         if executor is None:
             executor = ThreadPoolExecutor(count, "unisample")
             cleanup.callback(_shut_down, executor, cancel_futures=True)
-        super().__init__(executor, reader, cleanup, borrowed)
+        super().__init__(executor, [reader], cleanup, borrowed)
 
 
 class ProcessPool(Pool):
-    """Fresh interpreters, never forks. The dataset and large batches travel through files."""
+    """Fresh interpreters, never forks. The dataset and large batches travel through files.
 
-    def __init__(self, reader: Reader, count: int, executor: Executor | None) -> None:
+    Batches take turns in `slots` files, so at most that many may be pending.
+    """
+
+    def __init__(self, reader: Reader, count: int, executor: Executor | None, slots: int) -> None:
         # Imported here, so that programs with no workers do not pay for it.
         import multiprocessing
 
@@ -71,7 +79,8 @@ class ProcessPool(Pool):
             resource_tracker.register(folder, "folder")  # removes it if this process is killed
             cleanup.callback(resource_tracker.unregister, folder, "folder")
             cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-            job = partial(remote.run, remote.publish(reader, Path(folder)))
+            published = remote.publish(reader, Path(folder))
+            jobs = [partial(remote.run, published, slot) for slot in range(slots)]
             if executor is None:
                 executor = loky.ProcessPoolExecutor(
                     count,
@@ -80,7 +89,7 @@ class ProcessPool(Pool):
                 )
                 cleanup.callback(multiprocessing.active_children)  # forgets a worker that has died
                 cleanup.callback(_shut_down, executor, kill_workers=True)
-            super().__init__(executor, job, cleanup.pop_all(), borrowed)
+            super().__init__(executor, jobs, cleanup.pop_all(), borrowed)
 
     def receive(self, future: Future[Any]) -> Tree:
         try:

@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 import traceback
-import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,7 +53,10 @@ def publish(reader: Reader, folder: Path) -> Published:
 def environment() -> dict[str, str]:
     """Each worker is one core's worth of work, and must not claim the accelerator's memory."""
     threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-    return {name: os.environ.get(name, "1") for name in threads} | {
+    # glibc would hand a decoded image's memory back to the system, and fault it in for the next.
+    malloc = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+    defaults = dict.fromkeys(threads, "1") | malloc
+    return {name: os.environ.get(name, value) for name, value in defaults.items()} | {
         "JAX_PLATFORMS": "cpu",
         # loky restarts a worker whose resident size grows, and counts mapped files as growth.
         "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
@@ -67,13 +69,13 @@ def start_worker(parent: int) -> None:
         threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
-def run(published: Published, task: Task) -> sharing.Parcel | Failure:
+def run(published: Published, slot: int, task: Task) -> sharing.Parcel | Failure:
     try:
         reader, generators = _open(published.parcel)
         if os.getpid() != published.owner:
             seed, epoch, positions = task.draws
             _reseed(derive_key("worker", seed, epoch, int(positions[0])), generators)
-        return sharing.pack(reader(task), published.parcel.with_name(uuid.uuid4().hex))
+        return sharing.pack(reader(task), published.parcel.with_name(f"batch{slot}"))
     except Exception as error:
         notes = getattr(error, "__notes__", [])
         return Failure(_pickled(error), notes, "".join(traceback.format_exception(error)))

@@ -66,14 +66,13 @@ def pack(value: Any, path: Path) -> Parcel:
 
 
 def unpack(parcel: Parcel) -> Any:
-    """The packed value, in memory of its own. The file is removed."""
+    """The packed value, in memory of its own."""
     buffers = [np.empty(length, np.uint8) for _, length in parcel.places]
     if buffers:
         with parcel.path.open("rb") as file:
             for buffer, (offset, _) in zip(buffers, parcel.places, strict=True):
                 file.seek(offset)
                 file.readinto(buffer.data)
-        parcel.path.unlink()
     return pickle.loads(parcel.data or buffers.pop().data, buffers=buffers)
 
 
@@ -89,7 +88,10 @@ class _Buffers(list[memoryview]):
     def write(self, data: bytes, path: Path) -> Parcel:
         places = []
         if self:
-            with path.open("wb") as file:
+            path.touch()
+            with path.open(
+                "r+b"
+            ) as file:  # writing over cached pages is faster than making new ones
                 for buffer in self:
                     places.append((file.seek(-file.tell() % _ALIGN, io.SEEK_CUR), buffer.nbytes))
                     file.write(buffer)

@@ -29,7 +29,9 @@ class Workers:
         if prefetch is not None and not self.active:
             raise ValueError(f"prefetch={prefetch} needs num_workers or an executor to read ahead")
         width = self._count or getattr(executor, "_max_workers", 2)
-        self._prefetch = 2 * width if prefetch is None else integer("prefetch", prefetch)
+        self._prefetch = (
+            2 * width if prefetch is None else integer("prefetch", prefetch, maximum=2**16)
+        )
         self._idle: list[Pool] = []
 
     def run(self, tasks: Iterator[Task], count: int) -> Generator[Tree, None, None]:
@@ -62,4 +64,4 @@ class Workers:
             self._executor is None and self._kind == "threads"
         ):
             return ThreadPool(self._reader, self._count, self._executor)
-        return ProcessPool(self._reader, self._count, self._executor)
+        return ProcessPool(self._reader, self._count, self._executor, self._prefetch + 1)

@@ -1,13 +1,15 @@
-"""A keyed permutation of `range(size)` that can be read at any position and is never stored."""
+"""A keyed permutation of `range(size)` that can be read at any position in constant memory."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from unisample.arguments import Ints
 from unisample.order.keys import derive_key, integers, words
 
-# On a small grid a Feistel network is measurably uneven, so small sizes sort random words.
+# On a small grid a Feistel network is slow and measurably uneven, so small sizes sort words.
 # Both numbers are part of the order that a seed gives.
-_SORT_BITS = 12
+_SORT_BITS = 14
 _ROUNDS = 6
 
 _SORT_LIMIT = 1 << _SORT_BITS
@@ -24,7 +26,7 @@ class Permutation:
     def __init__(self, key: int, size: int) -> None:
         self._key = key
         self._size = size
-        self._network: tuple[int, _Feistel] | None = None
+        self._current: tuple[int, Callable[[Ints], Ints]] | None = None
 
     def __call__(self, positions: Ints) -> Ints:
         if not positions.size:
@@ -42,12 +44,14 @@ class Permutation:
         return offsets
 
     def _cycle(self, cycle: int, offsets: Ints) -> Ints:
-        if self._size <= _SORT_LIMIT:
-            return self._sorted(np.arange(self._size)).take(offsets)
-        network = self._network
-        if network is None or network[0] != cycle:
-            network = self._network = (cycle, _Feistel(self._key, cycle, self._size))
-        return network[1](offsets)
+        current = self._current
+        if current is None or current[0] != cycle:
+            if self._size <= _SORT_LIMIT:
+                current = cycle, self._sorted(np.arange(self._size)).take
+            else:
+                current = cycle, _Feistel(self._key, cycle, self._size)
+            self._current = current
+        return current[1](offsets)
 
     def _sorted(self, counters: Ints) -> Ints:
         """Shuffle the last axis. The index rides in the low bits, so there are no ties."""

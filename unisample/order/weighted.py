@@ -47,7 +47,8 @@ class AliasTable:
 
         self._keep = np.divide(mass, capacity, out=scaled)
         self._alias = mass  # its memory is free again
-        self._alias[light] = np.repeat(heavy, np.diff(served, prepend=0))
+        giver = np.cumsum(np.bincount(served, minlength=len(deficits)), out=deficits)
+        self._alias[light] = heavy.take(giver[:-1])
         self._alias[heavy] = np.append(heavy[1:], heavy[-1])
 
     def draw(self, key: int, positions: Ints) -> Ints:

@@ -1,6 +1,7 @@
 """The two kinds of sampler, of indices and of batches, and their shards."""
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -36,12 +37,14 @@ class Sampler(Stream[int, Rows]):
     def plan(self, start: Point) -> Rows:
         return Remaining(self._length, start.progress)
 
-    def lists(self, epoch: int, plan: Rows) -> Iterator[list[int]]:
-        return (block.tolist() for block in self.arrays(epoch, plan, range(plan.count)))
+    def lists(self, epoch: int, plan: Rows) -> Iterator[Sequence[int]]:
+        # Unlike a list, an array makes each int as it is asked for, which stays in the cache.
+        blocks = self.arrays(epoch, plan, range(plan.count))
+        return (array("q", block.tobytes()) for block in blocks)
 
     def arrays(self, epoch: int, plan: Rows, items: range) -> Iterator[Ints]:
         """The indices of some consecutive items of a plan, a block at a time."""
-        start, step = items.start, FIRST_BLOCK
+        start, step = items.start, FIRST_BLOCK if len(items) > BLOCK else BLOCK
         while start < items.stop:
             positions = plan.locate(np.arange(start, min(start + step, items.stop)))
             yield self._read(epoch, plan, positions)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from operator import length_hint
 from typing import Any, Generic, Protocol, TypeVar
 
 from unisample.samplers.progress import FINISHED, START, Point, Progress
@@ -31,8 +30,8 @@ def advance(start: Point, plan: Plan, received: int) -> Point:
 class Pass(Generic[P]):
     """One pass, with the tally that its iterator keeps.
 
-    The iterator adds to `handed`. It may hand over a whole list at once and leave the list's
-    iterator in `pending`, so that no Python code runs per item.
+    The iterator adds to `handed`. It may hand over a whole list or array at once and leave
+    its iterator in `pending`, so that no Python code runs per item.
     """
 
     start: Point
@@ -47,7 +46,11 @@ class Pass(Generic[P]):
 
     @property
     def received(self) -> int:
-        return self.handed - length_hint(self.pending)
+        if self.pending is None:
+            return self.handed
+        # An array's iterator has no length hint, but like a list's it pickles its position.
+        reduced: Any = self.pending.__reduce__()
+        return self.handed - (len(reduced[1][0]) - reduced[2] if len(reduced) > 2 else 0)
 
     @property
     def tally(self) -> tuple[int, bool]:

@@ -77,7 +77,7 @@ class Steps:
         """This rank's batches, a block at a time."""
         plain = self._plain()
         typical = self.size or self._edge(len(self.ends)) // max(len(self.ends), 1) + 1
-        start, rows = 0, FIRST_BLOCK
+        start, rows = 0, FIRST_BLOCK if self.count * typical > BLOCK else BLOCK
         while start < self.count:
             stop = min(start + max(rows // typical, 1), self.count)
             yield self._block(start, stop, stop <= plain)

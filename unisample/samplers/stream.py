@@ -3,7 +3,7 @@
 import copy
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, Generic, Self, TypeVar
 
@@ -54,7 +54,7 @@ class Stream(ABC, Generic[Item, P]):
         """What this rank gets in a pass from `start`."""
 
     @abstractmethod
-    def lists(self, epoch: int, plan: P) -> Iterator[list[Item]]:
+    def lists(self, epoch: int, plan: P) -> Iterator[Sequence[Item]]:
         """The items of a plan, a block at a time, with no side effect."""
 
     @property
