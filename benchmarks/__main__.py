@@ -7,15 +7,16 @@ import warnings
 from benchmarks.timing import HEADER, line
 
 GROUPS = ("samplers", "arrays", "datasets")
+KNOWN = (*GROUPS, "cuda")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="group", help=", ".join(GROUPS))
+    parser.add_argument("groups", nargs="*", metavar="group", help=", ".join(KNOWN))
     groups = parser.parse_args().groups or GROUPS
-    if unknown := set(groups) - set(GROUPS):
+    if unknown := set(groups) - set(KNOWN):
         parser.error(f"no such group: {', '.join(unknown)}")
-    warnings.filterwarnings("ignore", ".*os.fork")  # the peers' workers
+    warnings.filterwarnings("ignore", ".*(os.fork|set_vital)")  # from the peers
     print(HEADER)
     for group in groups:
         for result in importlib.import_module(f"benchmarks.{group}").cases():
