@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from operator import length_hint
 from typing import Any, NoReturn
 
 import numpy as np
@@ -217,7 +218,7 @@ class _Dataset(_NoSplit, ds.GeneratorDataset):  # type: ignore[misc]
     source: _Batches
 
     def __init__(self, loader: Loader, names: Sequence[str] | None) -> None:
-        stream = loader.batch_sampler
+        stream = loader._stream
         start = stream._cursor.upcoming()
         plan = stream.plan(start)
         plan = plan if plan.count else stream.plan(Point(start.epoch))
@@ -228,17 +229,18 @@ class _Dataset(_NoSplit, ds.GeneratorDataset):  # type: ignore[misc]
     def parse(self, children: Any = None) -> Any:
         """Called on a pipeline's own copy of this object."""
         loader, self.sampler = self.source.loader, None
-        feed = Feed(loader.batch_sampler)
+        feed = Feed(loader._stream)
         self.source = _Batches(loader, self.source.flatten, feed)
         # Only a probe is told the length: in a real pipeline, a resumed pass is shorter.
-        self.source_len = (len(loader) or -1) if feed.is_probe else -1
+        self.source_len = (length_hint(loader) or -1) if feed.is_probe else -1
         return super().parse(children)
 
     def get_dataset_size(self) -> int:
-        return len(self.source.loader)
+        length = length_hint(self.source.loader, -1)
+        return length if length >= 0 else int(super().get_dataset_size())  # which counts a pass
 
     def is_sharded(self) -> bool:
-        return self.source.loader.batch_sampler.sharded
+        return self.source.loader._stream.sharded
 
     @property
     def epoch(self) -> int:

@@ -18,6 +18,7 @@ from unisample.samplers.progress import START, Point
 from unisample.samplers.stream import Stream
 
 _ONE_FOR_ONE = ("MapDataset", "ProjectDataset", "RenameDataset", "RepeatDataset", "ZipDataset")
+_PLANS_KEPT = 1024  # more epochs than a pipeline reads ahead
 
 
 class Pipeline(NamedTuple):
@@ -62,6 +63,7 @@ class Feed:
         self.is_probe = pipeline.consumer is None
         self._next = Point(stream.epoch) if self.is_probe else None
         self._pass: Pass[Any] | None = None
+        self._plans: dict[Point, Any] = {}
         if self.is_probe:
             return
 
@@ -96,7 +98,8 @@ class Feed:
         """For the pipeline: the epoch and plan of its next pass."""
         start = self._next or self._stream._cursor.upcoming()
         self._next = Point(start.epoch + 1)
-        return start.epoch, self._stream.plan(start)
+        self._plans.pop(Point(start.epoch - _PLANS_KEPT), None)
+        return start.epoch, self._plan(start)
 
     def start(self) -> bool:
         """Fix where the pipeline starts. False: at a pass with nothing left, which is now over."""
@@ -132,6 +135,10 @@ class Feed:
         current = self._begin() if self._pass is None or self._pass.ended else self._pass
         current.ended = current.counted = True
 
+    def _plan(self, start: Point) -> Any:
+        """Both sides get one object: a plan over chunks learns its steps as they are produced."""
+        return self._plans.setdefault(start, self._stream.plan(start))
+
     def _begin(self) -> Pass[Any]:
         stream = self._stream
         if self._pass is not None and stream._cursor.upcoming() != (due := self._pass.following):
@@ -141,7 +148,8 @@ class Feed:
                     f"iterator has read ahead into epoch {due.epoch}; make a new iterator"
                 )
             stream._cursor = Cursor(due)  # another iterator has run in between
-        self._pass = stream._begin()
+        self._pass = stream._cursor.begin(self._plan)
+        self._plans.pop(Point(self._pass.start.epoch - 1), None)
         if not self._counted:
             self._pass.counted, self._pass.epochs = False, max(self._repeats, 1)
         return self._pass

@@ -102,14 +102,14 @@ class _LoaderRows(_Indices):
         self._loader = loader
 
     @property
-    def stream(self) -> BatchSampler:  # type: ignore[override]
-        return self._loader.batch_sampler
+    def stream(self) -> Any:  # type: ignore[override]
+        return self._loader._stream
 
     def __iter__(self) -> Iterator[int]:
         return chain.from_iterable(super().__iter__())
 
     def __len__(self) -> int:
-        return self.stream.plan(Point(self.epoch)).count_rows()
+        return int(self.stream.plan(Point(self.epoch)).count_rows())
 
 
 class _ShardedLoaderRows(_LoaderRows, _Sharded):  # type: ignore[override]
@@ -127,16 +127,16 @@ class DataLoader(data.DataLoader[Any]):
         if isinstance(theirs, data.DistributedSampler) and not isinstance(theirs, _Sharded):
             loader._shard(theirs.num_replicas, theirs.rank)
         self.loader = loader
-        stream = loader.batch_sampler
+        stream: Any = loader._stream
         rows = _ShardedLoaderRows(loader) if stream.sharded else _LoaderRows(loader)
         dataset: Any = wrap(loader.dataset) if is_table(loader.dataset) else loader.dataset
         plain = loader.last_batch != "pad" and not loader.with_info
-        collate = partial(_collate, loader._reader.rule, plain)
+        collate = partial(_collate, loader._supply.reader.rule, plain)
         if loader.batch_size is None:
             super().__init__(dataset, batch_sampler=as_sampler(stream), collate_fn=collate)
             vars(self)["sampler"] = rows
         else:
-            drop = loader.last_batch == "drop" or stream.drop_last
+            drop = loader.last_batch == "drop" or getattr(stream, "drop_last", False)
             super().__init__(
                 dataset, loader.batch_size, sampler=rows, drop_last=drop, collate_fn=collate
             )
@@ -165,7 +165,7 @@ class DataLoader(data.DataLoader[Any]):
     def _is_accelerate_prepared(self) -> bool:
         """Accelerate's private mark for a loader to leave alone: true unless it has to shard it."""
         several = torch.distributed.is_initialized() and torch.distributed.get_world_size() > 1
-        return self.loader.batch_sampler.sharded or not several
+        return self.loader._stream.sharded or not several
 
     @_is_accelerate_prepared.setter
     def _is_accelerate_prepared(self, value: bool) -> None:

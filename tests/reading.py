@@ -30,3 +30,17 @@ def flat(nested):
 def saved(stateful, **options):
     """The state, after a trip through JSON."""
     return json.loads(json.dumps(stateful.state_dict(**options)))
+
+
+def real_rows(steps_by_rank, padded):
+    """The rows in the global order: step by step, and rank by rank within a step."""
+    steps = [one for step in zip(*steps_by_rank, strict=True) for one in step]
+    if padded:
+        return [row for rows, mask in steps for row, real in zip(rows, mask, strict=True) if real]
+    return flat(steps)
+
+
+def one_state(streams):
+    states = [saved(stream) for stream in streams]
+    assert all(state == states[0] for state in states)
+    return states[0]

@@ -132,7 +132,7 @@ def test_a_concat_of_many_parts():
 def test_a_torch_subset_keeps_the_fast_path():
     tensors = torch.utils.data.TensorDataset(torch.arange(5))
     loader = us.Loader(torch.utils.data.Subset(tensors, [3, -1]), 2)
-    assert loader._reader.layout is not None
+    assert loader._supply.reader.layout is not None
     assert items(loader) == [[[3, 4]]]
 
 
@@ -194,7 +194,7 @@ def test_a_batched_read_alone_is_enough_and_is_copied_and_checked():
             return {"x": self.buffer}
 
     assert plain(list(us.Loader(Batched(limit=4), 2))) == [{"x": [0, 1]}, {"x": [2, 3]}]
-    with pytest.raises(ValueError, match=r"column 'x'.* must return 1 rows, one per index, got 2"):
+    with pytest.raises(ValueError, match=r"column 'x'.* must return 1 rows in each column, got 2"):
         Batched()[4]
 
 

@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import unisample as us
-from tests.reading import flat, items, saved
+from tests.reading import flat, items, one_state, real_rows, saved
 
 LISTED = [[0, 1, 2], [3], [4, 5, 6, 7, 8], [9, 10], [11]]
 
@@ -23,20 +23,6 @@ def loaders(size, batch_size, ranks, state=None, **options):
     for loader in made if state else []:
         loader.load_state_dict(state)
     return made
-
-
-def real_rows(steps_by_rank, padded):
-    """The rows in the global order: step by step, and rank by rank within a step."""
-    steps = [one for step in zip(*steps_by_rank, strict=True) for one in step]
-    if padded:
-        return [row for rows, mask in steps for row, real in zip(rows, mask, strict=True) if real]
-    return flat(steps)
-
-
-def one_state(streams):
-    states = [saved(stream) for stream in streams]
-    assert all(state == states[0] for state in states)
-    return states[0]
 
 
 @pytest.mark.parametrize("last_batch", ["short", "drop", "pad"])

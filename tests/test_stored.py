@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import unisample as us
+from tests.chunks import Numbers, SizedNumbers
 from tests.reading import items
 
 DATA = Path(__file__).parent / "data"
@@ -14,7 +15,7 @@ STATES = sorted((DATA / "states").glob("*.json"))
 
 
 def build(source):
-    return eval(source, {"us": us})
+    return eval(source, {"us": us, "Numbers": Numbers, "SizedNumbers": SizedNumbers})
 
 
 @pytest.mark.parametrize("source", ORDERS)

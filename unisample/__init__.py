@@ -10,6 +10,9 @@ from unisample.backends import Backend, Converter
 from unisample.datasets.arrays import ArrayDataset
 from unisample.datasets.base import RandomAccessDataset, wrap
 from unisample.datasets.batchifiers import Pad
+from unisample.datasets.chunks.dataset import ChunkDataset
+from unisample.datasets.readers.arrow import ArrowReader, ParquetReader
+from unisample.datasets.readers.npy import NumpyReader
 from unisample.loading.loader import BatchInfo, Loader
 from unisample.samplers.base import BatchSampler, Sampler
 from unisample.samplers.basic import (
@@ -25,14 +28,18 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ArrayDataset",
+    "ArrowReader",
     "Backend",
     "BatchInfo",
     "BatchSampler",
+    "ChunkDataset",
     "Converter",
     "DistributedRandomSampler",
     "DistributedSequentialSampler",
     "Loader",
+    "NumpyReader",
     "Pad",
+    "ParquetReader",
     "RandomAccessDataset",
     "RandomSampler",
     "Sampler",

@@ -152,16 +152,17 @@ def unsupported(framework: str, array: Array) -> ColumnTypeError:
 
 
 @contextmanager
-def needs_extra(framework: str) -> Iterator[None]:
-    """Around an adapter's import of its framework: if that is missing, name the extra."""
+def needs_extra(framework: str, extra: str = "") -> Iterator[None]:
+    """Around the import of an optional package: if that is missing, name the extra."""
     try:
         yield
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != framework:
             raise
+        extra = extra or framework
         note = " (it needs Python 3.11 or 3.12)" if framework == "mindspore" else ""
         raise ModuleNotFoundError(
-            f"{framework} is not installed; install the extra unisample[{framework}]{note}",
+            f"{framework} is not installed; install the extra unisample[{extra}]{note}",
             name=framework,
         ) from error
 

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from unisample.arguments import Ints, choice, flag, index_array, integer, seed_of, show
 from unisample.backends import adapter_for, to_numpy
-from unisample.datasets.batchifiers import Rule, batchify
+from unisample.datasets.batchifiers import batchify
 from unisample.datasets.concat import Concat
 from unisample.datasets.foreign import Indexed, source_for
 from unisample.datasets.records import to_rows
 from unisample.datasets.selection import Selection
 from unisample.datasets.source import Source
 from unisample.datasets.splits import shares_of, split
-from unisample.datasets.transforms import BatchMap, RandomMap, RowMap
+from unisample.datasets.transforms import Transformable
 from unisample.samplers.base import BatchSampler
 from unisample.trees import Tree
 
@@ -31,7 +31,7 @@ _LOADER_DEFAULTS = (
 )
 
 
-class RandomAccessDataset:
+class RandomAccessDataset(Transformable["View"]):
     """A dataset of records read by index. A subclass defines `get` and `available_size`.
 
     It may also define `get_batch(indices)`, which is then used for all loading: it takes an int64
@@ -189,34 +189,6 @@ class RandomAccessDataset:
             )
             for part in parts
         ]
-
-    def map(self, fn: Callable[[Any], Any], *, columns: Any = None) -> "View":
-        """Apply `fn` to each row as it is read, or to each of the chosen columns' values.
-
-        >>> wrap([{"x": 1, "y": 2}]).map(lambda x: x * 10, columns="x")[0]
-        {'x': 10, 'y': 2}
-        """
-        return self._transform(lambda source: RowMap(source, fn, columns))
-
-    def map_batch(
-        self, fn: Callable[[Any], Any], *, columns: Any = None, batchify: Rule = None
-    ) -> "View":
-        """Apply `fn` to each NumPy batch, or to each chosen column. It must keep the row count.
-
-        `batchify` says how to join ragged rows for `fn`.
-        """
-        return self._transform(lambda source: BatchMap(source, fn, columns, batchify))
-
-    def random_map(
-        self, fn: Callable[[Any, np.random.Generator], Any], *, columns: Any = None
-    ) -> "View":
-        """Apply `fn(row, rng)` to each row that a Loader reads.
-
-        The draws depend only on the Loader's seed, the epoch, the row's place in the global
-        order and this transform's place in the chain. Chosen columns all get the same draws, so
-        an image and its mask stay aligned.
-        """
-        return self._transform(lambda source: RandomMap(source, fn, columns))
 
     def _parts(self) -> Parts:
         """What a Loader reads. It honours whichever way a subclass has redefined a row."""

@@ -9,7 +9,7 @@ import numpy as np
 from unisample.arguments import show
 from unisample.backends import to_numpy
 from unisample.datasets.collate import collate
-from unisample.datasets.records import is_array_like, unmasked
+from unisample.datasets.records import as_objects, is_array_like, unmasked
 from unisample.datasets.stacking import RaggedError, stack_columns
 from unisample.trees import (
     Array,
@@ -85,13 +85,9 @@ def _from_array(array: Array) -> Tree:
 
 def _from_list(values: list[Any]) -> Tree:
     try:
-        return map_columns(_as_objects, collate(values))
+        return map_columns(as_objects, collate(values))
     except RaggedError:  # a batchifier may still deal with them
-        return _as_objects(values)
-
-
-def _as_objects(column: Any) -> Any:
-    return np.fromiter(column, object, len(column)) if isinstance(column, list) else column
+        return as_objects(values)
 
 
 def _from_pandas(series: Any) -> Tree:
@@ -123,8 +119,16 @@ def _from_arrow(column: Any) -> Tree:
     if isinstance(column, arrow.ExtensionArray):
         column = column.storage
     if isinstance(column, arrow.DictionaryArray):
-        column = column.dictionary_decode()
-    if column.null_count:
+        words = column.dictionary
+        if arrow.types.is_string_view(words.type):  # as Polars writes; Arrow cannot take from it
+            words = words.cast(arrow.large_string())
+        column = words.take(column.indices)
+    kinds = arrow.types
+    if column.null_count and not (kinds.is_timestamp(column.type) or kinds.is_date(column.type)):
+        if kinds.is_integer(column.type) or kinds.is_floating(column.type):
+            raise ColumnTypeError(
+                "numbers have nulls among them; fill in or drop the missing values"
+            )
         return _from_list(column.to_pylist())
     if isinstance(column, arrow.StructArray):
         return read_column(dict(zip(column.type.names, column.flatten(), strict=True)))
@@ -138,7 +142,7 @@ def _from_arrow_lists(column: Any) -> Tree:
     is_map = isinstance(column, sys.modules["pyarrow"].MapArray)
     flat = None if is_map or not len(column) else _from_arrow(column.flatten())
     if not isinstance(flat, np.ndarray) or flat.dtype == object:
-        return _as_objects(column.to_pylist())
+        return as_objects(column.to_pylist())
     if hasattr(column.type, "list_size"):
         return flat.reshape(len(column), column.type.list_size, *flat.shape[1:])
     edges = column.offsets.to_numpy()
@@ -146,7 +150,7 @@ def _from_arrow_lists(column: Any) -> Tree:
     if (lengths == lengths[0]).all():
         return flat.reshape(len(column), lengths[0], *flat.shape[1:])
     cuts = (edges - edges[0]).tolist()
-    return _as_objects(list(map(flat.__getitem__, map(slice, cuts, cuts[1:]))))
+    return as_objects(list(map(flat.__getitem__, map(slice, cuts, cuts[1:]))))
 
 
 _READERS = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}

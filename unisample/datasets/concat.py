@@ -3,17 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from unisample.arguments import Ints
 from unisample.datasets.gather import gather_many
-from unisample.datasets.records import FreshRows, Rows, to_rows
+from unisample.datasets.records import Rows, join_records
 from unisample.datasets.selection import Selection
 from unisample.datasets.source import Draws, Source
-from unisample.trees import Tree, children, is_branch, keys, map_columns, rebuild
+from unisample.trees import Tree, map_columns
 
 _STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
 
@@ -35,7 +35,11 @@ class Concat(Source):
 
     def read(self, indices: Ints, draws: Draws | None) -> Tree:
         pieces, places = self._pieces(indices, draws)
-        return pieces[0] if len(pieces) == 1 else map_columns(partial(_pick, places), _join(pieces))
+        return (
+            pieces[0]
+            if len(pieces) == 1
+            else map_columns(partial(_pick, places), join_records(pieces))
+        )
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         # Sorting rows by part has a fixed cost, so do it for many small batches at once.
@@ -49,7 +53,7 @@ class Concat(Source):
             some = batches[start : start + together]
             pieces, places = self._pieces(np.concatenate(some), None)
             cuts = pairwise(accumulate(map(len, some), initial=0))
-            yield from gather_many(_join(pieces), [places[low:high] for low, high in cuts])
+            yield from gather_many(join_records(pieces), [places[low:high] for low, high in cuts])
 
     def _pieces(self, indices: Ints, draws: Draws | None) -> tuple[list[Tree], Ints]:
         """The records from each part, and each index's place among those laid end to end."""
@@ -74,21 +78,6 @@ class Concat(Source):
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
         return pieces, places
-
-
-def _join(pieces: list[Tree]) -> Tree:
-    """Several sets of records as one."""
-    first = pieces[0]
-    if all(type(piece) is np.ndarray for piece in pieces):
-        if len({(piece.dtype, piece.shape[1:]) for piece in pieces}) == 1:
-            return np.concatenate(pieces)
-    elif all(is_branch(piece) and keys(piece) == keys(first) for piece in pieces):
-        fields = zip(*map(children, pieces), strict=True)
-        return rebuild(first, [_join(list(field)) for field in fields])
-    elif all(type(piece) is Rows for piece in pieces):
-        return Rows(chain.from_iterable(pieces))
-    # Parts that differ meet as rows, and collation decides whether they go together.
-    return FreshRows(chain.from_iterable(map(to_rows, pieces)))
 
 
 def _pick(places: Ints, column: Any) -> Any:

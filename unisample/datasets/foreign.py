@@ -68,11 +68,13 @@ def source_for(dataset: Any) -> Source:
             "dict of columns pass ArrayDataset(**columns), and from a dict of splits pick one"
         )
     iterable_only = any(base.__name__ == "IterableDataset" for base in kind.__mro__)
+    if hasattr(kind, "read_chunk"):
+        raise TypeError(f"{kind.__name__} is a chunk reader; pass ChunkDataset(reader, batch_size)")
     if iterable_only or not (hasattr(kind, "__len__") and hasattr(kind, "__getitem__")):
         raise TypeError(
             f"dataset must have __len__ and __getitem__, got {kind.__name__}. If it can only be "
-            "iterated, pass list(dataset) where that fits in memory; else write it to .npy files "
-            "for ArrayDataset to map, or subclass RandomAccessDataset"
+            "iterated, pass list(dataset) where that fits in memory; else read it in pieces "
+            "with a ChunkDataset, or subclass RandomAccessDataset"
         )
     if isinstance(dataset, str | bytes):
         raise TypeError(

@@ -58,7 +58,7 @@ def _takes(array: Tree) -> bool:
     if type(array) is not np.ndarray:
         return False
     flags = array.flags
-    return flags.c_contiguous and flags.aligned and array.dtype.isnative
+    return flags.c_contiguous and flags.aligned and array.dtype.isnative and array.dtype.kind != "O"
 
 
 def _gather(indices: Ints, array: Array) -> Array | Rows:

@@ -6,13 +6,24 @@ import numbers
 import pathlib
 from collections.abc import Mapping
 from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from unisample.arguments import show
 from unisample.backends import adapter_for, to_numpy
-from unisample.trees import Array, ColumnError, Tree, children, is_branch, map_columns, rebuild
+from unisample.trees import (
+    Array,
+    ColumnError,
+    Tree,
+    children,
+    columns,
+    is_branch,
+    keys,
+    map_columns,
+    rebuild,
+)
 
 IMMUTABLE = (
     str,
@@ -116,16 +127,53 @@ def to_rows(records: Tree) -> list[Any]:
     return [rebuild(records, values) for values in fields]
 
 
-def adopt(result: Any, count: int, origin: str) -> Tree:
-    """Records from what a user's batched read returned: a list of rows, or columns."""
+def join_records(pieces: list[Tree]) -> Tree:
+    """Several sets of records as one."""
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    if all(type(piece) is np.ndarray for piece in pieces):
+        if len({(element_type(piece.dtype), piece.shape[1:]) for piece in pieces}) == 1:
+            return np.concatenate(pieces)
+    elif all(is_branch(piece) and keys(piece) == keys(first) for piece in pieces):
+        fields = zip(*map(children, pieces), strict=True)
+        return rebuild(first, [join_records(list(field)) for field in fields])
+    elif all(type(piece) is Rows for piece in pieces):
+        return Rows(chain.from_iterable(pieces))
+    # Parts that differ meet as rows, and collation decides whether they go together.
+    return FreshRows(chain.from_iterable(map(to_rows, pieces)))
+
+
+def element_type(dtype: np.dtype[Any]) -> Any:
+    """What must be equal for two arrays to join as they are. Text may differ in width."""
+    return dtype.kind if dtype.kind in "US" else native(dtype)
+
+
+def as_objects(column: Any) -> Any:
+    """A list as an object array, which can be gathered from; an array as it is."""
+    return np.fromiter(column, object, len(column)) if isinstance(column, list) else column
+
+
+def count_rows(records: Tree) -> int:
+    return next((len(column) for _, column in columns(records)), 0)
+
+
+def adopt(result: Any, count: int | None, origin: str) -> Tree:
+    """Records from what a user's function returned: a list of rows, or columns of equal length."""
 
     def column(values: Any) -> Any:
-        if not isinstance(values, list) and not is_array_like(values):
+        nonlocal count
+        if isinstance(values, list):
+            result: Any = Rows(values)
+        elif is_array_like(values) and (result := own_array(values)).ndim:
+            result = Rows(result) if result.dtype.kind == "O" else result
+        else:
             raise ColumnError(f"{origin} must return arrays or lists, got {show(values)}")
-        result = Rows(values) if isinstance(values, list) else own_array(values)
-        found = len(result) if getattr(result, "ndim", 1) else "a scalar"
-        if found != count:
-            raise ColumnError(f"{origin} must return {count} rows, one per index, got {found}")
-        return Rows(result) if isinstance(result, np.ndarray) and result.dtype == object else result
+        count = len(result) if count is None else count
+        if len(result) != count:
+            raise ColumnError(
+                f"{origin} must return {count} rows in each column, got {len(result)}"
+            )
+        return result
 
     return map_columns(column, result)

@@ -57,11 +57,7 @@ class _Shuffle:
     def __call__(self, rows: Ints) -> Ints:
         self._work += len(rows) + 8000  # the fixed cost of a call, in rows
         if self._kept is None and self._size <= min(self._work, _KEPT_LIMIT):
-            kept = np.empty(self._size, np.int32)
-            for start in range(0, self._size, 16000):
-                block = kept[start : start + 16000]
-                block[:] = self._permutation(np.arange(start, start + len(block)))
-            self._kept = kept
+            self._kept = self._permutation.whole().astype(np.int32)
         if self._kept is None:
             return self._permutation(rows)
         return self._kept.take(rows).astype(np.int64)

@@ -18,6 +18,8 @@ class Draws(NamedTuple):
     seed: int
     epoch: int
     positions: Ints
+    records: Tree = None
+    """For chunked data, the batch itself: it was read before its transforms could be."""
 
 
 class Source(ABC):

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
@@ -14,6 +14,44 @@ from unisample.datasets.records import adopt, to_rows
 from unisample.datasets.source import Draws, Source, collect, note_batch
 from unisample.order.keys import derive_key, words
 from unisample.trees import Tree, children, keys, name_of, rebuild
+
+V = TypeVar("V")
+
+
+class Transformable(Generic[V]):
+    """The transforms of a dataset. Each returns a new one, and leaves this one as it is."""
+
+    def map(self, fn: Callable[[Any], Any], *, columns: Any = None) -> V:
+        """Apply `fn` to each row as it is read, or to each of the chosen columns' values.
+
+        >>> import unisample as us
+        >>> us.wrap([{"x": 1, "y": 2}]).map(lambda x: x * 10, columns="x")[0]
+        {'x': 10, 'y': 2}
+        """
+        return self._transform(lambda source: RowMap(source, fn, columns))
+
+    def map_batch(
+        self, fn: Callable[[Any], Any], *, columns: Any = None, batchify: Rule = None
+    ) -> V:
+        """Apply `fn` to each NumPy batch, or to each chosen column. It must keep the row count.
+
+        `batchify` says how to join ragged rows for `fn`.
+        """
+        return self._transform(lambda source: BatchMap(source, fn, columns, batchify))
+
+    def random_map(
+        self, fn: Callable[[Any, np.random.Generator], Any], *, columns: Any = None
+    ) -> V:
+        """Apply `fn(row, rng)` to each row that a Loader reads.
+
+        The draws depend only on the Loader's seed, the epoch, the row's place in the global
+        order and this transform's place in the chain. Chosen columns all get the same draws, so
+        an image and its mask stay aligned.
+        """
+        return self._transform(lambda source: RandomMap(source, fn, columns))
+
+    def _transform(self, build: Callable[[Source], Source]) -> V:
+        raise NotImplementedError
 
 
 class Transform(Source):

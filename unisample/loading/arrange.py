@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from unisample.arguments import choice, flag, ranks, show
+from unisample.arguments import flag, ranks, show
 from unisample.backends import Backend
 from unisample.datasets.records import is_array_like
 from unisample.samplers.base import BatchSampler, BatchShard, Sampler
@@ -19,7 +19,7 @@ def global_batches(
 ) -> BatchSampler:
     """The batches of all ranks together."""
     given = "sampler" if batch_sampler is None else "batch_sampler"
-    if flag("shuffle", shuffle) and not (sampler is None and batch_sampler is None):
+    if shuffle and not (sampler is None and batch_sampler is None):
         raise ValueError(f"shuffle=True conflicts with {given}=, which decides the order; give one")
     if batch_sampler is not None:
         if sampler is not None or batch_size is not None:
@@ -82,7 +82,7 @@ def own_rank(
 
 def own_batches(batches: BatchSampler, last_batch: str, num_replicas: int, rank: int) -> BatchShard:
     """This rank's batches."""
-    uneven = _UNEVEN[choice("last_batch", last_batch, tuple(_UNEVEN))]
+    uneven = _UNEVEN[last_batch]
     if batches.sharded and num_replicas > 1:
         raise ValueError(
             f"the sampler is already sharded, and sharding it again over {num_replicas} ranks "

@@ -3,23 +3,22 @@
 import copy
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from unisample import backends
-from unisample.arguments import Ints, flag, seed_of
+from unisample.arguments import Ints, choice, flag, seed_of
 from unisample.backends import Backend, Converter, Outline
-from unisample.datasets.base import RandomAccessDataset, parts_of
+from unisample.datasets.base import RandomAccessDataset
 from unisample.datasets.batchifiers import Rule, check_rule
-from unisample.datasets.source import Draws
+from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.loading import arrange
-from unisample.loading.reading import Reader, Task
+from unisample.loading.supply import ChunkSupply, IndexedSupply, Order, Supply
 from unisample.loading.workers import Workers
 from unisample.samplers import state
 from unisample.samplers.progress import Point
-from unisample.samplers.steps import Steps
 from unisample.trees import Tree
 
 
@@ -39,7 +38,7 @@ class Loader:
     """Batches of a dataset, in any backend's tensors. Each pass is the next epoch.
 
     Args:
-        dataset: Anything with `__len__` and `__getitem__`.
+        dataset: Anything with `__len__` and `__getitem__`, or a `ChunkDataset`.
         batch_size: Rows per batch on each rank.
         shuffle: Use the order of `RandomSampler(dataset, seed=seed)`.
         seed: Decides the shuffle and the draws of `random_map`.
@@ -92,51 +91,50 @@ class Loader:
         self.dataset, self.backend, self.device = dataset, backend, device
         self.seed, self.last_batch = seed_of(seed), last_batch
         self.with_info = flag("with_info", with_info)
-        source, self._rows = parts_of(dataset)
-        check_rule(batchify)
-        self._reader = Reader(source, batchify)
-        self._workers = Workers(self._reader, num_workers, workers, executor, prefetch)
-
         found = backends.find(backend)
         self.num_replicas, self.rank = arrange.own_rank(
             num_replicas, rank, distributed, group, found, device
         )
-        batches = arrange.global_batches(
-            self._rows.size, batch_size, shuffle, self.seed, sampler, batch_sampler
-        )
-        self.batch_sampler = arrange.own_batches(batches, last_batch, self.num_replicas, self.rank)
-        self.batch_size = batches.batch_size
-        self.sampler = getattr(batches, "sampler", None) if batch_sampler is None else None
+        choice("last_batch", last_batch, ("short", "drop", "pad"))
+        check_rule(batchify)
+        kind = ChunkSupply if isinstance(dataset, ChunkDataset) else IndexedSupply
+        order = Order(batch_size, flag("shuffle", shuffle), self.seed, sampler, batch_sampler)
+        self._supply: Supply = kind(dataset, order, batchify, self.with_info)
+        self._stream = self._supply.stream(last_batch, self.num_replicas, self.rank)
+        self.batch_size, self.sampler = self._supply.batch_size, self._supply.sampler
+        self._workers = Workers(self._supply.reader, num_workers, workers, executor, prefetch)
         self._converter = self._checked(found.converter(device))
 
     @property
     def epoch(self) -> int:
         """The epoch in progress, or the next one once the last batch has been received."""
-        return self.batch_sampler.epoch
+        return self._stream.epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass this epoch. Without it, each pass is the one after the last."""
-        self.batch_sampler.set_epoch(epoch)
+        self._stream.set_epoch(epoch)
 
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-ready dict, the same on every rank.
 
         `consumed`, the batches received in this pass, is needed only where an error asks for it.
         """
-        return state.encode(self.batch_sampler._reached(consumed), *self._identities())
+        return state.encode(
+            self._stream._reached(consumed), self._stream._identity, self._supply.identity
+        )
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a saved state, reading no row on the way. A refused state changes nothing."""
-        point = state.decode(state_dict, *self._identities())
+        point = self._stream._decode(state_dict, self._supply.identity)
         self._checked(self._converter, point.onward())
-        self.batch_sampler._resume(point)
+        self._stream._resume(point)
 
     def close(self) -> None:
         """End the workers now. A later pass starts new ones."""
         self._workers.close()
 
     def __len__(self) -> int:
-        return len(self.batch_sampler)
+        return len(self._stream)
 
     def __iter__(self) -> Iterator[Any]:
         return self._deliver(self._converter)
@@ -147,13 +145,16 @@ class Loader:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __bool__(self) -> bool:
+        return True  # else Python would ask for a length, which chunked data may not have
+
     def __repr__(self) -> str:
-        return f"<Loader of {len(self)} batches over {self._rows.size} rows, epoch {self.epoch}>"
+        return f"<Loader over {type(self.dataset).__name__}, epoch {self.epoch}>"
 
     def __copy__(self) -> Self:
         """A Loader over the same dataset, with a place of its own."""
         other = object.__new__(type(self))
-        own = {name: copy.copy(getattr(self, name)) for name in ("batch_sampler", "_workers")}
+        own = {name: copy.copy(getattr(self, name)) for name in ("_stream", "_workers")}
         other.__setstate__(self.__getstate__() | own)
         return other
 
@@ -164,16 +165,15 @@ class Loader:
         vars(self).update(attributes)
         self._converter = self._checked(backends.find(self.backend).converter(self.device))
 
-    def _identities(self) -> tuple[state.Identity, state.Identity]:
-        return self.batch_sampler._identity, {"size": self._rows.size, "seed": self.seed}
-
     def _checked(self, converter: Converter, start: Point | None = None) -> Converter:
         """The converter, once it has agreed to the next pass and to a whole epoch."""
         if converter.checks:
-            stream, layout = self.batch_sampler, self._reader.layout
+            stream, layout = self._stream, self._supply.reader.layout
             start = stream._cursor.upcoming() if start is None else start
             sizes = [stream.plan(point).tail_sizes() for point in (start, Point(start.epoch))]
-            order = repr((self._identities(), start, self.batch_size, self.last_batch))
+            order = repr(
+                (stream._identity, self._supply.identity, start, self.batch_size, self.last_batch)
+            )
             converter.check(
                 Outline(np.concatenate(sizes), self.rank, order, repr(layout) if layout else None)
             )
@@ -182,14 +182,13 @@ class Loader:
     def _shard(self, num_replicas: int, rank: int) -> None:
         """Take up the ranks of a trainer that would otherwise shard this Loader its own way."""
         if (num_replicas, rank) != (self.num_replicas, self.rank):
-            whole = self.batch_sampler
-            own = arrange.own_batches(whole.sampler, self.last_batch, num_replicas, rank)
-            own._cursor = whole._cursor.fork()
-            self.batch_sampler, self.num_replicas, self.rank = own, num_replicas, rank
+            own = self._supply.stream(self.last_batch, num_replicas, rank)
+            own._cursor = self._stream._cursor.fork()
+            self._stream, self.num_replicas, self.rank = own, num_replicas, rank
 
     def _deliver(self, converter: Converter) -> Iterator[Any]:
         """One pass. Only what gets past the converter counts as received."""
-        current = self.batch_sampler._begin()
+        current = self._stream._begin()
         with closing(self._produce(current.start.epoch, current.plan)) as batches:
             steps = converter.stream(batches)
             if self.with_info:
@@ -199,44 +198,23 @@ class Loader:
                 yield step
         current.ended = True
 
-    def _produce(self, epoch: int, plan: Steps, here: bool = False) -> Generator[Tree, None, None]:
+    def _produce(self, epoch: int, plan: Any, here: bool = False) -> Generator[Tree, None, None]:
         """A pass's NumPy batches, with their masks if any. `here` starts no workers."""
-        if len(self.dataset) != self._rows.size:
-            raise ValueError(
-                f"the dataset had {self._rows.size} rows when the Loader was made and has "
-                f"{len(self.dataset)} now; make a new Loader"
-            )
-        arrange.check_size(self.batch_sampler, self._rows.size)
-        with closing(self._read(epoch, plan, here or not self._workers.active)) as batches:
-            if self.last_batch == "pad":
-                yield from zip(batches, plan.masks(), strict=True)
+        with ExitStack() as opened:
+            if here or not self._workers.active:
+                batches = self._supply.batches(epoch, plan)
             else:
-                yield from batches
+                batches = self._workers.run(
+                    opened.enter_context(closing(self._supply.tasks(epoch, plan)))
+                )
+            opened.enter_context(closing(batches))
+            yield from (
+                zip(batches, plan.masks(), strict=False) if self.last_batch == "pad" else batches
+            )
 
-    def _read(self, epoch: int, plan: Steps, here: bool) -> Generator[Tree, None, None]:
-        source = self._reader.source
-        if self._reader.layout is not None and here:
-            for block in plan.blocks():
-                indices = self.batch_sampler._read(epoch, plan.rows, plan.rows.locate(block.items))
-                yield from source.read_many(block.split(self._rows.locate(indices)))
-            return
-        self._reader.forget_epoch()
-        if here:
-            for task in self._tasks(epoch, plan):
-                yield self._reader(task)
-        elif plan.count:
-            yield from self._workers.run(self._tasks(epoch, plan), plan.count)
-
-    def _tasks(self, epoch: int, plan: Steps) -> Iterator[Task]:
-        for block in plan.blocks():
-            positions = plan.rows.locate(block.items)
-            indices = self._rows.locate(self.batch_sampler._read(epoch, plan.rows, positions))
-            for some, places in zip(block.split(indices), block.split(positions), strict=True):
-                yield Task(some, Draws(self.seed, epoch, places))
-
-    def _inform(self, steps: Iterator[Any], epoch: int, plan: Steps) -> Iterator[Any]:
-        total = self.batch_sampler.plan(Point(epoch)).count
-        batches = (batch for block in self.batch_sampler.lists(epoch, plan) for batch in block)
+    def _inform(self, steps: Iterator[Any], epoch: int, plan: Any) -> Iterator[Any]:
+        total = self._stream.plan(Point(epoch)).count
+        batches = (batch for block in self._stream.lists(epoch, plan) for batch in block)
         first = max(total - plan.count, 0)
         for number, (step, indices) in enumerate(zip(steps, batches, strict=True), first):
             info = BatchInfo(indices, epoch, number, total)

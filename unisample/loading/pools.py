@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable, MutableSequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -13,8 +13,8 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from unisample.datasets.reading import Reader, Task
 from unisample.loading import remote
-from unisample.loading.reading import Reader, Task
 from unisample.trees import Tree
 
 _OWN_THREADS = ("unisample", "ExecutorManagerThread", "QueueFeederThread")
@@ -33,13 +33,16 @@ class Pool:
         self._executor, self._jobs, self._borrowed = executor, cycle(jobs), borrowed
         self._finalize = weakref.finalize(self, cleanup.close)
 
-    def submit(self, tasks: Iterable[Task], pending: MutableSequence[Future[Any]]) -> None:
-        for task in tasks:
+    def submit(self, task: Task | Exception) -> Future[Any]:
+        """An error, given or met, is raised in its turn, after the batches that are done."""
+        if not isinstance(task, Exception):
             try:
-                pending.append(self._executor.submit(next(self._jobs), task))
-            except BrokenExecutor as error:  # raised in its turn, after the batches that are done
-                pending.append(Future())
-                pending[-1].set_exception(error)
+                return self._executor.submit(next(self._jobs), task)
+            except BrokenExecutor as error:
+                task = error
+        failed: Future[Any] = Future()
+        failed.set_exception(task)
+        return failed
 
     def receive(self, future: Future[Any]) -> Tree:
         return future.result()

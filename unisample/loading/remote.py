@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unisample.backends import FRAMEWORKS, adapter
+from unisample.datasets.reading import Reader, Task
 from unisample.loading import sharing
-from unisample.loading.reading import Reader, Task
 from unisample.order.keys import derive_key
 from unisample.trees import Tree
 
@@ -73,7 +73,7 @@ def run(published: Published, slot: int, task: Task) -> sharing.Parcel | Failure
     try:
         reader, generators = _open(published.parcel)
         if os.getpid() != published.owner:
-            seed, epoch, positions = task.draws
+            seed, epoch, positions, _ = task.draws
             _reseed(derive_key("worker", seed, epoch, int(positions[0])), generators)
         return sharing.pack(reader(task), published.parcel.with_name(f"batch{slot}"))
     except Exception as error:

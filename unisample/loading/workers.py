@@ -3,12 +3,11 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from itertools import islice
 from typing import Any
 
 from unisample.arguments import choice, integer, show
+from unisample.datasets.reading import Reader, Task
 from unisample.loading.pools import Pool, ProcessPool, ThreadPool
-from unisample.loading.reading import Reader, Task
 from unisample.trees import Tree
 
 
@@ -34,22 +33,27 @@ class Workers:
         )
         self._idle: list[Pool] = []
 
-    def run(self, tasks: Iterator[Task], count: int) -> Generator[Tree, None, None]:
-        """The batches of `count` tasks."""
-        pool = self._idle.pop() if self._idle else self._start()
+    def run(self, tasks: Iterator[Task]) -> Generator[Tree, None, None]:
+        """Each task's batch. An error in making a task waits its turn."""
+        due = _next(tasks)
+        if due is None:
+            return
+        pool: Pool | None = self._idle.pop() if self._idle else self._start()
         pending: deque[Future[Any]] = deque()
         try:
-            for left in reversed(range(count)):
-                pool.submit(islice(tasks, self._prefetch + 1 - len(pending)), pending)
+            while pool is not None:
+                while due is not None and len(pending) <= self._prefetch:
+                    pending.append(pool.submit(due))
+                    due = _next(tasks)
                 batch = pool.receive(pending[0])
                 pending.popleft()
-                if not left:  # some loops stop at `len` and never ask again
+                if due is None and not pending:  # now, as some loops stop at `len` and ask no more
                     self.close()
                     self._idle.append(pool)
-                    count = 0
+                    pool = None
                 yield batch
         finally:
-            if count:
+            if pool is not None:
                 pool.stop(pending)
 
     def close(self) -> None:
@@ -65,3 +69,10 @@ class Workers:
         ):
             return ThreadPool(self._reader, self._count, self._executor)
         return ProcessPool(self._reader, self._count, self._executor, self._prefetch + 1)
+
+
+def _next(tasks: Iterator[Task]) -> Task | Exception | None:
+    try:
+        return next(tasks, None)
+    except Exception as error:
+        return error

@@ -10,6 +10,10 @@ from unisample.arguments import Ints
 
 Words = NDArray[np.uint64]
 
+BLOCK = 16000
+"""How many positions to work on at once. Their int64 temporaries stay in the cache, and under the
+128 KiB that malloc serves without a system call."""
+
 # The SplitMix64 constants (Steele, Lea and Flood, 2014; finaliser by David Stafford).
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from unisample.arguments import Ints
-from unisample.order.keys import derive_key, integers, words
+from unisample.order.keys import BLOCK, derive_key, integers, words
 
 # On a small grid a Feistel network is slow and measurably uneven, so small sizes sort words.
 # Both numbers are part of the order that a seed gives.
@@ -42,6 +42,15 @@ class Permutation:
             chosen = rows == row
             offsets[chosen] = self._cycle(cycle, offsets[chosen])
         return offsets
+
+    def whole(self) -> Ints:
+        """The first permutation, all of it."""
+        order = np.arange(self._size)
+        if self._size <= _SORT_LIMIT:
+            return self._sorted(order)
+        for start in range(0, self._size, BLOCK):
+            order[start : start + BLOCK] = self._cycle(0, order[start : start + BLOCK])
+        return order
 
     def _cycle(self, cycle: int, offsets: Ints) -> Ints:
         current = self._current

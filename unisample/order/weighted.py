@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisample.arguments import Ints
-from unisample.order.keys import fractions
+from unisample.order.keys import BLOCK, fractions
 
 Floats = NDArray[np.float64]
 
-_BLOCK = 1 << 14  # intermediate arrays of this length stay in the cache
 _LN_2 = 0.6931471805599453
 _SQRT_HALF = 0.7071067811865476
 
@@ -69,9 +68,9 @@ def draw_distinct(key: int, weights: Floats, count: int) -> Ints:
     """
     candidates = np.flatnonzero(weights)
     times = np.empty(len(candidates), np.int64)
-    for start in range(0, len(candidates), _BLOCK):
-        block = candidates[start : start + _BLOCK]
-        times[start : start + _BLOCK] = _arrival(key, block, weights.take(block))
+    for start in range(0, len(candidates), BLOCK):
+        block = candidates[start : start + BLOCK]
+        times[start : start + BLOCK] = _arrival(key, block, weights.take(block))
 
     # Sorting values is several times faster than argsort, so the place rides in the low bits.
     low_bits = (1 << len(candidates).bit_length()) - 1

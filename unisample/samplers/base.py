@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from unisample.arguments import Ints, choice, flag, integer, ranks
+from unisample.order.keys import BLOCK
 from unisample.samplers.progress import Point, Uneven
 from unisample.samplers.rows import Contiguous, Remaining, Rows, Strided
 from unisample.samplers.state import Identity
-from unisample.samplers.steps import BLOCK, FIRST_BLOCK, Steps
+from unisample.samplers.steps import FIRST_BLOCK, Steps
 from unisample.samplers.stream import Stream
 
 Layout = Literal["strided", "contiguous"]

@@ -18,10 +18,14 @@ class Round(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """The consumed positions: those of the `rounds`, then the first `position` of the rest."""
+    """The consumed positions: those of the `rounds`, then the first `position` of the rest.
+
+    Chunks of unknown size have no global positions, so there `position` counts within a `group`.
+    """
 
     position: int = 0
     rounds: tuple[Round, ...] = ()
+    group: int = 0
     finished: bool = False
 
 

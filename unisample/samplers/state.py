@@ -38,6 +38,7 @@ class _State(Sealed):
     sampler: Identity
     loader: Identity
     epoch: Count
+    group: Count
     position: Count
     rounds: list[_Round]
     just_finished: bool
@@ -50,6 +51,7 @@ def encode(point: Point, sampler: Identity, loader: Identity) -> dict[str, Any]:
         "sampler": _portable(sampler),
         "loader": _portable(loader),
         "epoch": onward.epoch,
+        "group": onward.progress.group,
         "position": onward.progress.position,
         "rounds": [done._asdict() for done in onward.progress.rounds],
         "just_finished": point.progress.finished,
@@ -66,7 +68,7 @@ def decode(state: object, sampler: Identity, loader: Identity) -> Point:
     if saved.just_finished:
         return Point(saved.epoch - 1, FINISHED)
     rounds = tuple(Round(*msgspec.structs.astuple(done)) for done in saved.rounds)
-    return Point(saved.epoch, Progress(saved.position, rounds))
+    return Point(saved.epoch, Progress(saved.position, rounds, saved.group))
 
 
 def seal(form: str, fields: dict[str, Any]) -> dict[str, Any]:

@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisample.arguments import Ints
+from unisample.order.keys import BLOCK
 from unisample.samplers.progress import Progress
 from unisample.samplers.rows import Rows
 
-# Positions are turned into indices a block at a time: a short block first, for a quick start,
-# then blocks whose int64 temporaries stay under the 128 KiB that malloc serves without a syscall.
-FIRST_BLOCK = 4096
-BLOCK = 16000
+FIRST_BLOCK = 4096  # a long pass starts with a short block, so that its first batch comes quickly
 
 
 class Block(NamedTuple):
@@ -115,11 +113,7 @@ class Steps:
         wanted = batches + -batches % num_replicas
         covered = self._edge(batches)
         if covered < wanted:
-            raise ValueError(
-                f"cannot give each of {num_replicas} ranks the same number of non-empty batches "
-                f"from {covered} rows in {batches} batches; use 'pad' to fill up the last step, or "
-                "'drop' to leave it out (last_batch= of a Loader, uneven= of shard)"
-            )
+            raise uneven_tail(num_replicas, covered)
         if num_replicas == 1 or covered == wanted * self.size:
             return replace(self, num_replicas=num_replicas, rank=rank)
         if self.size:
@@ -188,6 +182,14 @@ class Steps:
         ends = np.cumsum(sizes)
         items = np.arange(ends[-1]) + np.repeat(starts - (ends - sizes), sizes)
         return Block(items, [0, *ends.tolist()])
+
+
+def uneven_tail(num_replicas: int, rows: int) -> ValueError:
+    return ValueError(
+        f"{rows} rows cannot give each of {num_replicas} ranks the same number of non-empty "
+        "batches of this size; use 'pad' to fill up the last step, or 'drop' to leave it out "
+        "(last_batch= of a Loader, uneven= of shard)"
+    )
 
 
 def _even_ends(start: int, stop: int, parts: int) -> Ints:

@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 
 
 class Stream(ABC, Generic[Item, P]):
-    """Epochs of items drawn from one order. `Sampler` and `BatchSampler` are its two kinds.
+    """Epochs of items drawn from one order. `Sampler` and `BatchSampler` are two kinds.
 
     A stream made by `.shard` or `.batch` keeps its own place, so iterating one shard moves no
     other. `set_epoch` and `load_state_dict` also reach every stream made from this one.
@@ -53,9 +53,9 @@ class Stream(ABC, Generic[Item, P]):
     def plan(self, start: Point) -> P:
         """What this rank gets in a pass from `start`."""
 
-    @abstractmethod
     def lists(self, epoch: int, plan: P) -> Iterator[Sequence[Item]]:
         """The items of a plan, a block at a time, with no side effect."""
+        raise TypeError("this stream has no indices to iterate; iterate its dataset or Loader")
 
     @property
     def epoch(self) -> int:
@@ -77,7 +77,7 @@ class Stream(ABC, Generic[Item, P]):
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a saved state. A refused state changes nothing."""
-        self._resume(state.decode(state_dict, self._identity, {}))
+        self._resume(self._decode(state_dict, {}))
 
     def __len__(self) -> int:
         return self.plan(Point(self.epoch)).count
@@ -165,8 +165,13 @@ class Stream(ABC, Generic[Item, P]):
             return Point(start.epoch, FINISHED)
         return advance(start, plan, consumed)
 
+    def _decode(self, state_dict: Mapping[str, Any], loader: Identity) -> Point:
+        return state.decode(state_dict, self._identity, loader)
+
     def _resume(self, point: Point) -> None:
         def loaded(stream: Stream[Any, Any]) -> Cursor[Any]:
+            if stream._root is not self._root:  # it follows our epoch, but counts other things
+                return stream._cursor
             stream.plan(point.onward())  # refuses a remainder that cannot be dealt out
             return Cursor(point, loaded=True)
 

@@ -1,0 +1,268 @@
+"""`ChunkDataset`."""
+
+import copy
+from collections.abc import Callable, Generator, Iterator, Mapping, MutableMapping
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import Ints, flag, integer, seed_of, show
+from unisample.datasets.batchifiers import Rule, batchify, check_rule
+from unisample.datasets.chunks.cutting import Cut, Piece, cut
+from unisample.datasets.chunks.groups import ChunkReader, Groups, Recipe, SamplerOf
+from unisample.datasets.chunks.plan import ChunkPlan, Run
+from unisample.datasets.chunks.preload import Preloader
+from unisample.datasets.chunks.stream import ChunkStream
+from unisample.datasets.reading import Reader, Task
+from unisample.datasets.source import Draws, Source
+from unisample.datasets.transforms import Transformable
+from unisample.samplers.base import Sampler
+from unisample.samplers.cursor import Pass
+from unisample.samplers.progress import START, Point
+from unisample.trees import Tree
+
+_Steps = Generator[Any, None, None]
+_GROUP_BITS = 36  # a row's position, for random transforms, is its group and its place there
+
+
+class ChunkDataset(Transformable["ChunkDataset"]):
+    """Batches from data that is read a chunk at a time, and shuffled by chunk and then by row.
+
+    Iterate it, step it with `reset` and `get_batch`, or hand it to a `Loader`.
+
+    Args:
+        reader: Has `chunk_count()` and `read_chunk(i)`, which returns columns or a list of rows.
+            `reset()` and `chunk_sizes()` are optional.
+        batch_size: Rows per batch. Batches span chunks.
+        shuffle: Whether chunks, and the rows of each group, come in random order.
+        seed: Decides both shuffles and the draws of `random_map`.
+        preloader_count: How many threads read ahead. The order does not depend on it.
+        cross_chunk_shuffle_count: How many chunks make a group, whose rows are shuffled together.
+        cache_size: Preloading pauses while this many rows wait; by default 2048, or one batch.
+        chunk_sampler: A function from the number of chunks to a sampler, in place of `shuffle`.
+        example_sampler: A function from a group's size to a sampler, in place of `shuffle`.
+        preprocessing_policy: Gets each group before its rows are ordered, and returns a new
+            one or edits it in place.
+        policy_keeps_rows: Declares that the policy keeps each group's number of rows.
+        batchify: How rows are joined, as for a `Loader`.
+
+    >>> class Reader:
+    ...     def chunk_count(self):
+    ...         return 3
+    ...     def read_chunk(self, index):
+    ...         return [index * 10, index * 10 + 1]
+    >>> [batch.tolist() for batch in ChunkDataset(Reader(), 4, shuffle=False)]
+    [[0, 1, 10, 11], [20, 21]]
+    """
+
+    def __init__(
+        self,
+        reader: ChunkReader,
+        batch_size: int,
+        *,
+        shuffle: bool = True,
+        seed: int = 0,
+        preloader_count: int = 1,
+        cross_chunk_shuffle_count: int = 1,
+        cache_size: int | None = None,
+        chunk_sampler: SamplerOf | None = None,
+        example_sampler: SamplerOf | None = None,
+        preprocessing_policy: Callable[[Any], Any] | None = None,
+        policy_keeps_rows: bool = False,
+        batchify: Rule = None,
+    ) -> None:
+        if not (hasattr(reader, "chunk_count") and hasattr(reader, "read_chunk")):
+            raise TypeError(
+                f"reader must have chunk_count() and read_chunk(i), got {show(reader)}; for files "
+                "use ParquetReader, ArrowReader or NumpyReader"
+            )
+        self.reader = reader
+        self.preloader_count = integer("preloader_count", preloader_count, 1, 1024)
+        self.batch_size = integer("batch_size", batch_size, 1)
+        self.cache_size = max(2048, self.batch_size)
+        if cache_size is not None:
+            self.cache_size = integer("cache_size", cache_size, self.batch_size)
+        self.cross_chunk_shuffle_count = integer(
+            "cross_chunk_shuffle_count", cross_chunk_shuffle_count, 1
+        )
+        self.shuffle, self.seed = flag("shuffle", shuffle), seed_of(seed)
+        recipe = Recipe(
+            self.shuffle,
+            self.seed,
+            self.cross_chunk_shuffle_count,
+            _function("chunk_sampler", chunk_sampler, "from a size to a sampler"),
+            _function("example_sampler", example_sampler, "from a size to a sampler"),
+            _function("preprocessing_policy", preprocessing_policy, "of a group"),
+            flag("policy_keeps_rows", policy_keeps_rows),
+        )
+        check_rule(batchify)
+        self._rule = batchify
+        self._source: Source = _Carried()
+        self._stream = ChunkStream(Groups(reader, recipe), self.batch_size)
+        self._running: tuple[Pass[ChunkPlan], _Steps] | None = None
+
+    def reset(self) -> None:
+        """Drop any unfinished pass, reset the reader, and start to preload the next pass."""
+        self._stop()
+        groups = self._stream.groups
+        if not groups.restart():
+            start = self._stream._cursor.upcoming()
+            if start.progress != START:
+                raise ValueError("the reader's chunks have changed since the state was saved")
+            self._stream = ChunkStream(Groups(self.reader, groups.recipe), self.batch_size)
+            self._stream.set_epoch(start.epoch)
+        current = self._stream._begin()
+        traced = type(self._source) is not _Carried
+        steps = _steps(
+            self._stream.groups, current.start.epoch, current.plan, self._preloading, traced
+        )
+        next(steps)
+        self._running = current, steps
+
+    def get_batch(self, batch_size: int | None = None) -> Tree | None:
+        """The next batch, or None at the end. After an error it goes on with the next group."""
+        if self._running is None:
+            raise ValueError("get_batch needs a pass: call reset() first, also after load()")
+        if batch_size is not None and integer("batch_size", batch_size) != self.batch_size:
+            raise ValueError(
+                f"batch_size must be the dataset's, {self.batch_size}, got {batch_size}"
+            )
+        current, steps = self._running
+        if (step := next(steps, None)) is None:
+            current.ended = True
+            return None
+        current.handed += 1
+        return self._finish(current.start.epoch, step, Reader(self._source, self._rule))
+
+    def size(self) -> int | None:
+        """The number of rows in this epoch, or None if the chunks' sizes do not tell."""
+        stream = self._stream
+        return stream.plan(Point(stream.epoch)).count_rows() if stream.groups.sized else None
+
+    def chunk_sampler(self) -> Sampler:
+        """The sampler that picks chunks. Its `set_epoch` is this dataset's."""
+        return self._stream.groups.sampler
+
+    @property
+    def epoch(self) -> int:
+        return self._stream.epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next pass this epoch. Without it, each pass is the one after the last."""
+        self._stream.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """What the consumer has received, whatever has been preloaded."""
+        return self._stream.state_dict()
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from a saved state with the next pass. A refused state changes nothing."""
+        self._stream.load_state_dict(state_dict)
+        self._stop()
+
+    def save(self, archive: MutableMapping[str, Any] | None = None) -> MutableMapping[str, Any]:
+        """Write `state_dict()` into `archive` or a new dict, and return it."""
+        archive = {} if archive is None else archive
+        archive.update(self.state_dict())
+        return archive
+
+    def load(self, archive: Mapping[str, Any]) -> None:
+        """`load_state_dict`, under libtorch's name. Call `reset` next."""
+        self.load_state_dict(archive)
+
+    def __len__(self) -> int:
+        """The number of batches in this epoch."""
+        return len(self._stream)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Tree]:
+        current, reader = self._stream._begin(), Reader(self._source, self._rule)
+        with closing(
+            self._pass(self._stream, current.start.epoch, current.plan, reader)
+        ) as batches:
+            for batch in batches:
+                current.handed += 1
+                yield batch
+        current.ended = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_running": None, "_stream": copy.copy(self._stream)}
+
+    @property
+    def _preloading(self) -> tuple[int, int]:
+        return self.preloader_count, self.cache_size
+
+    def _transform(self, build: Callable[[Source], Source]) -> "ChunkDataset":
+        other = copy.copy(self)
+        other._source, other._stream = build(self._source), self._stream.derive()
+        return other
+
+    def _stop(self) -> None:
+        if self._running is not None:
+            self._running[1].close()
+            self._running = None
+
+    def _pass(
+        self, stream: ChunkStream, epoch: int, plan: ChunkPlan, reader: Reader | None
+    ) -> _Steps:
+        """A pass that stops at the first error: its batches, or with no `reader` its tasks."""
+        if not stream.groups.restart():
+            raise ValueError("the reader's chunks have changed; make a new ChunkDataset")
+        traced = reader is None or type(self._source) is not _Carried
+        with closing(_steps(stream.groups, epoch, plan, self._preloading, traced)) as steps:
+            next(steps)
+            for step in steps:
+                yield self._finish(epoch, step, reader)
+
+    def _finish(self, epoch: int, step: Cut | BaseException, reader: Reader | None) -> Any:
+        if isinstance(step, BaseException):
+            raise step
+        records, spans = step
+        if reader is not None and not spans:
+            return batchify(records, reader.rule)
+        numbers = np.concatenate([rows for _, rows, _ in spans])
+        positions = np.concatenate(
+            [_array(places) + (group << _GROUP_BITS) for group, _, places in spans]
+        )
+        task = Task(numbers, Draws(self.seed, epoch, positions, records))
+        return task if reader is None else reader(task)
+
+
+class _Carried(Source):
+    """The start of the chain of transforms: a task carries its records."""
+
+    def read(self, indices: Ints, draws: Draws | None) -> Tree:
+        assert draws is not None
+        return draws.records
+
+
+def _steps(
+    groups: Groups, epoch: int, plan: ChunkPlan, preloading: tuple[int, int], traced: bool
+) -> _Steps:
+    """None once preloading has begun, then each batch or error. Closing it ends the threads."""
+    load = partial(_load, groups, epoch, plan)
+    with closing(
+        Preloader(plan.runs(), load, lambda piece: len(piece.order), *preloading)
+    ) as pieces:
+        yield None
+        yield from cut(pieces, plan, traced)
+
+
+def _load(groups: Groups, epoch: int, plan: ChunkPlan, run: Run) -> Piece:
+    arrays, order = groups.load(epoch, run.group, plan.schedule[run.group])
+    places = range(len(order))[run.part] if isinstance(run.part, slice) else run.part
+    return Piece(arrays, order[run.part], places)
+
+
+def _array(places: range | Ints) -> Ints:
+    return np.arange(places.start, places.stop) if isinstance(places, range) else places
+
+
+def _function(name: str, value: Any, what: str) -> Any:
+    if value is not None and not callable(value):
+        raise TypeError(f"{name} must be a function {what}, got {show(value)}")
+    return value

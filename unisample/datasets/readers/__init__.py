@@ -1,0 +1,1 @@
+"""Chunk readers for files."""

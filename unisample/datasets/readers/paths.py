@@ -1,0 +1,81 @@
+"""Finding the files behind a path, a list, a folder, a glob or an fsspec URL."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from unisample.arguments import show
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+class File(NamedTuple):
+    system: Any
+    path: str
+    partition: dict[str, str]
+    """The `key=value` folders between the place that the user named and this file."""
+
+
+def find(paths: Paths, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> list[File]:
+    """The files, in natural order: part-2 comes before part-10."""
+    many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
+    given: list[Any] = list(paths) if many else [paths]  # type: ignore[arg-type]
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+        raise TypeError(
+            f"paths must be a path, a URL, a glob or a list of those, got {show(paths)}"
+        )
+    files = [file for path in given for file in _expand(os.fspath(path), suffixes, options)]
+    files.sort(key=lambda file: _natural(file.path))
+    for first, second in pairwise(files):
+        if first[:2] == second[:2]:
+            raise ValueError(f"paths name {first.path} twice, so its rows would come twice")
+    return files
+
+
+def _expand(url: str, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> list[File]:
+    from fsspec.core import url_to_fs  # imported here, as it is slow to import
+
+    system, path = url_to_fs(url, **options)
+    if system.isfile(path):
+        return [File(system, path, {})]
+    is_folder = system.isdir(path)
+    root = path.rstrip("/") if is_folder else posixpath.dirname(re.split(r"[*?[]", path)[0])
+    found = (
+        system.find(path)
+        if is_folder
+        else [name for match in system.glob(path) for name in system.find(match)]
+    )
+    # _SUCCESS, _metadata, .crc files and unfinished _temporary folders are not data.
+    below = {name: name[len(root) :].strip("/").split("/") for name in found}
+    names = [name for name, parts in below.items() if not any(map(_is_hidden, parts))]
+    typed = [name for name in names if name.lower().endswith(suffixes)]
+    names = typed if typed or is_folder else names
+    if f"{root}/state.json" in below:  # Hugging Face keeps the results of `map` beside the data
+        names = [name for name in names if not below[name][-1].startswith("cache-")]
+    if not names:
+        raise FileNotFoundError(f"no {' or '.join(suffixes)} file at {url}")
+    for name in names if is_folder else []:
+        if others := [part for part in below[name][:-1] if "=" not in part]:
+            raise ValueError(
+                f"{url} has data in the subfolder {others[0]!r}, which may be another split; name "
+                f"one folder, or take all with the glob {url.rstrip('/')}/**/*{suffixes[0]}"
+            )
+    return [File(system, name, _partition(below[name][:-1])) for name in dict.fromkeys(names)]
+
+
+def _is_hidden(part: str) -> bool:
+    return part.startswith(("_", ".")) and "=" not in part
+
+
+def _partition(folders: list[str]) -> dict[str, str]:
+    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+    return {unquote(key): unquote(value) for key, value in pairs}
+
+
+def _natural(path: str) -> tuple[list[Any], str]:
+    pieces = re.split(r"([0-9]+)", path)
+    return [int(piece) if number % 2 else piece for number, piece in enumerate(pieces)], path
