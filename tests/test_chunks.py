@@ -486,11 +486,28 @@ def test_preloading_is_bounded_and_leaves_no_thread():
     data = us.ChunkDataset(Numbers([10] * 50), 5, cache_size=30, preloader_count=2)
     assert data.reader.reads == []
     data.reset()
-    time.sleep(0.2)
+    time.sleep(0.5)
     assert (len(data.reader.reads) in (3, 4), len(preloaders())) == (True, 2)
     items(us.Loader(data), 3)
     del data
     assert preloaders() == []
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_slow_reads_overlap_but_never_exceed_the_preloader_count(count):
+    running, most = set(), []
+
+    class Slow(Numbers):
+        def read_chunk(self, index):
+            running.add(index)
+            most.append(len(running))
+            time.sleep(0.02 * (index % 20 > 9))
+            running.remove(index)
+            return super().read_chunk(index)
+
+    data = us.ChunkDataset(Slow([2] * 40), 3, shuffle=False, preloader_count=count)
+    assert flat(items(data)) == list(range(80))
+    assert max(most) == count
 
 
 def test_peak_memory_does_not_grow_with_the_data():

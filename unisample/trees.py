@@ -65,12 +65,12 @@ def map_columns(function: Callable[[Any], Any], tree: Tree) -> Tree:
 
 
 def is_branch(tree: Tree) -> bool:
-    return isinstance(tree, tuple | dict | Mapping)
+    return type(tree) is not np.ndarray and isinstance(tree, (tuple, dict, Mapping))
 
 
 def keys(branch: Tree) -> list[Any]:
     """A dict's keys, a namedtuple's field names, or a sequence's positions."""
-    if isinstance(branch, Mapping):
+    if not isinstance(branch, (tuple, list)):
         return list(branch)
     return list(getattr(branch, "_fields", range(len(branch))))
 
@@ -87,7 +87,7 @@ def name_of(branch: Tree | None, column: Any, argument: str) -> Any:
 
 
 def children(branch: Tree) -> Iterable[Tree]:
-    return branch.values() if isinstance(branch, Mapping) else branch
+    return branch if isinstance(branch, (tuple, list)) else branch.values()
 
 
 def rebuild(branch: Tree, values: Iterable[Tree]) -> Tree:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import show
-from unisample.backends import to_numpy
+from unisample.backends import per_type, to_numpy
 from unisample.datasets.collate import collate
 from unisample.datasets.records import as_objects, is_array_like, unmasked
 from unisample.datasets.stacking import RaggedError, stack_columns
@@ -25,16 +25,16 @@ from unisample.trees import (
 
 def is_table(data: Any) -> bool:
     """Whether this is a pandas or Polars DataFrame, or an Arrow table."""
-    return _library(data) is not None and hasattr(type(data), "columns")
+    return _library(type(data)) is not None and hasattr(type(data), "columns")
 
 
 def is_column(data: Any) -> bool:
     """Whether this is one column of such a table."""
-    return _library(data) is not None and not is_table(data)
+    return _library(type(data)) is not None and not is_table(data)
 
 
 def table_columns(table: Any) -> dict[Any, Any]:
-    names = list(table.column_names if _library(table) == "pyarrow" else table.columns)
+    names = list(table.column_names if _library(type(table)) == "pyarrow" else table.columns)
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ColumnError(f"the table has two columns named {twice!r}; rename one")
@@ -61,7 +61,7 @@ def read_column(data: Any) -> Tree:
         return read_columns(data)
     if is_table(data):
         return stack_columns(read_columns(table_columns(data)))
-    if (library := _library(data)) is not None:
+    if (library := _library(type(data))) is not None:
         return _READERS[library](data)
     if isinstance(data, range):
         return np.arange(data.start, data.stop, data.step)
@@ -156,6 +156,7 @@ def _from_arrow_lists(column: Any) -> Tree:
 _READERS = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
 
 
-def _library(data: Any) -> str | None:
-    packages = (str(base.__module__).partition(".")[0] for base in type(data).__mro__)
+@per_type
+def _library(kind: type) -> str | None:
+    packages = (str(base.__module__).partition(".")[0] for base in kind.__mro__)
     return next((package for package in packages if package in _READERS), None)

@@ -1,6 +1,6 @@
 """Reading batches from in-memory or memory-mapped columns, a column at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -41,16 +41,21 @@ class Columns(Source):
 
 def gather_many(arrays: Tree, batches: Sequence[Ints]) -> Iterator[Tree]:
     """Each batch's rows of a tree of arrays."""
+    return map(gatherer(arrays, len(batches[0])), batches)
+
+
+def gatherer(arrays: Tree, batch_size: int) -> Callable[[Ints], Tree]:
+    """A function from about `batch_size` indices to those rows of a tree of arrays."""
     # Small batches in the common layouts skip the walk over the tree, which doubles their cost.
     if type(arrays) in (tuple, dict) and all(
-        _takes(array) and array[:1].nbytes * len(batches[0]) < LARGE for array in children(arrays)
+        _takes(array) and array.strides[0] * batch_size < LARGE for array in children(arrays)
     ):
         if type(arrays) is tuple:
             takes = [array.take for array in arrays]
-            return (tuple([take(indices, 0) for take in takes]) for indices in batches)
+            return lambda indices: tuple([take(indices, 0) for take in takes])
         named = [(name, array.take) for name, array in arrays.items()]
-        return ({name: take(indices, 0) for name, take in named} for indices in batches)
-    return (map_columns(partial(_gather, indices), arrays) for indices in batches)
+        return lambda indices: {name: take(indices, 0) for name, take in named}
+    return lambda indices: map_columns(partial(_gather, indices), arrays)
 
 
 def _takes(array: Tree) -> bool:

@@ -18,7 +18,6 @@ from unisample.trees import (
     ColumnError,
     Tree,
     children,
-    columns,
     is_branch,
     keys,
     map_columns,
@@ -77,7 +76,7 @@ def own(value: Any) -> Any:
 
 def own_array(value: Any) -> Array:
     """A writable, C-contiguous copy in the machine's byte order."""
-    array = unmasked(to_numpy(value))
+    array = value if type(value) is np.ndarray else unmasked(to_numpy(value))
     return np.array(array, native(array.dtype), order="C")
 
 
@@ -155,7 +154,9 @@ def as_objects(column: Any) -> Any:
 
 
 def count_rows(records: Tree) -> int:
-    return next((len(column) for _, column in columns(records)), 0)
+    while is_branch(records):
+        records = next(iter(children(records)), [])
+    return len(records)
 
 
 def adopt(result: Any, count: int | None, origin: str) -> Tree:

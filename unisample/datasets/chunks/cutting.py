@@ -1,6 +1,6 @@
 """Cutting a stream of groups into batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from typing import NamedTuple
 
@@ -8,22 +8,25 @@ import numpy as np
 
 from unisample.arguments import Ints
 from unisample.datasets.chunks.plan import UNKNOWN, ChunkPlan, Run
-from unisample.datasets.gather import gather_many
+from unisample.datasets.gather import gatherer
 from unisample.datasets.records import as_objects, join_records
 from unisample.trees import Tree, map_columns
 
 
 class Piece(NamedTuple):
-    """A run, loaded: the group's arrays, the rows to give in order, and their places in it."""
+    """A run, loaded: the rows to give in order, and their places in the group's order."""
 
-    arrays: Tree
+    gather: Callable[[Ints], Tree]
+    stacked: bool
+    """Whether `gather` returns finished arrays."""
     order: Ints
     places: range | Ints
 
 
 Span = tuple[int, Ints, range | Ints]
 """Some rows of a batch: their group, their numbers in it, and their places in its order."""
-Cut = tuple[Tree, list[Span]]
+Cut = tuple[Tree, list[Span], bool]
+"""A batch's records, its spans, and whether the records are finished arrays already."""
 
 
 def cut(
@@ -81,12 +84,10 @@ class _Cutter:
             if self._step < plan.narrow_step:
                 count = min(count, plan.narrow_step - self._step)
             starts = range(at, at + count * size, size)
-            batches = gather_many(
-                piece.arrays, list(piece.order[at : starts.stop].reshape(-1, size))
-            )
+            batches = map(piece.gather, piece.order[at : starts.stop].reshape(-1, size))
             spans = ([_span(run, piece, low, low + size)] for low in starts)
             at, self._step = starts.stop, self._step + count
-            yield from zip(batches, spans if self._traced else repeat([]), strict=False)
+            yield from zip(batches, spans if self._traced else repeat([]), repeat(piece.stacked))
         if at < length:
             self._hold(run, piece, at, length)
             self._last = run, length, length
@@ -103,13 +104,13 @@ class _Cutter:
         yield error
 
     def _hold(self, run: Run, piece: Piece, low: int, high: int) -> None:
-        self._held.extend(gather_many(piece.arrays, [piece.order[low:high]]))
+        self._held.append(piece.gather(piece.order[low:high]))
         self._have += high - low
         if self._traced:
             self._spans.append(_span(run, piece, low, high))
 
     def _release(self) -> Cut:
-        batch = join_records(self._held), self._spans
+        batch = join_records(self._held), self._spans, False
         self._held, self._spans, self._have = [], [], 0
         self._step += 1
         return batch
@@ -118,13 +119,13 @@ class _Cutter:
         """The rows held, with the last repeated up to a full batch."""
         self._plan.real[self._step] = real
         size, have = self._plan.batch_size, self._have
-        records, spans = self._release()
+        records, spans, _ = self._release()
         rows = np.minimum(np.arange(size), have - 1)
         for group, numbers, places in spans[-1:]:
             spans.append(
                 (group, numbers[-1:].repeat(size - have), np.full(size - have, places[-1]))
             )
-        return next(gather_many(map_columns(as_objects, records), [rows])), spans
+        return gatherer(map_columns(as_objects, records), size)(rows), spans, False
 
 
 def _span(run: Run, piece: Piece, low: int, high: int) -> Span:

@@ -15,13 +15,14 @@ from unisample.datasets.chunks.groups import ChunkReader, Groups, Recipe, Sample
 from unisample.datasets.chunks.plan import ChunkPlan, Run
 from unisample.datasets.chunks.preload import Preloader
 from unisample.datasets.chunks.stream import ChunkStream
+from unisample.datasets.gather import gatherer
 from unisample.datasets.reading import Reader, Task
 from unisample.datasets.source import Draws, Source
 from unisample.datasets.transforms import Transformable
 from unisample.samplers.base import Sampler
 from unisample.samplers.cursor import Pass
 from unisample.samplers.progress import START, Point
-from unisample.trees import Tree
+from unisample.trees import Tree, columns
 
 _Steps = Generator[Any, None, None]
 _GROUP_BITS = 36  # a row's position, for random transforms, is its group and its place there
@@ -221,9 +222,9 @@ class ChunkDataset(Transformable["ChunkDataset"]):
     def _finish(self, epoch: int, step: Cut | BaseException, reader: Reader | None) -> Any:
         if isinstance(step, BaseException):
             raise step
-        records, spans = step
+        records, spans, stacked = step
         if reader is not None and not spans:
-            return batchify(records, reader.rule)
+            return records if stacked and reader.rule is None else batchify(records, reader.rule)
         numbers = np.concatenate([rows for _, rows, _ in spans])
         positions = np.concatenate(
             [_array(places) + (group << _GROUP_BITS) for group, _, places in spans]
@@ -255,7 +256,8 @@ def _steps(
 def _load(groups: Groups, epoch: int, plan: ChunkPlan, run: Run) -> Piece:
     arrays, order = groups.load(epoch, run.group, plan.schedule[run.group])
     places = range(len(order))[run.part] if isinstance(run.part, slice) else run.part
-    return Piece(arrays, order[run.part], places)
+    stacked = all(array.dtype.kind != "O" for _, array in columns(arrays))
+    return Piece(gatherer(arrays, plan.batch_size), stacked, order[run.part], places)
 
 
 def _array(places: range | Ints) -> Ints:

@@ -2,15 +2,21 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+# Trading the GIL with another thread costs more than a very quick job does. After one, the threads
+# rest for a moment, and a consumer that finds nothing under way runs the next job itself.
+_QUICK_SECONDS = 0.001
+_REST_SECONDS = 0.02
+
 
 class Preloader(Generic[Job, Result]):
-    """A thread starts another job while the results that wait weigh less than `capacity`.
+    """Runs up to `threads` jobs at once, while the results that wait weigh less than `capacity`.
 
     An executor cannot do this: how much a job weighs is known only once it is done.
     """
@@ -27,7 +33,7 @@ class Preloader(Generic[Job, Result]):
         self._changed = threading.Condition()
         self._ready: dict[int, tuple[Job, Result | BaseException, int]] = {}
         self._started = self._taken = self._weight = 0
-        self._over = False
+        self._over = self._resting = False
         self._threads = [
             threading.Thread(target=self._work, name="unisample-preloader", daemon=True)
             for _ in range(threads)
@@ -41,14 +47,18 @@ class Preloader(Generic[Job, Result]):
     def __next__(self) -> tuple[Job, Result | BaseException]:
         """The next job, with its result or its exception."""
         with self._changed:
+            own = self._claim() if self._taken == self._started else None
+        if own is not None:
+            self._run(*own, catch=Exception)
+        with self._changed:
+            if self._taken == self._started:
+                raise StopIteration
             while self._taken not in self._ready:
-                if self._over and self._taken == self._started:
-                    raise StopIteration
                 self._changed.wait()
             job, result, weight = self._ready.pop(self._taken)
             self._taken += 1
             self._weight -= weight
-            if self._weight < self._capacity:
+            if not self._resting:
                 self._changed.notify_all()
         return job, result
 
@@ -63,28 +73,38 @@ class Preloader(Generic[Job, Result]):
                 thread.join()
 
     def _work(self) -> None:
-        while (claimed := self._claim()) is not None:
-            self._run(*claimed)
+        while True:
+            with self._changed:
+                while not self._over and self._must_wait():
+                    if not self._changed.wait(_REST_SECONDS if self._resting else None):
+                        self._resting = False
+                claimed = self._claim()
+            if claimed is None:
+                return
+            self._run(*claimed, catch=BaseException)
+
+    def _must_wait(self) -> bool:
+        running = self._started - self._taken - len(self._ready)
+        return self._resting or self._weight >= self._capacity or running >= len(self._threads)
 
     def _claim(self) -> tuple[int, Job] | None:
-        with self._changed:
-            while not self._over and self._weight >= self._capacity:
-                self._changed.wait()
-            if self._over or (job := next(self._jobs, None)) is None:
-                self._over = True
-                self._changed.notify_all()
-                return None
-            self._started += 1
-            return self._started - 1, job
+        if self._over or (job := next(self._jobs, None)) is None:
+            self._over = True
+            return None
+        self._started += 1
+        return self._started - 1, job
 
-    def _run(self, number: int, job: Job) -> None:
-        outcome: tuple[Result | BaseException, int]
+    def _run(self, number: int, job: Job, catch: type[BaseException]) -> None:
+        result: Result | BaseException
+        began = time.perf_counter()
         try:
-            result = self._load(job)
-            outcome = result, max(self._weigh(result), 1)
-        except BaseException as error:
-            outcome = error, self._capacity  # read no further until the consumer has seen it
+            result = loaded = self._load(job)
+            weight = max(self._weigh(loaded), 1)
+        except catch as error:
+            result, weight = error, self._capacity  # read no further until the consumer has seen it
         with self._changed:
-            self._ready[number] = job, outcome[0], outcome[1]
-            self._weight += outcome[1]
-            self._changed.notify_all()
+            self._ready[number] = job, result, weight
+            self._weight += weight
+            was_resting, self._resting = self._resting, time.perf_counter() - began < _QUICK_SECONDS
+            if not (was_resting and self._resting) or threading.current_thread() in self._threads:
+                self._changed.notify_all()
