@@ -1,8 +1,8 @@
-"""JAX: the "jax" backend and `batches`."""
+"""JAX: the "jax" backend, `batches` and `as_initializer`."""
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from unisample.arguments import integer, show
 from unisample.backends import Converter, Outline, needs_extra, numeric, read_ahead, unsupported
+from unisample.init.layers import Deferred
+from unisample.init.limits import dtype_of
 from unisample.loading.loader import Loader, require_loader
 from unisample.trees import Array, ColumnOverflowError, Tree, map_columns
 
@@ -18,7 +20,7 @@ with needs_extra("jax"):
 
 from unisample.adapters._jax_sharding import Spread
 
-__all__ = ["batches"]
+__all__ = ["as_initializer", "batches"]
 
 # On the CPU a jitted identity places a batch several times as fast as device_put, but compiles once
 # per shape. So it is used for shapes that keep coming, and only for so many of them.
@@ -44,6 +46,40 @@ def batches(
         place = loader.device
     placer = _Placer(place, integer("prefetch", prefetch))
     return require_loader(loader)._deliver(loader._checked(placer))
+
+
+def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """One of `unisample.init`'s functions, with its arguments, as a Flax or JAX initializer.
+
+    The layout is "jax" unless one is given. With no `seed`, the key decides the values.
+
+    >>> from unisample import init
+    >>> jax.jit(as_initializer(init.constant, 3), static_argnums=1)(jax.random.key(0), (2,))
+    Array([3., 3.], dtype=float32)
+    """
+    deferred = Deferred(function, args, options)
+
+    def initializer(key: Any, shape: Any, dtype: Any = None) -> Any:
+        kind, sizes = jax.dtypes.canonicalize_dtype(dtype_of(dtype)), tuple(shape)
+        deferred.check(sizes, kind)  # an error inside the callback would lose its type
+
+        def on_host(words: Any) -> Array:
+            seed = int.from_bytes(np.asarray(words, "<u4").tobytes(), "little")
+            return deferred(sizes, kind, seed=seed, layout="jax")
+
+        words = jax.random.key_data(key)
+        if not isinstance(words, jax.core.Tracer):
+            return jax.device_put(on_host(words))
+        result = jax.ShapeDtypeStruct(sizes, kind)
+        return jax.pure_callback(on_host, result, words, vmap_method="sequential")
+
+    return initializer
+
+
+def check_exact(dtype: np.dtype[Any]) -> None:
+    """Refuse weights that JAX would round, as they would then differ from the other backends'."""
+    if dtype.kind == "f" and jax.dtypes.canonicalize_dtype(dtype) != dtype:
+        raise TypeError(f"dtype {dtype} needs jax.config.update('jax_enable_x64', True)")
 
 
 def converter(device: Any) -> Converter:

@@ -1,5 +1,8 @@
-"""MindSpore: the "mindspore" backend, `as_sampler`, `as_source` and `as_dataset`."""
+"""MindSpore: its backend, `as_sampler`, `as_source`, `as_dataset`, `as_initializer`."""
 
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -7,16 +10,37 @@ import numpy as np
 
 from unisample.arguments import show
 from unisample.backends import Converter, needs_extra, unsupported
+from unisample.init.layers import Deferred
 from unisample.trees import Array
 
 with needs_extra("mindspore"):
     import mindspore
 
 from mindspore import communication
+from mindspore.common.initializer import Initializer
 
 from unisample.adapters._mindspore_datasets import as_dataset, as_sampler, as_source
 
-__all__ = ["as_dataset", "as_sampler", "as_source"]
+__all__ = ["as_dataset", "as_initializer", "as_sampler", "as_source"]
+
+
+def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """One of `unisample.init`'s functions, with its arguments, for a layer's `weight_init=`.
+
+    >>> from unisample import init
+    >>> mindspore.nn.Dense(2, 1, weight_init=as_initializer(init.constant, 3)).weight.asnumpy()
+    array([[3., 3.]], dtype=float32)
+    """
+    return _Initializer(Deferred(function, args, options))
+
+
+class _Initializer(Initializer):  # type: ignore[misc]
+    def __init__(self, deferred: Deferred) -> None:
+        super().__init__()
+        self._deferred = deferred
+
+    def _initialize(self, array: Array) -> None:
+        array[...] = self._deferred(array.shape, array.dtype)
 
 
 def converter(device: Any) -> Converter:
@@ -70,3 +94,22 @@ def copy_of(value: Any) -> Any:
     if not isinstance(value, mindspore.Tensor):
         return deepcopy(value)
     return mindspore.Tensor.from_numpy(np.array(to_numpy(value)))
+
+
+@contextmanager
+def editing(tensor: Any, dtype: np.dtype[Any]) -> Iterator[Array]:
+    """An array to write, whose values the tensor then has."""
+    if tensor.has_init:
+        tensor.init_data()
+    if tensor.device != "CPU" or not tensor.size:
+        yield (array := np.empty(tensor.shape, dtype))
+        if array.size:
+            with mindspore._no_grad():
+                tensor.copy_(_Host().tensor(array))
+        return
+    # On the CPU, MindSpore's own in-place operations silently write a view's values to a copy.
+    mindspore.runtime.synchronize()
+    storage = tensor.untyped_storage()
+    memory: Any = (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())
+    strides = [stride * dtype.itemsize for stride in tensor.stride()]
+    yield np.ndarray(tensor.shape, dtype, memory, tensor.storage_offset() * dtype.itemsize, strides)

@@ -1,6 +1,7 @@
 """PyTorch: the "torch" backend, `as_sampler` and `as_dataloader`."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from operator import attrgetter
@@ -144,6 +145,18 @@ def reduce_to_array(tensor: torch.Tensor) -> tuple[Any, ...] | None:
     if tensor.is_cpu and not tensor.requires_grad and tensor.layout == torch.strided:
         return _Host().tensor, (to_numpy(tensor),)
     return None
+
+
+@contextmanager
+def editing(tensor: torch.Tensor, dtype: np.dtype[Any]) -> Iterator[Array]:
+    """An array to write, whose values the tensor then has."""
+    if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.is_cpu and not tensor.is_neg():
+        yield to_numpy(tensor)
+        torch.autograd.graph.increment_version(tensor)  # so that a stale backward is an error
+    else:
+        yield (array := np.empty(tensor.shape, dtype))
+        with torch.no_grad():
+            tensor.copy_(_Host().tensor(array))
 
 
 def seed_worker(key: int) -> None:

@@ -6,7 +6,7 @@ import warnings
 
 from benchmarks.timing import HEADER, line
 
-GROUPS = ("samplers", "arrays", "datasets", "chunks")
+GROUPS = ("samplers", "arrays", "datasets", "chunks", "weights")
 KNOWN = (*GROUPS, "cuda")
 
 

@@ -16,6 +16,7 @@ from sklearn.datasets import load_digits
 from tqdm import tqdm
 
 import unisample as us
+from unisample import init
 
 EPOCHS, BATCH_SIZE, RATE, TOLERANCE = 10, 32, 0.2, 1e-4
 PLOT = Path("build/digits.png")
@@ -32,11 +33,14 @@ def pipeline(backend):
     )
 
 
-def starting_weights():
-    """A 64-32-10 network, as [weight, bias, weight, bias]."""
-    rng = np.random.default_rng(0)
-    shapes = [(64, 32), (32,), (32, 10), (10,)]
-    return [rng.uniform(-0.2, 0.2, shape).astype(np.float32) for shape in shapes]
+def starting_weights(backend):
+    """A 64-32-10 network, as [weight, bias, weight, bias]. Weights are (in, out)."""
+    weights = []
+    for name, shape in {"hidden": (64, 32), "output": (32, 10)}.items():
+        seed = init.seed_for(0, name)
+        weights.append(init.xavier_uniform(shape, seed=seed, layout="jax", backend=backend))
+        weights.append(init.zeros(shape[1], backend=backend))
+    return weights
 
 
 def forward(weights, images, relu):
@@ -50,7 +54,7 @@ def forward(weights, images, relu):
 def in_torch():
     import torch
 
-    weights = [torch.tensor(values, requires_grad=True) for values in starting_weights()]
+    weights = [tensor.requires_grad_() for tensor in starting_weights("torch")]
     optimizer = torch.optim.SGD(weights, RATE)
 
     def step(images, labels):
@@ -73,9 +77,7 @@ def in_mindspore():
     with contextlib.redirect_stderr(io.StringIO()), contextlib.suppress(SystemError):
         ms.Tensor([1.0]) + ms.Tensor([1.0])
 
-    weights = [
-        ms.Parameter(ms.Tensor(values), f"w{n}") for n, values in enumerate(starting_weights())
-    ]
+    weights = [ms.Parameter(w, f"w{n}") for n, w in enumerate(starting_weights("mindspore"))]
     optimizer = ms.nn.SGD(weights, RATE)
 
     def loss_of(images, labels):
@@ -95,7 +97,7 @@ def in_jax():
     import jax
 
     jax.config.update("jax_default_matmul_precision", "highest")  # accelerators round by default
-    weights = starting_weights()
+    weights = starting_weights("jax")
 
     def loss_of(weights, images, labels):
         scores = jax.nn.log_softmax(forward(weights, images, jax.nn.relu))

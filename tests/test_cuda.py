@@ -64,3 +64,11 @@ def test_jax_on_the_gpu():
         got = [batch["x"] for batch in batches(us.Loader(numbered(width=4), 8), place)]
         assert {device.platform for x in got for device in x.devices()} == {"gpu"}
         assert np.concatenate(got)[:, 0].tolist() == list(range(64))
+
+
+def test_initializers_give_the_same_bits_on_the_gpu():
+    weight = torch.nn.Parameter(torch.zeros(5, 3, device="cuda", dtype=torch.bfloat16))
+    us.init.normal_(weight.T, seed=1)
+    made = us.init.normal((3, 5), seed=1, dtype="bfloat16", backend="torch", device="cuda")
+    assert torch.equal(weight.T, made)
+    assert made.tolist() == us.init.normal((3, 5), seed=1, dtype="bfloat16").tolist()

@@ -33,3 +33,7 @@ def test_training_from_parquet(tmp_path):
 def test_the_shuffle_plot(tmp_path):
     run("shuffle_quality.py", tmp_path, "plot.png")
     assert (tmp_path / "plot.png").stat().st_size > 10_000
+
+
+def test_whole_models_give_equal_outputs(tmp_path):
+    assert run("same_weights.py", tmp_path).count("by at most") == 4

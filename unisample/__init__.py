@@ -6,6 +6,7 @@
 [4, 2]
 """
 
+from unisample import init
 from unisample.backends import Backend, Converter
 from unisample.datasets.arrays import ArrayDataset
 from unisample.datasets.base import RandomAccessDataset, wrap
@@ -47,5 +48,6 @@ __all__ = [
     "SubsetRandomSampler",
     "SubsetSampler",
     "WeightedRandomSampler",
+    "init",
     "wrap",
 ]

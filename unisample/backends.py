@@ -121,6 +121,7 @@ def find(backend: str | Backend) -> Backend:
     return found
 
 
+@functools.cache
 def adapter(framework: str) -> ModuleType:
     return importlib.import_module(f"unisample.adapters.{framework}")
 

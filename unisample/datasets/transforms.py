@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from numpy.random.bit_generator import ISeedSequence
 
 from unisample.arguments import Ints, show
 from unisample.datasets.batchifiers import Rule, batchify, check_rule
 from unisample.datasets.collate import fields_of
 from unisample.datasets.records import adopt, to_rows
 from unisample.datasets.source import Draws, Source, collect, note_batch
-from unisample.order.keys import derive_key, words
+from unisample.order.keys import KeyedSeed, derive_key, words
 from unisample.trees import Tree, children, keys, name_of, rebuild
 
 V = TypeVar("V")
@@ -128,16 +127,10 @@ class BatchMap(Transform):
         return adopt(result, len(indices), "map_batch's function")
 
 
-class _NoEntropy(ISeedSequence):
-    """Skips seeding, and makes `rng.spawn`, which would not follow the row, an error."""
-
-    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        return np.ones(n_words, dtype)
-
-
 def _generators(key: int, positions: Ints) -> Iterator[np.random.Generator]:
     """A generator for each position: one object, reset each time, which is ten times as fast."""
-    bits = np.random.PCG64(_NoEntropy())  # type: ignore[arg-type]
+    # This kind of seed also makes `rng.spawn`, which would not follow the row, an error.
+    bits = np.random.PCG64(KeyedSeed(key))  # type: ignore[arg-type]
     generator = np.random.Generator(bits)
     core = {"state": 0, "inc": key << 64 | key | 1}
     state: Any = {"bit_generator": "PCG64", "state": core, "has_uint32": 0, "uinteger": 0}

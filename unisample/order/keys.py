@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import NDArray
 
 from unisample.arguments import Ints
@@ -63,3 +64,15 @@ def digest(*arrays: NDArray[Any]) -> str:
     for array in arrays:
         total.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
     return total.hexdigest()[:16]
+
+
+class KeyedSeed(ISeedSequence):
+    """Seeds a NumPy bit generator from some integers, far faster than a SeedSequence does."""
+
+    def __init__(self, *parts: int) -> None:
+        self._text = ":".join(map(str, parts)).encode()
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> NDArray[Any]:
+        kind = np.dtype(dtype)
+        data = hashlib.blake2b(self._text, digest_size=n_words * kind.itemsize).digest()
+        return np.frombuffer(data, kind.newbyteorder("<")).astype(kind)

@@ -1,0 +1,38 @@
+"""An initializer with its arguments, waiting for a layer to supply the shape."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from unisample.arguments import show
+from unisample.init import making
+from unisample.init.limits import DType
+from unisample.trees import Array
+
+_FIXED = (making.constant, making.zeros, making.ones)
+
+
+class Deferred:
+    def __init__(
+        self, function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]
+    ) -> None:
+        if getattr(function, "__module__", None) != making.__name__:
+            raise TypeError(
+                f"function must be one of unisample.init's that take a shape, got {show(function)}"
+            )
+        for name in options.keys() & {"dtype", "backend", "device"}:
+            raise TypeError(f"{name} is the layer's to decide; leave it out")
+        inspect.signature(function).bind((), *args, **options)
+        self._function, self._args, self._options = function, args, options
+        self.wants_seed = function not in _FIXED and options.get("seed") is None
+
+    def __call__(self, shape: Any, dtype: DType, **defaults: Any) -> Array:
+        options = self._options if self._function in _FIXED else defaults | self._options
+        if self.wants_seed:
+            options = options | {"seed": defaults.get("seed")}
+        values: Array = self._function(shape, *self._args, dtype=dtype, **options)
+        return values
+
+    def check(self, shape: tuple[int, ...], dtype: DType) -> None:
+        """Raise what a call would, but draw nothing."""
+        self((0,) * len(shape), dtype)

@@ -1,0 +1,109 @@
+"""From a distribution to a tensor: a new one on some backend, or one that exists."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal, TypedDict, TypeVar
+
+import numpy as np
+
+from unisample import backends
+from unisample.arguments import choice, integer, seed_of, show
+from unisample.init.distributions import Distribution, Shape
+from unisample.init.limits import DType, dtype_of
+from unisample.init.seeds import key_for
+from unisample.trees import Array
+
+Layout = Literal["torch", "mindspore", "jax", "flax"]
+ShapeLike = int | Sequence[int]
+T = TypeVar("T")
+
+_ALIGN = 64  # JAX takes over a buffer that is aligned like this, and copies any other
+
+
+class Placement(TypedDict, total=False):
+    dtype: Any
+    """float32 by default. A name, or any of the frameworks' own."""
+    backend: str | backends.Backend
+    device: Any
+
+
+class Randomness(TypedDict, total=False):
+    seed: int | None
+    """With none, each call draws a new stream."""
+    layout: Layout
+    """"torch" is (out, in, *kernel); "jax" is (*kernel, in, out), with the same values."""
+
+
+class Options(Placement, Randomness, total=False):
+    pass
+
+
+def make(
+    distribution: Distribution,
+    shape: ShapeLike,
+    *,
+    seed: int | None = None,
+    layout: Layout = "torch",
+    dtype: Any = None,
+    backend: str | backends.Backend = "numpy",
+    device: Any = None,
+) -> Any:
+    found, kind, sizes = backends.find(backend), dtype_of(dtype), _shape_of(shape)
+    converter = found.converter(device)
+    if hasattr(found, "check_exact"):
+        found.check_exact(kind)
+    array = _empty(sizes, kind)
+    _fill(distribution, array, seed, layout)
+    return next(converter.stream(iter([array])))
+
+
+def fill(
+    distribution: Distribution, tensor: T, *, seed: int | None = None, layout: Layout = "torch"
+) -> T:
+    if isinstance(tensor, np.ndarray):
+        _fill(distribution, _distinct(np.asarray(tensor)), seed, layout)
+        return tensor
+    editing = getattr(backends.adapter_for(type(tensor)), "editing", None)
+    if editing is None or not hasattr(tensor, "shape"):
+        raise TypeError(
+            f"tensor must be a NumPy array or a torch or MindSpore tensor, got {show(tensor)}. For "
+            "a shape, or for JAX, whose arrays cannot change, use the function without the final _"
+        )
+    with editing(tensor, dtype_of(tensor.dtype)) as array:  # type: ignore[attr-defined]
+        _fill(distribution, _distinct(array), seed, layout)
+    return tensor
+
+
+def _fill(distribution: Distribution, array: Array, seed: int | None, layout: Layout) -> None:
+    seed = None if seed is None else seed_of(seed)
+    flipped = choice("layout", layout, ("torch", "mindspore", "jax", "flax")) in ("jax", "flax")
+    if flipped and array.ndim > 1:
+        array = np.moveaxis(array, (-1, -2), (0, 1))
+    write = distribution(array.shape, dtype_of(array.dtype))
+    if array.size:
+        write(array, partial(key_for, seed, array.shape))
+
+
+def _distinct(array: Array) -> Array:
+    if (
+        any(
+            size > 1 and not stride for size, stride in zip(array.shape, array.strides, strict=True)
+        )
+        and array.size
+    ):
+        raise ValueError("tensor is broadcast, so its elements share memory; fill a copy of it")
+    return array
+
+
+def _shape_of(shape: Any) -> Shape:
+    sizes = shape if isinstance(shape, Sequence) or np.ndim(shape) == 1 else (shape,)
+    return tuple([integer("each size in shape", size) for size in sizes])
+
+
+def _empty(shape: Shape, dtype: DType) -> Array:
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes < 1 << 16:
+        return np.empty(shape, dtype)
+    memory = np.empty(nbytes + _ALIGN, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGN)
