@@ -12,6 +12,7 @@ from unisample.adapters._mindspore_feed import Feed
 from unisample.arguments import Ints, show
 from unisample.datasets.base import parts_of, require_fixed
 from unisample.datasets.batchifiers import batchify
+from unisample.loading.arrange import check_size
 from unisample.loading.loader import Loader, require_loader
 from unisample.samplers.base import BatchSampler, Sampler, require_sampler
 from unisample.samplers.progress import Point
@@ -153,6 +154,8 @@ class _NoSplit:
 
 
 class _Sampler(_NoSplit, ds.Sampler):  # type: ignore[misc]
+    _feed: Feed
+
     def __init__(self, stream: Sampler | BatchSampler) -> None:
         self.stream = stream
         super().__init__()
@@ -181,18 +184,15 @@ class _Sampler(_NoSplit, ds.Sampler):  # type: ignore[misc]
         return self.stream.sharded
 
     def parse(self) -> Any:
-        self._feed = Feed(self.stream, self)
-        return super().parse()
+        own = copy.copy(self)  # two datasets of one pipeline may share this object
+        own._feed, own.batch_sizes = Feed(self.stream, self), []
+        return ds.Sampler.parse(own)
 
     def get_num_samples(self) -> int:
         return self._feed.first_length() if hasattr(self, "_feed") else len(self)
 
     def get_indices(self) -> Ints:
-        if self.stream.size > self.dataset_size:
-            raise ValueError(
-                f"the sampler gives indices up to {self.stream.size - 1}, out of range for the "
-                f"source's {self.dataset_size} rows"
-            )
+        check_size(self.stream, self.dataset_size)
         epoch, plan = self._feed.take()
         if isinstance(self.stream, Sampler):
             return np.concatenate(list(self.stream.arrays(epoch, plan, range(plan.count))))
@@ -223,6 +223,9 @@ class _Dataset(_NoSplit, ds.GeneratorDataset):  # type: ignore[misc]
         plan = stream.plan(start)
         plan = plan if plan.count else stream.plan(Point(start.epoch))
         example = next(loader._produce(start.epoch, plan, here=True), None)
+        if example is None and (layout := loader._supply.reader.layout):  # an empty epoch
+            example = {_name(path): np.empty((0, *shape), dtype) for path, dtype, shape in layout}
+            example = (example, np.empty(0, bool)) if loader.last_batch == "pad" else example
         flatten = _Flattener(example, names, loader.last_batch == "pad")
         super().__init__(_Batches(loader, flatten), flatten.names, shuffle=False)
 

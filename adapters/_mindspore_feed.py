@@ -8,11 +8,13 @@ that delivers. So nothing depends on how far the pipeline's threads have run.
 import functools
 import inspect
 import math
+import weakref
 from typing import Any, NamedTuple
 
 from mindspore.dataset import config
 from mindspore.dataset.engine import datasets, iterators
 
+from unisample.samplers.base import Sampler
 from unisample.samplers.cursor import Cursor, Pass
 from unisample.samplers.progress import START, Point
 from unisample.samplers.stream import Stream
@@ -68,6 +70,12 @@ class Feed:
             return
 
         source, *after = pipeline.nodes
+        if source.sampler is sampler is not None and source.has_batch_sampler == isinstance(
+            stream, Sampler
+        ):
+            raise TypeError(
+                "pass a sampler of indices as sampler=, and one of batches as batch_sampler="
+            )
         if source.has_batch_sampler:
             after = after[1:]  # the node that MindSpore adds to join each of our batches
         counts = [node.count for node in after if isinstance(node, datasets.RepeatDataset)]
@@ -135,6 +143,10 @@ class Feed:
         current = self._begin() if self._pass is None or self._pass.ended else self._pass
         current.ended = current.counted = True
 
+    def close(self) -> None:
+        if self._pass is not None:
+            self._pass.closed = True
+
     def _plan(self, start: Point) -> Any:
         """Both sides get one object: a plan over chunks learns its steps as they are produced."""
         return self._plans.setdefault(start, self._stream.plan(start))
@@ -160,6 +172,7 @@ def _watch(iterator: Any, feed: Feed) -> None:
         iterator.__class__ = _watched(type(iterator))  # type: ignore[arg-type]
         iterator._unisample_feeds = []
     iterator._unisample_feeds.append(feed)
+    weakref.finalize(iterator, feed.close)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Our samplers and Loader in the shapes that DataLoader, and the tools around it, expect."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain
@@ -15,6 +16,7 @@ from unisample.datasets.columns import is_table
 from unisample.datasets.records import Rows
 from unisample.loading.loader import Loader, require_loader
 from unisample.samplers.base import BatchSampler, Sampler, require_sampler
+from unisample.samplers.cursor import Cursor
 from unisample.samplers.progress import Point
 from unisample.samplers.unseen import UnseenPass
 from unisample.trees import Tree
@@ -105,6 +107,13 @@ class _LoaderRows(_Indices):
     def stream(self) -> Any:  # type: ignore[override]
         return self._loader._stream
 
+    def set_epoch(self, epoch: int) -> None:
+        # Under limit_train_batches, Lightning saves mid-epoch and rightly resumes with the next.
+        if sys._getframe(1).f_code.co_name == "_set_sampler_epoch" and epoch == self.epoch + 1:
+            self.stream._cursor = Cursor(Point(epoch))
+        else:
+            super().set_epoch(epoch)
+
     def __iter__(self) -> Iterator[int]:
         return chain.from_iterable(super().__iter__())
 
@@ -140,6 +149,8 @@ class DataLoader(data.DataLoader[Any]):
             super().__init__(
                 dataset, loader.batch_size, sampler=rows, drop_last=drop, collate_fn=collate
             )
+            if stream.sharded and isinstance(stream, BatchSampler):  # its tail is shared out
+                vars(self)["batch_sampler"] = as_sampler(stream)
 
     def __iter__(self) -> Any:
         loader = self.loader

@@ -138,12 +138,12 @@ class _Placer(Converter):
         hand_out = numeric(lambda _: arrays.pop())
         for batch in batches:
             map_columns(collect, batch)
-            arrays[:] = self._put(arrays)[::-1]
+            arrays[:] = self._put(arrays, _jit_is_plain())[::-1]
             yield map_columns(hand_out, batch)
 
-    def _put(self, arrays: list[Array]) -> Any:
+    def _put(self, arrays: list[Array], may_jit: bool) -> Any:
         shapes = tuple([array.shape for array in arrays])
-        if (identity := self._compiled.get(shapes)) is not None:
+        if may_jit and (identity := self._compiled.get(shapes)) is not None:
             return identity(*arrays)
         if self._spread is None:
             places = (self._place,) * len(arrays)
@@ -154,10 +154,22 @@ class _Placer(Converter):
         placed = jax.device_put(tuple(arrays), places)
         if placed and len(self._compiled) < _SHAPES and len(self._seen) < 4096:
             self._seen[shapes] += 1
-            on_cpu = all(device.platform == "cpu" for device in placed[0].devices())
-            if on_cpu and self._seen[shapes] == _REPEATS:
+            if self._seen[shapes] == _REPEATS and _on_cpu(placed[0]):
                 self._compiled[shapes] = _identity(None if self._place is None else places)
         return placed
+
+
+def _on_cpu(array: Any) -> bool:
+    traced = isinstance(array, jax.core.Tracer)
+    return not traced and all(device.platform == "cpu" for device in array.devices())
+
+
+def _jit_is_plain() -> bool:
+    """Whether no setting is in force under which `jit` would not simply place its arguments."""
+    config: Any = jax.config
+    checks = config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs
+    guarded = config.jax_transfer_guard_host_to_device not in (None, "allow")
+    return not checks and not guarded and jax.sharding.get_abstract_mesh().empty
 
 
 @functools.lru_cache(maxsize=32)

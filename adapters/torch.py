@@ -56,7 +56,7 @@ class _Host(Converter):
         except TypeError:
             # bfloat16 and the 8-bit floats have the same names in ml_dtypes and in torch.
             dtype = getattr(torch, array.dtype.name, None)
-            if not isinstance(dtype, torch.dtype) or "float" not in array.dtype.name:
+            if not isinstance(dtype, torch.dtype):
                 raise unsupported("torch", array) from None
             return torch.from_numpy(array.view(f"u{array.itemsize}")).view(dtype)
 

@@ -11,6 +11,8 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 import unisample as us
 from benchmarks.timing import Result, best, drain, race
 from unisample.adapters.torch import as_sampler
+from unisample.samplers.progress import Point, Progress
+from unisample.samplers.state import encode
 
 N = 5_000_000
 
@@ -97,9 +99,7 @@ class _Numbers:
 
 def _resume() -> Iterator[Result]:
     def ours(size: int) -> float:
-        sampler = us.RandomSampler(size)
-        next(iter(as_sampler(sampler)))
-        state = sampler.state_dict(consumed=size // 10 * 9)
+        state = encode(Point(0, Progress(size // 10 * 9)), us.RandomSampler(size).identity(), {})
 
         def run() -> None:
             loader = us.Loader(_Numbers(size), 256, shuffle=True, backend="torch")

@@ -103,3 +103,10 @@ def test_a_users_function_per_column_or_for_whole_rows(backend):
 def test_errors(values, rule, message):
     with pytest.raises((ValueError, TypeError), match=message):
         batch([{"t": value} for value in values], rule())
+
+
+def test_a_rule_treats_a_column_alike_in_every_batch():
+    rows = [{"f": [np.ones(3)] * n, "t": {f"k{n}": n}} for n in (2, 2, 1, 2)]
+    padded = list(us.Loader(rows, 2, batchify={"f": "pad", "t": "list"}))
+    assert [got["f"].shape for got in padded] == [(2, 2, 3)] * 2
+    assert padded[1]["t"] == [{"k1": 1}, {"k2": 2}]

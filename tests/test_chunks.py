@@ -20,6 +20,7 @@ from tests.reading import flat, items, one_state, plain, real_rows, saved
 from unisample.adapters.jax import batches
 from unisample.adapters.mindspore import as_dataset
 from unisample.adapters.torch import as_dataloader
+from unisample.datasets.chunks.preload import Preloader
 
 CASES = json.loads((Path(__file__).parent / "data/libtorch_chunks.json").read_text())["cases"]
 SIZES = [3, 5, 0, 2, 9, 4]
@@ -523,3 +524,29 @@ def test_peak_memory_does_not_grow_with_the_data():
         return size
 
     assert max(peak(10), peak(100)) < 4.5 * 2 * 2000 * 128 * 4
+
+
+def test_ctrl_c_in_get_batch_loses_nothing(monkeypatch):
+    def interrupted(self):
+        raise KeyboardInterrupt
+
+    data = us.ChunkDataset(Numbers([4] * 3), 3, shuffle=False)
+    data.reset()
+    got = []
+    with monkeypatch.context() as patch:
+        got.append(outcome(data))
+        patch.setattr(Preloader, "__next__", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            got.extend(iter(lambda: outcome(data), None))
+    assert outcome(data) == {"error": "not_reset"}
+    data.reset()
+    assert flat(got + drain(data)) == list(range(12))
+
+
+def test_sharded_chunk_samplers_draw_differently():
+    def draws(rank):
+        sampler = lambda n: us.RandomSampler(n).shard(2, rank, uneven="exact")  # noqa: E731
+        data = us.ChunkDataset(Numbers([3, 3]), 3, chunk_sampler=sampler)
+        return items(data.random_map(lambda _, rng: rng.random()))
+
+    assert len(set(flat([draws(0), draws(1)]))) == 6

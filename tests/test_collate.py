@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import jax.numpy as jnp
 import mindspore
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -148,7 +149,13 @@ def test_images_become_arrays():
 
 
 @pytest.mark.parametrize(
-    "shape", [lambda b: b, lambda b: (b[:], 0), lambda b: {"x": torch.from_numpy(b)}]
+    "shape",
+    [
+        lambda b: b,
+        lambda b: (b[:], 0),
+        lambda b: OrderedDict(x=b),
+        lambda b: {"x": torch.from_numpy(b)},
+    ],
 )
 def test_a_dataset_that_reuses_one_buffer(shape):
     buffer = np.zeros(1)
@@ -162,3 +169,16 @@ def test_a_dataset_that_reuses_one_buffer(shape):
             return shape(buffer)
 
     assert "[[0.0], [1.0], [2.0], [3.0]]" in str(plain(collated(Reusing())))
+
+
+def test_rare_mixtures_keep_their_values():
+    assert collated([np.uint64(2**40 + 1), 0]).dtype == np.int64
+    assert collated([np.ones(1, ml_dtypes.float8_e4m3fn), np.int8([101])]).tolist() == [[1], [101]]
+    with pytest.raises(OverflowError, match="3000-01-01"):
+        collated([np.datetime64("3000-01-01"), np.datetime64(1, "ns")])
+
+
+def test_a_list_of_like_arrays_is_a_record_only_as_the_whole_row():
+    pair = [np.zeros(3), np.ones(3)]
+    assert [column.shape for column in collated([pair] * 4)] == [(4, 3), (4, 3)]
+    assert collated([{"frames": pair}] * 4)["frames"].shape == (4, 2, 3)

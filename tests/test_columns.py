@@ -179,3 +179,18 @@ def test_rows_are_copies():
     assert len(list(data)) == 4
     with pytest.raises(IndexError, match="4 rows, got 4"):
         data[4]
+
+
+def test_wide_ranges_and_rare_arrow_types():
+    for numbers in (range(0, 3 * 10**17 + 1, 10**17), range(2**63 - 1, 2**63 + 1)):
+        assert items(us.Loader(us.ArrayDataset(numbers), 9)) == [[list(numbers)]]
+    with pytest.raises(ValueError, match="missing"):
+        us.ArrayDataset(pa.array([[1, None]], pa.list_view(pa.int64())))
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pa.table, pl.DataFrame])
+def test_tables_that_users_functions_return_keep_names_values_and_gaps(table):
+    exact = {"id": [2**53 + 1, 5], "y": [0.5, 1.5]}
+    assert items(us.Loader(us.wrap(range(2)).map_batch(lambda _: table(exact)), 2)) == [exact]
+    with pytest.raises(ValueError, match="missing"):
+        items(us.Loader(us.wrap(range(2)).map_batch(lambda _: {"n": pa.array([1, None])}), 2))

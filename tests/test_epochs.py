@@ -146,3 +146,27 @@ def test_an_inner_sampler_steers_what_is_made_from_it():
     items(reference, 2)
     inner.load_state_dict(reference.state_dict())
     assert flat(items(inner.batch(2))) == flat(items(loader)) == reference.indices(2).tolist()
+
+
+def test_a_checkpoint_right_after_a_peek_inside_the_loop(make):
+    stream = make()
+    running = iter(stream)
+    items(running, 3)
+    state = stream.state_dict()
+    items(stream, 1)
+    assert (stream.state_dict(), stream.epoch) == (state, 0)
+
+
+def test_a_whole_pass_inside_the_loop_does_not_lose_the_rest(make):
+    stream, clean = make(), make()
+    running = iter(stream)
+    items(running, 3), items(stream), items(running, 1), items(clean, 4)
+    assert stream.state_dict() == clean.state_dict()
+
+
+def test_a_peek_after_a_resume_with_one_step_left(make, epochs):
+    stream = resumed(make, len(epochs[1]) - 1)
+    items(stream, 1)
+    with pytest.raises(ValueError, match="would discard"):
+        stream.set_epoch(0)
+    assert [items(stream), items(stream)] == [epochs[1][-1:], epochs[2]]

@@ -431,3 +431,8 @@ def test_peak_memory_is_close_to_the_result(options, monkeypatch):
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError, OverflowError), match=message):
         call()
+
+
+def test_a_seeded_call_is_a_constant_under_jit():
+    made = jax.jit(lambda: init.uniform(2, seed=0, backend="jax"))()
+    assert np.array_equal(made, init.uniform(2, seed=0))

@@ -112,3 +112,20 @@ def test_a_remainder_that_the_sharding_cannot_take_is_refused_at_load():
 def test_ever_changing_shapes():
     rows = [[1] * length for length in range(1, 60)]
     assert items(batches(us.Loader(rows, 1))) == [[row] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        lambda: jax.set_mesh(sharding().mesh),
+        jax.disable_jit,
+        lambda: jax.transfer_guard("disallow"),
+        lambda: jax.debug_nans(True),
+    ],
+)
+def test_all_batches_are_placed_alike_under_any_setting(context):
+    loader = us.Loader(np.full(20, np.nan, "f4"), 2, backend="jax")
+    list(loader)
+    with context():
+        assert len({(batch.sharding, batch.committed) for batch in loader}) == 1
+        assert next(iter(loader)).sharding == jax.device_put(np.ones(2, "f4")).sharding

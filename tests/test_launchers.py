@@ -158,3 +158,9 @@ def test_lightning_with_a_stock_dataloader(lightning):
         assert seen[0] != seen[1]
         assert sorted(seen[0]) == sorted(seen[1]) == list(range(16))
     assert all("inject" in found["batch_sampler"] for found in lightning)
+
+
+def test_lightning_resumes_after_an_epoch_that_it_cut_short(lightning):
+    for found in lightning:
+        unbroken, resumed = found["limited"]
+        assert resumed == unbroken[1:]

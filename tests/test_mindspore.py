@@ -284,3 +284,37 @@ def test_what_mindspore_would_get_silently_wrong_is_refused():
             dataset.split([0.5, 0.5])
     with pytest.raises(RuntimeError, match="out of range"):
         list(ds.GeneratorDataset(as_source([1]), ["x"], sampler=sampler))
+
+
+def test_two_datasets_that_share_a_sampler_stay_aligned():
+    sampler = as_sampler(us.RandomSampler(N))
+    zipped = ds.zip(
+        tuple(ds.GeneratorDataset(as_source(DATA), [name], sampler=sampler) for name in "xy")
+    )
+    for epoch in epochs(2):
+        assert items(zipped) == [[row, row] for row in flat(epoch)]
+
+
+def test_a_checkpoint_after_a_peek_inside_the_loop():
+    loader, dataset = via_loader()
+    running = iter(dataset)
+    read(running, 3), read(dataset, 1)
+    assert (loader.epoch, loader.state_dict()["position"]) == (0, 3 * B)
+
+
+def test_an_empty_epoch_keeps_its_column_names():
+    assert as_dataset(us.Loader(DATA, 99, last_batch="drop")).get_col_names() == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sampler": us.RandomSampler(N)}, "as_sampler"),
+        ({"sampler": as_sampler(us.RandomSampler(N).batch(B))}, "batch_sampler="),
+        ({"batch_sampler": as_sampler(us.RandomSampler(N))}, "batch_sampler="),
+        ({"sampler": as_sampler(us.WeightedRandomSampler([1, 1]))}, "one value per row"),
+    ],
+)
+def test_the_wrong_sampler(options, message):
+    with pytest.raises((ValueError, TypeError, RuntimeError), match=message):
+        list(ds.GeneratorDataset(as_source(DATA), ["x"], **options))

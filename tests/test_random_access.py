@@ -270,3 +270,27 @@ def test_a_memmap_larger_than_memory(tmp_path, num_workers):
     loader = us.Loader(data, 2, sampler=[0, rows - 1], num_workers=num_workers)
     assert items(loader) == [[[[0] * 128, [7] * 128]]]
     assert len(next(iter(us.Loader(data.random_split([9, 1])[0], 8, shuffle=True)))[0]) == 8
+
+
+def test_subclasses_that_mix_the_styles():
+    class Batched(us.RandomAccessDataset):
+        def __len__(self):
+            return 3
+
+        def get_batch(self, indices):
+            return indices
+
+    class Shifted(Batched):
+        def get(self, index):
+            return super().get(index) + 1
+
+    assert items(us.Loader(Shifted(), 3)) == [[1, 2, 3]]
+    with pytest.raises(TypeError, match="available_size"):
+        Batched(limit=2).get_data(3)
+
+
+def test_a_transform_can_fill_a_hugging_face_gap():
+    data = us.wrap(datasets.Dataset.from_dict({"n": [1, None]}))
+    assert items(us.Loader(data.map(lambda n: n or 0, columns="n"), 2)) == [{"n": [1, 0]}]
+    with pytest.raises(ValueError, match="missing"):
+        items(us.Loader(data, 2))

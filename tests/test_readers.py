@@ -293,3 +293,37 @@ def test_nothing_is_unpickled(tmp_path, save):
     with pytest.raises(ValueError, match=r"x\.np.: it holds pickled objects"):
         us.NumpyReader(tmp_path)
     assert not (tmp_path / "unpickled").exists()
+
+
+def test_folders_as_they_are_found(tmp_path):
+    write(tmp_path / "hub/train-00000-of-00001.parquet", 0)
+    write(tmp_path / "hub/test-00000-of-00001.parquet", 3)
+    with pytest.raises(ValueError, match=r"splits \['test', 'train'\]"):
+        us.ParquetReader(tmp_path / "hub")
+    write(tmp_path / "real/a.parquet", 0)
+    write(tmp_path / "parts/k=2/b.parquet", 3)
+    (tmp_path / "parts/k=2/b.parquet").rename(tmp_path / "parts/k=2/b.parquet.gzip")
+    (tmp_path / "parts/k=1").symlink_to(tmp_path / "real")
+    assert [tuple(row.values()) for row in rows_of(us.ParquetReader(tmp_path / "parts"))] == [
+        (n, 1 + n // 3) for n in range(6)
+    ]
+    write(tmp_path / "saved/train/data-00000-of-00001.arrow", 0)
+    write(tmp_path / "saved/train/cache-0123456789abcdef.arrow", 9)
+    assert ids_of(dataset("arrow", f"{tmp_path}/saved/**/*.arrow")) == [0, 1, 2]
+
+
+def test_fill_null_keeps_the_columns_type_and_its_own_value(tmp_path):
+    pq.write_table(pa.table({"n": pa.array([1, None], "int8")}), tmp_path / "1.parquet")
+    pq.write_table(pa.table({"n": [None]}), tmp_path / "2.parquet")
+    assert us.ParquetReader(tmp_path, fill_null={"n": 0}).read_chunk(1)["n"].dtype == np.int8
+    for fill in ({"n": 0.5}, {"n": 300}, None):
+        with pytest.raises(ValueError, match=r"2\.parquet"):
+            us.ParquetReader(tmp_path, fill_null=fill).read_chunk(1)
+    pl.DataFrame({"s": ["a", None]}).write_ipc(tmp_path / "x.ipc")
+    assert rows_of(us.ArrowReader(tmp_path, fill_null={"s": ""})) == [{"s": "a"}, {"s": ""}]
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
+def test_record_names_outside_latin_1(tmp_path):
+    np.save(tmp_path / "x.npy", np.array([(1, 2)], [("é", "i4"), ("名", "i4")]))
+    assert rows_of(us.NumpyReader(tmp_path)) == [{"é": 1, "名": 2}]

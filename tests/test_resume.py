@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 import unisample as us
 from tests.reading import flat, items, one_state, real_rows, saved
+from unisample.samplers.progress import Point, Progress
+from unisample.samplers.state import encode
 
 LISTED = [[0, 1, 2], [3], [4, 5, 6, 7, 8], [9, 10], [11]]
 
@@ -148,9 +150,8 @@ def test_no_row_is_read_to_skip_ahead():
             return index
 
     sampler, data = us.RandomSampler(10**9), Billion()
-    next(iter(sampler))
     loader = us.Loader(data, 4, shuffle=True)
-    loader.load_state_dict(saved(sampler, consumed=9 * 10**8))
+    loader.load_state_dict(encode(Point(0, Progress(9 * 10**8)), sampler.identity(), {}))
     assert items(loader, 1) == [sampler.indices(9 * 10**8, 9 * 10**8 + 4).tolist()]
     assert data.reads == 4
 

@@ -115,3 +115,20 @@ def test_long_passes_cross_blocks():
     shards = [list(batches.shard(3, rank, uneven="exact")) for rank in range(3)]
     steps = [batch for step in zip(*shards, strict=True) for batch in step]
     assert np.array_equal(np.concatenate(steps), order)
+
+
+def test_a_users_sampler_is_checked():
+    class OffByOne(us.Sampler):
+        def order(self, epoch):
+            return lambda positions: self.size - positions
+
+    class ByIter(us.RandomSampler):
+        def __iter__(self):
+            return iter([0])
+
+    with pytest.raises(ValueError, match="up to its size, 4, got 1 to 4"):
+        list(OffByOne(4, 4))
+    with pytest.raises(TypeError, match="not __iter__"):
+        us.Loader(range(4), 2, sampler=ByIter(4))
+    with pytest.raises(OverflowError, match="2\\*\\*63"):
+        len(us.RandomSampler(2**63 - 1).shard(3, 2, uneven="pad"))

@@ -121,3 +121,23 @@ def test_torchs_generator_is_left_alone():
     before = torch.get_rng_state()
     items(as_dataloader(us.Loader(ROWS, 4, shuffle=True)))
     assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_sampler_passed_without_the_adapter_still_guards_its_state():
+    sampler = us.RandomSampler(22)
+    assert items(DataLoader(ROWS, 4, sampler=sampler)) == epochs(1)[0]
+    with pytest.raises(ValueError, match="consumed"):
+        sampler.state_dict()
+
+
+@pytest.mark.parametrize(("taken", "claimed"), [(1, 2), (None, 7)])
+def test_an_impossible_count_is_refused(taken, claimed):
+    sampler = us.RandomSampler(22).batch(4)
+    items(DataLoader(ROWS, batch_sampler=as_sampler(sampler)), taken)
+    with pytest.raises(ValueError, match="this pass alone"):
+        sampler.state_dict(consumed=claimed)
+
+
+def test_a_loader_rebuilt_from_the_attributes_has_the_same_tail():
+    ours = as_dataloader(us.Loader(range(9), 2, num_replicas=2, rank=1))
+    assert items(DataLoader(ours.dataset, batch_sampler=ours.batch_sampler)) == [[2, 3], [6], [8]]

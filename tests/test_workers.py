@@ -300,3 +300,23 @@ def test_memory_stays_flat_over_100_epochs():
                 memory, files = usage()
         assert usage()[0] - memory < 30e6  # each epoch moves 4 MB
         assert usage()[1] <= files + 4
+
+
+def test_close_ends_the_workers_of_an_open_pass(nothing_left):
+    with us.Loader(range(100), 2, num_workers=1) as loader:
+        running = iter(loader)
+        next(running)
+    assert nothing_left()
+    with pytest.raises(ValueError, match="closed during this pass"):
+        next(running)
+
+
+def test_a_generator_in_an_imported_module_is_reseeded(tmp_path, monkeypatch):
+    code = "import numpy\nrng = numpy.random.default_rng(0)\ndef draw(_): return rng.random()"
+    (tmp_path / "augment.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    loader = us.Loader(rows(4, __import__("augment").draw), 2, num_workers=1)
+    first = flat(items(loader))
+    loader.close()  # a new worker imports the module afresh
+    with loader:
+        assert len(set(first + flat(items(loader)))) == 8

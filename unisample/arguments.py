@@ -74,7 +74,10 @@ def ranks(num_replicas: Any, rank: Any) -> tuple[int, int]:
 
 def index_array(name: str, values: Any, size: int = INT64_MAX) -> Ints:
     """A private int64 copy of `values`, which must be flat and lie in `range(size)`."""
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:  # lists of different lengths
+        array = np.empty((0, 0))
     if array.ndim != 1:
         raise TypeError(f"{name} must be a flat sequence of integers, got {show(values)}")
     if not array.size:

@@ -64,9 +64,14 @@ def stock(sampler):
 recipe, shard = ours(distributed=True), us.RandomSampler(16).shard(2, rank, uneven="pad")
 saver = ModelCheckpoint(FOLDER, "{step}", every_n_train_steps=1, save_top_k=-1)
 by_epoch = ModelCheckpoint(FOLDER, "{epoch}", save_top_k=-1)
+limited = ModelCheckpoint(FOLDER, "limited-{step}", every_n_train_steps=1, save_top_k=-1)
 write(
     rank,
     {
+        "limited": [
+            fit(recipe, limit_train_batches=2, callbacks=[limited]),
+            fit(recipe, FOLDER / "limited-step=2.ckpt", limit_train_batches=2),
+        ],
         "epochs": fit(recipe, callbacks=[saver, by_epoch]),
         "resumed": {
             name: fit(recipe, FOLDER / f"{name}.ckpt")

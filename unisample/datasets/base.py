@@ -1,9 +1,10 @@
 """`RandomAccessDataset`: the base of every dataset, and the views that its methods return."""
 
+import importlib
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,7 +53,6 @@ class RandomAccessDataset(Transformable["View"]):
     usage: Usage | None = None
     _limit: int | None = None
     _defaults: dict[str, Any] = {}  # noqa: RUF012 (replaced, never edited)
-    _loader: ClassVar[Callable[..., Any]]  # Loader sets this: datasets cannot import it
 
     def __init__(
         self, *, limit: int | None = None, usage: Usage | None = None, **defaults: Any
@@ -70,7 +70,7 @@ class RandomAccessDataset(Transformable["View"]):
     def get(self, index: int) -> Any:
         """The record at `index`, which is a Python int below `available_size()`."""
         if hasattr(self, "get_batch"):
-            return to_rows(_read_now(self._parts(), np.array([index])))[0]
+            return to_rows(Indexed(self, self.get, self.get_batch).read(np.array([index]), None))[0]
         raise NotImplementedError(f"{type(self).__name__} must define get(index)")
 
     def available_size(self) -> int:
@@ -96,7 +96,8 @@ class RandomAccessDataset(Transformable["View"]):
             defaults.pop("batch_size", None)
         if batch_size is not None:
             options["batch_size"] = batch_size
-        return RandomAccessDataset._loader(self, **defaults | options)
+        # The one place where a dataset needs the layer above it.
+        return importlib.import_module("unisample").Loader(self, **defaults | options)
 
     def __len__(self) -> int:
         available = integer("available_size()", self.available_size())
@@ -192,6 +193,10 @@ class RandomAccessDataset(Transformable["View"]):
 
     def _parts(self) -> Parts:
         """What a Loader reads. It honours whichever way a subclass has redefined a row."""
+        if self._limit is not None and len(self) > self._limit:
+            raise TypeError(
+                f"for limit=, {type(self).__name__} must define available_size(), not __len__"
+            )
         for base in type(self).__mro__:
             defined = vars(base)
             if base is View:

@@ -137,16 +137,18 @@ def check_rule(rule: Rule) -> None:
         )
 
 
-def batchify(records: Tree, rule: Rule = None) -> Tree:
+def batchify(records: Tree, rule: Rule = None, *, whole_rows: bool = True) -> Tree:
     """Finish records into a batch. Columns with no rule are stacked."""
     rule = _NAMED[rule] if isinstance(rule, str) else rule
     if rule is None:
+        if whole_rows and isinstance(records, Rows) and type(records[0]) is list:
+            records = fields_of(records) or records
         return map_columns(_stacked, records)
     if rule is _listed:
-        fields = fields_of(records)
+        fields = fields_of(records) if whole_rows else None
         return _listed(records) if fields is None else _each(fields, [rule] * len(fields))
     if isinstance(rule, Pad):
-        fields = fields_of(records)
+        fields = fields_of(records, whole_rows=False)
         if fields is None:
             return rule(records)
         return _each(fields, [rule if _has_axes(field) else None for field in children(fields)])
@@ -162,7 +164,7 @@ def _each(fields: Tree, rules: list[Rule]) -> Tree:
     done = []
     for name, field, rule in zip(keys(fields), children(fields), rules, strict=True):
         try:
-            done.append(batchify(field, rule))
+            done.append(batchify(field, rule, whole_rows=False))
         except ColumnError as error:
             error.under(name)
             raise
@@ -171,7 +173,7 @@ def _each(fields: Tree, rules: list[Rule]) -> Tree:
 
 def _has_axes(records: Tree) -> bool:
     """Whether a Pad given for several columns applies: it passes over scalars and text."""
-    return fields_of(records) is not None or is_sequence(records)
+    return fields_of(records, whole_rows=False) is not None or is_sequence(records)
 
 
 def _stacked(column: Any) -> Any:

@@ -51,11 +51,21 @@ def _arrays(rows: Sequence[Array]) -> Tree:
     return collate(stacked.tolist()) if stacked.dtype.kind == "O" else stacked
 
 
-def fields_of(records: Tree) -> Tree | None:
-    """Records as a dict or tuple of columns; None if the rows are single values."""
-    if isinstance(records, Rows):
-        return _transpose(records, set(map(type, records)))
-    return records if is_branch(records) else None
+def fields_of(records: Tree, *, whole_rows: bool = True) -> Tree | None:
+    """Records as a dict or tuple of columns; None if they are single values.
+
+    A list of like arrays is a record where it is the whole row, and else a sequence.
+    """
+    if not isinstance(records, Rows):
+        return records if is_branch(records) else None
+    types = set(map(type, records))
+    if whole_rows and types == {list} and _is_array(next(filter(None, records), [0])[0]):
+        return _by_position(records, types) if len(set(map(len, records))) == 1 else None
+    return _transpose(records, types)
+
+
+def _is_array(value: Any) -> bool:
+    return _family(type(value)) in ("array", "tensor")
 
 
 def _transpose(rows: Sequence[Any], types: set[type]) -> Tree | None:
@@ -103,16 +113,20 @@ def _by_position(rows: Sequence[Any], types: set[type]) -> Tree:
 
 def _has_fields(rows: Sequence[list[Any]]) -> bool:
     """Whether lists are records such as `[image, label]`, and not sequences of numbers or words."""
-    families = {_family(type(item)) for item in next(filter(None, rows), ())}
-    if len(families) > 1:
+    row = next(filter(None, rows), [])
+    if len(set(map(_family, set(map(type, row))))) > 1:
         return True
-    return bool(families & {"array", "tensor"}) and len(set(map(len, rows))) == 1
+    unlike = bool(row) and _is_array(row[0]) and len(set(map(np.shape, row))) > 1
+    return unlike and len(set(map(len, rows))) == 1
 
 
 def _column(values: Sequence[Any], types: set[type]) -> Any:
     families = set(map(_family, types))
     if families == {"number"}:
-        return stack_arrays(values) if _all_numpy(types) else stack_numbers(values)
+        if _all_numpy(types):
+            return stack_arrays(values)
+        whole = all(issubclass(kind, int | np.integer | np.bool_) for kind in types)
+        return stack_integers(list(map(int, values))) if whole else stack_numbers(values)
     if families == {"list"}:
         return stack_numbers(values) if _is_numeric(values) else own(list(values))
     if families <= {"number", "array", "tensor", "list"}:

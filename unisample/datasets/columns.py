@@ -9,7 +9,7 @@ import numpy as np
 from unisample.arguments import show
 from unisample.backends import per_type, to_numpy
 from unisample.datasets.collate import collate
-from unisample.datasets.records import as_objects, is_array_like, unmasked
+from unisample.datasets.records import Rows, as_objects, is_array_like, own_array, unmasked
 from unisample.datasets.stacking import RaggedError, stack_columns
 from unisample.trees import (
     Array,
@@ -64,7 +64,9 @@ def read_column(data: Any) -> Tree:
     if (library := _library(type(data))) is not None:
         return _READERS[library](data)
     if isinstance(data, range):
-        return np.arange(data.start, data.stop, data.step)
+        if max(map(abs, (data.start, data.stop, data.step))) < 2**62:
+            return np.arange(len(data)) * data.step + data.start
+        return _from_list(list(data))
     if is_array_like(data):
         return _from_array(unmasked(to_numpy(data)))
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
@@ -118,14 +120,15 @@ def _from_arrow(column: Any) -> Tree:
         return _from_array(column.to_numpy_ndarray())
     if isinstance(column, arrow.ExtensionArray):
         column = column.storage
-    if isinstance(column, arrow.DictionaryArray):
-        words = column.dictionary
-        if arrow.types.is_string_view(words.type):  # as Polars writes; Arrow cannot take from it
-            words = words.cast(arrow.large_string())
-        column = words.take(column.indices)
+    column = decoded(column)
     kinds = arrow.types
-    if column.null_count and not (kinds.is_timestamp(column.type) or kinds.is_date(column.type)):
-        if kinds.is_integer(column.type) or kinds.is_floating(column.type):
+    if column.null_count and not any(
+        is_time(column.type) for is_time in (kinds.is_timestamp, kinds.is_date, kinds.is_duration)
+    ):
+        if any(
+            is_number(column.type)
+            for is_number in (kinds.is_integer, kinds.is_floating, kinds.is_boolean)
+        ):
             raise ColumnTypeError(
                 "numbers have nulls among them; fill in or drop the missing values"
             )
@@ -134,7 +137,19 @@ def _from_arrow(column: Any) -> Tree:
         return read_column(dict(zip(column.type.names, column.flatten(), strict=True)))
     if isinstance(column, arrow.ListArray | arrow.LargeListArray | arrow.FixedSizeListArray):
         return _from_arrow_lists(column)
+    if column.type.num_fields:
+        return _from_list(column.to_pylist())  # NumPy would turn the nulls inside into NaN
     return _from_array(column.to_numpy(zero_copy_only=False))
+
+
+def decoded(column: Any) -> Any:
+    """An Arrow array without a dictionary or views, for which Arrow lacks many kernels."""
+    arrow = sys.modules["pyarrow"]
+    if isinstance(column, arrow.DictionaryArray):
+        return decoded(column.dictionary).take(column.indices)
+    if isinstance(column, arrow.ListViewArray | arrow.LargeListViewArray):
+        return arrow.array(column.to_pylist(), arrow.large_list(column.type.value_type))
+    return column.cast(arrow.large_string()) if arrow.types.is_string_view(column.type) else column
 
 
 def _from_arrow_lists(column: Any) -> Tree:
@@ -160,3 +175,27 @@ _READERS = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arr
 def _library(kind: type) -> str | None:
     packages = (str(base.__module__).partition(".")[0] for base in kind.__mro__)
     return next((package for package in packages if package in _READERS), None)
+
+
+def adopt(result: Any, count: int | None, origin: str) -> Tree:
+    """Records from what a user's function returned: a list of rows, or columns of equal length."""
+
+    def column(values: Any) -> Any:
+        nonlocal count
+        if is_table(values) or is_column(values):  # NumPy would lose their names and nulls
+            read = read_columns(table_columns(values)) if is_table(values) else read_column(values)
+            return map_columns(column, read)
+        if isinstance(values, list):
+            result: Any = Rows(values)
+        elif is_array_like(values) and (result := own_array(values)).ndim:
+            result = Rows(result) if result.dtype.kind == "O" else result
+        else:
+            raise ColumnError(f"{origin} must return arrays or lists, got {show(values)}")
+        count = len(result) if count is None else count
+        if len(result) != count:
+            raise ColumnError(
+                f"{origin} must return {count} rows in each column, got {len(result)}"
+            )
+        return result
+
+    return map_columns(column, result)

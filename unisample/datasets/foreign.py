@@ -7,10 +7,10 @@ import numpy as np
 
 from unisample.arguments import Ints, show
 from unisample.backends import adapter_for, to_numpy
-from unisample.datasets.columns import is_column, is_table, table_columns
+from unisample.datasets.columns import adopt, is_column, is_table, table_columns
 from unisample.datasets.gather import Columns
 from unisample.datasets.huggingface import arrow_reader
-from unisample.datasets.records import Rows, adopt
+from unisample.datasets.records import Rows
 from unisample.datasets.source import Draws, Source, collect, note_batch
 from unisample.trees import Tree
 
@@ -60,7 +60,11 @@ def source_for(dataset: Any) -> Source:
         return _Listed(dataset)
     if is_table(dataset):
         return Columns(table_columns(dataset))
-    if kind in (np.ndarray, np.memmap) or is_column(dataset) or to_numpy(dataset) is not dataset:
+    if (
+        kind in (np.ndarray, np.memmap, np.recarray)
+        or is_column(dataset)
+        or to_numpy(dataset) is not dataset
+    ):
         return Columns(dataset)
     if isinstance(dataset, Mapping) and dataset and 0 not in dataset:
         raise TypeError(

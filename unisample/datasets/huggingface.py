@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from unisample.datasets.columns import read_columns, table_columns
+from unisample.datasets.columns import read_column, table_columns
 from unisample.trees import Tree
 
 
@@ -22,7 +22,9 @@ def arrow_reader(dataset: Any) -> Callable[[list[int]], Tree] | None:
 
 
 def _read(table: Any, indices: list[int]) -> Tree:
-    return read_columns(table_columns(table[indices]))
+    # Gaps among numbers stay None, for a transform to fill or for collation to refuse.
+    named = table_columns(table[indices])
+    return {name: c.to_pylist() if c.null_count else read_column(c) for name, c in named.items()}
 
 
 def _is_plain(feature: Any) -> bool:

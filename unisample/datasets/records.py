@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from unisample.arguments import show
 from unisample.backends import adapter_for, to_numpy
 from unisample.trees import (
     Array,
@@ -157,24 +156,3 @@ def count_rows(records: Tree) -> int:
     while is_branch(records):
         records = next(iter(children(records)), [])
     return len(records)
-
-
-def adopt(result: Any, count: int | None, origin: str) -> Tree:
-    """Records from what a user's function returned: a list of rows, or columns of equal length."""
-
-    def column(values: Any) -> Any:
-        nonlocal count
-        if isinstance(values, list):
-            result: Any = Rows(values)
-        elif is_array_like(values) and (result := own_array(values)).ndim:
-            result = Rows(result) if result.dtype.kind == "O" else result
-        else:
-            raise ColumnError(f"{origin} must return arrays or lists, got {show(values)}")
-        count = len(result) if count is None else count
-        if len(result) != count:
-            raise ColumnError(
-                f"{origin} must return {count} rows in each column, got {len(result)}"
-            )
-        return result
-
-    return map_columns(column, result)

@@ -1,7 +1,7 @@
 """The reading half of a dataset. Every dataset is a `Source` seen through a `Selection`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,12 +47,11 @@ def collect(function: Callable[[Any], Any], inputs: Sequence[Any], indices: Ints
     rows = Rows()
     append = rows.append
     try:
-        if len(inputs) == 1:
-            append(function(inputs[0]))
-            return rows
         # A function that fills one buffer again and again would make all rows equal its last.
         first = function(inputs[0])
         append(own(first))
+        if len(inputs) == 1:
+            return rows
         second = function(inputs[1])
         if _overlap(first, second):
             rows = FreshRows([rows[0], own(second)])
@@ -84,8 +83,10 @@ def _overlap(first: Any, second: Any) -> bool:
         return any(map(_overlap, first, second))
     if first is second:
         return not isinstance(first, IMMUTABLE)
-    if kind is dict:
+    if kind is dict or isinstance(first, Mapping):
         return any(map(_overlap, first.values(), second.values()))
+    if hasattr(kind, "__dataclass_fields__") and hasattr(first, "__dict__"):
+        return _overlap(vars(first), vars(second))
     if adapter_for(kind) is not None and is_array_like(first):
         return np.may_share_memory(to_numpy(first), to_numpy(second))
     # A long list is a sequence of values, not a record with a buffer among its fields.

@@ -33,7 +33,7 @@ def shares_of(ratios: Iterable[Any]) -> list[Fraction]:
     total = sum(exact)
     if len(exact) < 2 or not total:
         raise ValueError(f"ratios must be two or more numbers, not all zero, got {show(given)}")
-    if max(exact) < 1 and abs(total - 1) > 1e-6:
+    if max(exact) <= 1 and any(ratio.denominator > 1 for ratio in exact) and abs(total - 1) > 1e-6:
         raise ValueError(
             f"ratios given as fractions must add up to 1, got {show(given)}, which add up to "
             f"{float(total)}; add a part for the rest, or give whole-number ratios"

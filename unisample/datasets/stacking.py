@@ -31,16 +31,27 @@ def stack_arrays(values: Sequence[Array]) -> Array:
         return _stack(values, native(dtype))
     kinds = {dtype.kind for dtype in dtypes}
     if len(kinds) == 1 and kinds <= set("USTMmO"):
-        return _stack(values, None)
+        stacked = _stack(values, None)
+        if kinds <= set("Mm"):  # a finer unit has a shorter range
+            for value, row in zip(values, stacked, strict=True):
+                if not np.array_equal(row.astype(value.dtype), value, equal_nan=True):
+                    raise ColumnOverflowError(f"{value} does not fit {stacked.dtype}; use one unit")
+        return stacked
     if not kinds <= set("biufcV"):
         names = " and ".join(sorted(map(str, dtypes)))
         raise ColumnTypeError(f"rows hold both {names}; give the column one type")
     if kinds <= set("biu") and np.result_type(*dtypes).kind == "f":
         return _checked(values)  # NumPy makes floats of uint64 beside a signed type
-    return stack_numbers(values)
+    # bfloat16 and the 8-bit floats would swallow the integers beside them.
+    return stack_numbers([v.astype(np.float32) if _is_small_float(v) else v for v in values])
+
+
+def _is_small_float(array: Array) -> bool:
+    return array.dtype.itemsize <= 2 and array.dtype.char != "e" and "float" in array.dtype.name
 
 
 def stack_integers(values: Sequence[int]) -> Array:
+    """Stack Python ints."""
     try:
         return np.fromiter(values, np.int64, len(values))
     except OverflowError:

@@ -9,7 +9,8 @@ import numpy as np
 from unisample.arguments import Ints, show
 from unisample.datasets.batchifiers import Rule, batchify, check_rule
 from unisample.datasets.collate import fields_of
-from unisample.datasets.records import adopt, to_rows
+from unisample.datasets.columns import adopt
+from unisample.datasets.records import to_rows
 from unisample.datasets.source import Draws, Source, collect, note_batch
 from unisample.order.keys import KeyedSeed, derive_key, words
 from unisample.trees import Tree, children, keys, name_of, rebuild

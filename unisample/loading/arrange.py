@@ -38,13 +38,15 @@ def global_batches(
         if sampler is None:
             sampler = RandomSampler(size, seed=seed) if shuffle else SequentialSampler(size)
         elif not isinstance(sampler, Sampler):
-            sampler = SubsetSampler(_listed(given, sampler))
+            if len(_listed(given, sampler)) and isinstance(next(iter(sampler)), list | tuple):
+                raise TypeError("sampler must hold single indices; pass batches as batch_sampler=")
+            sampler = SubsetSampler(sampler)
         batches = sampler.batch(batch_size)
     check_size(batches, size)
     return batches
 
 
-def check_size(batches: BatchSampler, size: int) -> None:
+def check_size(batches: Sampler | BatchSampler, size: int) -> None:
     """Refuse a sampler that does not fit a dataset of `size` rows."""
     if batches.size > size:
         raise ValueError(

@@ -11,7 +11,6 @@ import numpy as np
 from unisample import backends
 from unisample.arguments import Ints, choice, flag, seed_of
 from unisample.backends import Backend, Converter, Outline
-from unisample.datasets.base import RandomAccessDataset
 from unisample.datasets.batchifiers import Rule, check_rule
 from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.loading import arrange
@@ -193,10 +192,7 @@ class Loader:
             steps = converter.stream(batches)
             if self.with_info:
                 steps = self._inform(steps, current.start.epoch, current.plan)
-            for step in steps:
-                current.handed += 1
-                yield step
-        current.ended = True
+            yield from current.deliver(steps)
 
     def _produce(self, epoch: int, plan: Any, here: bool = False) -> Generator[Tree, None, None]:
         """A pass's NumPy batches, with their masks if any. `here` starts no workers."""
@@ -225,6 +221,3 @@ def require_loader(loader: Any) -> Loader:
     if not isinstance(loader, Loader):
         raise TypeError(f"loader must be a unisample.Loader, got {type(loader).__name__}")
     return loader
-
-
-RandomAccessDataset._loader = Loader

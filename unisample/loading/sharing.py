@@ -8,7 +8,9 @@ import io
 import mmap
 import pickle
 import random
+import sys
 from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -39,7 +41,8 @@ def publish(value: Any, path: Path) -> None:
     data, buffers = io.BytesIO(), _Buffers()
     pickler = _SharingPickler(data, 5, buffer_callback=buffers)
     pickler.dump(value)
-    pickler.dump(pickler.generators[:])  # the same objects: a pickler remembers what it wrote
+    # The generators are the same objects as inside the value: a pickler remembers what it wrote.
+    pickler.dump((pickler.generators[:], list(pickler.modules)))
     path.write_bytes(pickle.dumps(buffers.write(data.getvalue(), path.with_suffix(".arrays"))))
 
 
@@ -52,7 +55,22 @@ def subscribe(path: Path) -> tuple[Any, list[Any]]:
             pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
         buffers = [pages[offset : offset + length] for offset, length in parcel.places]
     unpickler = pickle.Unpickler(io.BytesIO(parcel.data), buffers=buffers)
-    return unpickler.load(), unpickler.load()
+    value, (generators, modules) = unpickler.load(), unpickler.load()
+    # Imported code is not pickled, so neither are the generators among its globals.
+    for module in filter(None, map(sys.modules.get, modules)):
+        for held in list(vars(module).values()):
+            if issubclass(type(held), np.random.Generator):
+                held = held.bit_generator
+            elif issubclass(type(held), np.random.RandomState):
+                held = held._bit_generator
+            generators += [held] if _is_generator(held) else []
+    return value, generators
+
+
+def _is_generator(value: Any) -> bool:
+    kind = type(value)
+    is_torchs = kind.__name__ == "Generator" and hasattr(kind, "manual_seed")
+    return is_torchs or issubclass(kind, random.Random | np.random.BitGenerator)
 
 
 def pack(value: Any, path: Path) -> Parcel:
@@ -104,6 +122,7 @@ class _SharingPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.generators: list[Any] = []
+        self.modules: dict[str, None] = {}
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
@@ -112,10 +131,10 @@ class _SharingPickler(cloudpickle.Pickler):  # type: ignore[misc]
                 return mapped
             if kind is np.memmap or not (value.flags.c_contiguous or value.flags.f_contiguous):
                 return np.asarray, (np.ascontiguousarray(value),)
-        elif isinstance(value, random.Random | np.random.BitGenerator) or (
-            kind.__name__ == "Generator" and hasattr(value, "manual_seed")
-        ):
+        elif _is_generator(value):
             self.generators.append(value)
+        elif isinstance(value, type | FunctionType):
+            self.modules[value.__module__] = None
         elif kind.__name__ == "Tensor":
             as_array = getattr(adapter_for(kind), "reduce_to_array", None)
             if as_array is not None and (reduced := as_array(value)) is not None:

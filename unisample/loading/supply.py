@@ -54,7 +54,9 @@ class IndexedSupply(Supply):
         self._dataset, self._seed = dataset, order.seed
         self._batches = arrange.global_batches(self._rows.size, *order)
         self.reader = Reader(source, rule)
-        self.identity = {"size": self._rows.size, "seed": order.seed}
+        self.identity = {"size": self._rows.size}
+        if source.random:
+            self.identity["seed"] = order.seed
         self.batch_size = self._batches.batch_size
         if order.batch_sampler is None:
             self.sampler = self._batches._source

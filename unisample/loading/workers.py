@@ -32,36 +32,46 @@ class Workers:
             2 * width if prefetch is None else integer("prefetch", prefetch, maximum=2**16)
         )
         self._idle: list[Pool] = []
+        self._busy: set[Pool] = set()
 
     def run(self, tasks: Iterator[Task]) -> Generator[Tree, None, None]:
         """Each task's batch. An error in making a task waits its turn."""
         due = _next(tasks)
         if due is None:
             return
-        pool: Pool | None = self._idle.pop() if self._idle else self._start()
+        pool = self._idle.pop() if self._idle else self._start()
+        self._busy.add(pool)
         pending: deque[Future[Any]] = deque()
         try:
-            while pool is not None:
+            while due is not None or pending:
+                if pool not in self._busy:
+                    raise ValueError("the Loader was closed during this pass; start a new one")
                 while due is not None and len(pending) <= self._prefetch:
                     pending.append(pool.submit(due))
                     due = _next(tasks)
                 batch = pool.receive(pending[0])
                 pending.popleft()
                 if due is None and not pending:  # now, as some loops stop at `len` and ask no more
-                    self.close()
+                    self._busy.discard(pool)
+                    self._stop(self._idle)
                     self._idle.append(pool)
-                    pool = None
                 yield batch
         finally:
-            if pool is not None:
+            if due is not None or pending:
+                self._busy.discard(pool)
                 pool.stop(pending)
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().stop()
+        self._stop(self._idle)
+        self._stop(self._busy)
+
+    @staticmethod
+    def _stop(pools: list[Pool] | set[Pool]) -> None:
+        while pools:
+            pools.pop().stop()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_idle": []}
+        return vars(self) | {"_idle": [], "_busy": set()}
 
     def _start(self) -> Pool:
         if isinstance(self._executor, ThreadPoolExecutor) or (

@@ -1,6 +1,6 @@
 """Where a stream stands: which epoch the next pass is, and what the consumer has received."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -16,6 +16,7 @@ class Plan(Protocol):
     def after(self, received: int) -> Progress: ...
 
 
+T = TypeVar("T")
 P = TypeVar("P", bound=Plan)
 
 
@@ -42,6 +43,7 @@ class Pass(Generic[P]):
     handed: int = 0
     pending: Iterator[Any] | None = None
     ended: bool = False
+    closed: bool = False  # its iterator is gone
     interrupted: "tuple[Pass[P], tuple[int, bool]] | None" = None
 
     @property
@@ -62,7 +64,9 @@ class Pass(Generic[P]):
 
     @property
     def is_peek(self) -> bool:
-        return self.received == 1 and not self.complete
+        """Whether it stopped after the first batch of an epoch that has several."""
+        resumed = self.start.progress != START
+        return self.tally == (1, False) and (resumed or not self.complete)
 
     @property
     def harmless(self) -> bool:
@@ -72,6 +76,16 @@ class Pass(Generic[P]):
     @property
     def following(self) -> Point:
         return Point(self.start.epoch + self.epochs)
+
+    def deliver(self, steps: Iterable[T]) -> Iterator[T]:
+        """Hand steps over one at a time, and keep the tally."""
+        try:
+            for step in steps:
+                self.handed += 1
+                yield step
+            self.ended = True
+        finally:
+            self.closed = True
 
     def __deepcopy__(self, memo: object) -> "Pass[P]":
         return replace(self, handed=self.received, pending=None, interrupted=None)
@@ -100,18 +114,27 @@ class Cursor(Generic[P]):
         return other
 
     def latest(self) -> Pass[P] | None:
-        """The pass that counts. A loop that goes on after a peek from inside it counts again."""
+        """The pass that counts. A loop counts again after a peek or a pass from inside it."""
         latest = self._latest
-        if latest is not None and latest.interrupted is not None and latest.received <= 1:
+        if latest is not None and latest.interrupted is not None:
             outer, tally = latest.interrupted
-            if outer.tally != tally:
+            if outer.tally != tally and (latest.closed or latest.received <= 1):
                 latest = self._latest = outer
                 outer.free_peek = False
         return latest
 
+    def reported(self) -> Pass[P] | None:
+        """The pass that the state describes: not a dropped peek, while a loop around it is open."""
+        latest = self.latest()
+        if latest is not None and latest.closed and latest.is_peek and latest.interrupted:
+            outer = latest.interrupted[0]
+            if not outer.closed and not outer.is_peek:
+                return outer
+        return latest
+
     @property
     def epoch(self) -> int:
-        latest = self.latest()
+        latest = self.reported()
         return (
             self._next.epoch
             if latest is None
@@ -130,7 +153,7 @@ class Cursor(Generic[P]):
 
     def point(self) -> Point:
         """What the consumer has received, provided that the latest pass is `counted`."""
-        latest = self.latest()
+        latest = self.reported()
         if latest is None or latest.tally == (0, False):
             return self._saved
         if latest.ended:
@@ -162,7 +185,9 @@ class Cursor(Generic[P]):
                 same: Cursor[P] = Cursor(saved, loaded=True)
                 same._next = saved
                 return same
-            if latest is None and saved.progress not in (START, FINISHED):
+            # One batch and then the next epoch may be a loop that breaks, and not a peek.
+            moved_on = latest is not None and epoch == saved.epoch + 1
+            if saved.progress not in (START, FINISHED) and not moved_on:
                 raise ValueError(
                     f"set_epoch({epoch}) would discard the loaded position inside epoch "
                     f"{saved.epoch}; go on with `for epoch in range(x.epoch, ...)`, or call "

@@ -101,6 +101,8 @@ class Contiguous(Rows):
 def _share(size: int, num_replicas: int, rank: int, uneven: Uneven) -> int:
     """How many of `size` items one rank gets."""
     each, extra = divmod(size, num_replicas)
+    if uneven == "pad" and size + -size % num_replicas > 2**63:
+        raise OverflowError(f"{size} rows padded for {num_replicas} ranks pass 2**63; use 'exact'")
     return each + {"pad": extra > 0, "drop": False, "exact": rank < extra}[uneven]
 
 

@@ -63,8 +63,8 @@ def decode(state: object, sampler: Identity, loader: Identity) -> Point:
     """The saved point, if the state is whole and belongs to this sampler and loader."""
     saved = parse("unisample", state, _State, "state_dict")
     compare("sampler", saved.sampler, _portable(sampler))
-    if saved.loader and loader:
-        compare("loader", saved.loader, _portable(loader))
+    shared = {name: value for name, value in _portable(loader).items() if name in saved.loader}
+    compare("loader", {name: saved.loader[name] for name in shared}, shared)
     if saved.just_finished:
         return Point(saved.epoch - 1, FINISHED)
     rounds = tuple(Round(*msgspec.structs.astuple(done)) for done in saved.rounds)

@@ -1,6 +1,7 @@
 """What all samplers share: epochs, passes and state."""
 
 import copy
+import sys
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,6 +19,8 @@ from unisample.samplers.state import Identity
 
 Order = Callable[[Ints], Ints]
 Item = TypeVar("Item")
+
+_READ_AHEAD = ("torch.utils.data", "torchdata", "mindspore.dataset")
 
 
 class Stream(ABC, Generic[Item, P]):
@@ -38,6 +41,8 @@ class Stream(ABC, Generic[Item, P]):
         self._cached_identity: Identity | None = None
         self.sharded: bool = source is not None and source.sharded
         if source is not None:
+            if type(source).__iter__ is not Stream.__iter__:
+                raise TypeError(f"{type(source).__name__} must define order(epoch), not __iter__")
             self.size = source.size
             source._derived.add(self)
 
@@ -83,7 +88,14 @@ class Stream(ABC, Generic[Item, P]):
         return self.plan(Point(self.epoch)).count
 
     def __iter__(self) -> Iterator[Item]:
-        return chain.from_iterable(self._run())
+        # Users hand samplers straight to the frameworks' loaders, so look at who is asking.
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if caller.startswith("mindspore.dataset.engine"):
+            raise ValueError(
+                "GeneratorDataset copies its sampler, and would repeat one epoch; pass "
+                "unisample.adapters.mindspore.as_sampler(sampler)"
+            )
+        return chain.from_iterable(self._run(counted=not caller.startswith(_READ_AHEAD)))
 
     def __repr__(self) -> str:
         name = type(self).__name__
@@ -102,19 +114,24 @@ class Stream(ABC, Generic[Item, P]):
         other.__setstate__(self.__getstate__() | {"_cursor": copy.deepcopy(self._cursor)})
         return other
 
-    def _run(self) -> Iterator[Iterator[Item]]:
-        yield from self._follow(self._begin())
+    def _run(self, counted: bool) -> Iterator[Iterator[Item]]:
+        current = self._begin()
+        current.counted = counted
+        yield from self._follow(current)
 
     def _begin(self) -> Pass[P]:
         return self._cursor.begin(self.plan)
 
     def _follow(self, current: Pass[P]) -> Iterator[Iterator[Item]]:
         """A pass's items, as one iterator per block, with its tally kept."""
-        for items in self.lists(current.start.epoch, current.plan):
-            current.pending = iter(items)
-            current.handed += len(items)
-            yield current.pending
-        current.ended = True
+        try:
+            for items in self.lists(current.start.epoch, current.plan):
+                current.pending = iter(items)
+                current.handed += len(items)
+                yield current.pending
+            current.ended = True
+        finally:
+            current.closed = True
 
     @property
     def _root(self) -> "Stream[Any, Any]":
@@ -135,10 +152,16 @@ class Stream(ABC, Generic[Item, P]):
             cached = root._cached_order = (epoch, root.order(epoch))
         if positions.size and positions.max() >= rows.total:
             positions = positions % rows.total
-        return np.asarray(cached[1](positions), np.int64)
+        indices = np.asarray(cached[1](positions), np.int64)
+        if indices.size and indices.view(np.uint64).max() >= root.size:
+            raise ValueError(
+                f"{type(root).__name__}.order must give indices from 0 up to its size, "
+                f"{root.size}, got {indices.min()} to {indices.max()}"
+            )
+        return indices
 
     def _reached(self, consumed: int | None) -> Point:
-        latest = self._cursor.latest()
+        latest = self._cursor.reported()
         if consumed is None:
             if latest is not None and not latest.counted:
                 raise ValueError(
@@ -161,6 +184,12 @@ class Stream(ABC, Generic[Item, P]):
             consumed -= plan.count
             start = Point(start.epoch + 1)
             plan = self.plan(start)
+        drawn = latest.pending is None or consumed <= latest.received or latest.complete
+        if not drawn or (consumed > plan.count and not isinstance(plan, Rows)):
+            raise ValueError(
+                f"consumed must count this pass alone, got {consumed}, which is more than it has "
+                "given out; do not pass a step count that runs across epochs"
+            )
         if consumed > plan.count:  # a step count times the batch size passes a short last batch
             return Point(start.epoch, FINISHED)
         return advance(start, plan, consumed)

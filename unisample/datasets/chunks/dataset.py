@@ -20,7 +20,7 @@ from unisample.datasets.reading import Reader, Task
 from unisample.datasets.source import Draws, Source
 from unisample.datasets.transforms import Transformable
 from unisample.samplers.base import Sampler
-from unisample.samplers.cursor import Pass
+from unisample.samplers.cursor import Cursor, Pass
 from unisample.samplers.progress import START, Point
 from unisample.trees import Tree, columns
 
@@ -125,13 +125,21 @@ class ChunkDataset(Transformable["ChunkDataset"]):
     def get_batch(self, batch_size: int | None = None) -> Tree | None:
         """The next batch, or None at the end. After an error it goes on with the next group."""
         if self._running is None:
-            raise ValueError("get_batch needs a pass: call reset() first, also after load()")
+            raise ValueError(
+                "get_batch needs a pass: call reset() first, also after load() or Ctrl-C"
+            )
         if batch_size is not None and integer("batch_size", batch_size) != self.batch_size:
             raise ValueError(
                 f"batch_size must be the dataset's, {self.batch_size}, got {batch_size}"
             )
         current, steps = self._running
-        if (step := next(steps, None)) is None:
+        try:
+            step = next(steps, None)
+        except BaseException:  # Ctrl-C has ended the generator; let reset() go on from here
+            self._running = None
+            self._stream._cursor = Cursor(self._stream._cursor.point(), loaded=True)
+            raise
+        if step is None:
             current.ended = True
             return None
         current.handed += 1
@@ -185,10 +193,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         with closing(
             self._pass(self._stream, current.start.epoch, current.plan, reader)
         ) as batches:
-            for batch in batches:
-                current.handed += 1
-                yield batch
-        current.ended = True
+            yield from current.deliver(batches)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_running": None, "_stream": copy.copy(self._stream)}
@@ -229,7 +234,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         positions = np.concatenate(
             [_array(places) + (group << _GROUP_BITS) for group, _, places in spans]
         )
-        task = Task(numbers, Draws(self.seed, epoch, positions, records))
+        task = Task(numbers, Draws(self._stream.groups.draw_seed, epoch, positions, records))
         return task if reader is None else reader(task)
 
 

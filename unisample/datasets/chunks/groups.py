@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from unisample.arguments import Ints, index_array, integer, show
-from unisample.datasets.columns import is_table, read_columns, table_columns
-from unisample.datasets.records import Rows, adopt, as_objects, count_rows, join_records, to_rows
+from unisample.datasets.columns import adopt
+from unisample.datasets.records import Rows, as_objects, count_rows, join_records, own, to_rows
 from unisample.order.keys import derive_key, digest
 from unisample.order.permutation import Permutation
 from unisample.samplers.base import Sampler
@@ -69,6 +69,9 @@ class Groups:
             self.sampler = RandomSampler(self.count, seed=recipe.seed)
         else:
             self.sampler = SequentialSampler(self.count)
+        self.draw_seed = recipe.seed
+        if self.sampler.sharded:  # each rank numbers its own groups, and must not draw as another
+            self.draw_seed = derive_key(f"shard {digest(self.schedule(0).chunks)}", recipe.seed)
 
     def restart(self) -> bool:
         """Reset the reader. Whether its chunks are still those surveyed."""
@@ -176,7 +179,9 @@ class Groups:
 
 
 def _adopt(result: Any, origin: str) -> Tree:
-    return adopt(read_columns(table_columns(result)) if is_table(result) else result, None, origin)
+    """A copy, since a reader may fill the same buffers for its next chunk."""
+    records = adopt(result, None, origin)
+    return map_columns(lambda c: Rows(own(list(c))) if isinstance(c, Rows) else c, records)
 
 
 def _made(name: str, make: SamplerOf, size: int) -> Sampler:

@@ -1,18 +1,20 @@
 """`ParquetReader` and `ArrowReader`, through pyarrow."""
 
 import functools
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from unisample.backends import needs_extra
-from unisample.datasets.columns import read_columns
+from unisample.datasets.columns import decoded, read_columns
 from unisample.datasets.readers.base import FileReader, Survey
 from unisample.datasets.readers.paths import File, Paths
 from unisample.trees import ColumnError, Tree
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_CODECS = ("gzip", "gz", "snappy", "zstd", "zst", "brotli", "lz4")
 _STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
 
 
@@ -26,6 +28,7 @@ class _TableReader(FileReader):
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         _pyarrow()
+        self._types: dict[str, Any] = {}
         super().__init__(paths, columns, storage_options=storage_options)
         self._fill = dict(fill_null or {})
         if self.columns and (unknown := self._fill.keys() - set(self.columns)):
@@ -52,6 +55,7 @@ class _TableReader(FileReader):
         if len(set(schema.names)) < len(schema.names):
             raise ValueError(f"two of its columns have one name: {schema.names}")
         types = {field.name: _logical(field.type) for field in schema}
+        self._types.update({f.name: f.type for f in schema if types[f.name] and any(sizes)})
         for name in schema.names:  # the index that pandas stores when it is not 0, 1, 2, ...
             if re.fullmatch(r"__index_level_\d+__", name) and name not in self._asked:
                 del types[name]
@@ -65,17 +69,18 @@ class _TableReader(FileReader):
             name: table[name] if name in stored else self._key(file, name, len(table))
             for name in self.columns
         }
-        for name, value in self._fill.items():
-            column = named[name]
-            empty = _pyarrow().types.is_null(column.type)
-            named[name] = (
-                _pyarrow().repeat(value, len(column)) if empty else column.fill_null(value)
-            )
+        for name, column in named.items():
+            if _pyarrow().types.is_null(column.type) and name in self._types:
+                named[name] = _pyarrow().nulls(len(column), self._types[name])
+            if name in self._fill:
+                named[name] = _filled(name, named[name], self._fill[name])
         try:
             return read_columns(named)
         except ColumnError as error:
             if error.path and named[error.path[0]].null_count:
-                raise ValueError(f"{error}, as with fill_null={{{error.path[0]!r}: 0}}") from None
+                raise ValueError(
+                    f"{error}, as with fill_null={{{error.path[0]!r}: value}}"
+                ) from None
             raise
 
     def _key(self, file: File, name: str, rows: int) -> Any:
@@ -92,7 +97,7 @@ class ParquetReader(_TableReader):
     `fill_null` gives a value for the nulls of a column; nulls among numbers are otherwise an error.
     """
 
-    _suffixes = (".parquet", ".parq", ".pq")
+    _suffixes = (".parquet", ".parq", ".pq", *(f".parquet.{codec}" for codec in _CODECS))
 
     def _outline(self, file: File) -> tuple[Any, list[int], Any]:
         with _open(file) as source:
@@ -138,6 +143,20 @@ class ArrowReader(_TableReader):
             spans = [span for span in headers if span < batches[part]] + [batches[part]]
             messages = b"".join(source.read_at(stop - start, start) for start, stop in spans)
             return ipc.open_stream(messages).read_next_batch()
+
+
+def _filled(name: str, column: Any, value: Any) -> Any:
+    arrow = _pyarrow()
+    column = decoded(column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column)
+    if arrow.types.is_null(column.type):
+        return arrow.repeat(value, len(column))
+    stored = arrow.scalar(value, column.type)
+    changed = arrow.types.is_integer(column.type) and stored.as_py() != value
+    if changed or (
+        arrow.types.is_floating(column.type) and math.isinf(stored.as_py()) != math.isinf(value)
+    ):
+        raise ValueError(f"fill_null's {value!r} does not fit {name!r}, which is {column.type}")
+    return column.fill_null(stored)
 
 
 def _outline_stream(source: Any) -> tuple[Any, list[int], Any]:
@@ -186,7 +205,8 @@ def _logical(kind: Any) -> str | None:
         inner = _logical(kind.value_type)
         return inner and f"list of {inner}"
     if types.is_struct(kind):
-        return str({field.name: _logical(field.type) for field in kind})
+        fields = {field.name: _logical(field.type) for field in kind}
+        return str(fields) if all(fields.values()) else None
     return str(kind).removeprefix("large_").removesuffix("_view")
 
 

@@ -72,8 +72,12 @@ def _members(archive: zipfile.ZipFile) -> dict[str, Header]:
 
 
 def _header(stream: IO[bytes], size: int) -> Header:
-    first = npy.read_magic(stream) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(stream)
+    version = npy.read_magic(stream)[0]
+    shape, _, dtype = (npy.read_array_header_2_0 if version > 1 else npy.read_array_header_1_0)(
+        stream
+    )
+    if version > 2 and dtype.names:  # version 3 differs only in having UTF-8 names
+        dtype.names = tuple(name.encode("latin1").decode() for name in dtype.names)
     needed = stream.tell() + math.prod(shape) * dtype.itemsize
     if size < needed and not dtype.hasobject:
         raise ValueError(f"it is truncated: {size} of {needed} bytes")

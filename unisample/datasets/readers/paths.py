@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -11,6 +11,9 @@ from urllib.parse import unquote
 from unisample.arguments import show
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_CACHE = re.compile(r"cache-[0-9a-f]{16}.*\.arrow")
+_SPLIT = re.compile(r"(train|validation|test)-\d{5}-of-\d{5}")
 
 
 class File(NamedTuple):
@@ -44,20 +47,26 @@ def _expand(url: str, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> 
         return [File(system, path, {})]
     is_folder = system.isdir(path)
     root = path.rstrip("/") if is_folder else posixpath.dirname(re.split(r"[*?[]", path)[0])
-    found = (
-        system.find(path)
-        if is_folder
-        else [name for match in system.glob(path) for name in system.find(match)]
-    )
+    found = [
+        name
+        for match in ([path] if is_folder else system.glob(path))
+        for name in _walk(system, match)
+    ]
     # _SUCCESS, _metadata, .crc files and unfinished _temporary folders are not data.
     below = {name: name[len(root) :].strip("/").split("/") for name in found}
     names = [name for name, parts in below.items() if not any(map(_is_hidden, parts))]
     typed = [name for name in names if name.lower().endswith(suffixes)]
     names = typed if typed or is_folder else names
-    if f"{root}/state.json" in below:  # Hugging Face keeps the results of `map` beside the data
-        names = [name for name in names if not below[name][-1].startswith("cache-")]
+    # Hugging Face keeps the results of `map` beside the data.
+    names = [name for name in names if not _CACHE.fullmatch(below[name][-1])] or names
     if not names:
-        raise FileNotFoundError(f"no {' or '.join(suffixes)} file at {url}")
+        raise FileNotFoundError(f"no {' or '.join(suffixes[:4])} file at {url}")
+    splits = sorted({m[1] for name in names if (m := _SPLIT.match(below[name][-1]))})
+    if is_folder and len(splits) > 1:
+        raise ValueError(
+            f"{url} holds the splits {splits}; choose one with a glob such as "
+            f"{url.rstrip('/')}/{splits[-1]}-*, or take all with *"
+        )
     for name in names if is_folder else []:
         if others := [part for part in below[name][:-1] if "=" not in part]:
             raise ValueError(
@@ -65,6 +74,15 @@ def _expand(url: str, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> 
                 f"one folder, or take all with the glob {url.rstrip('/')}/**/*{suffixes[0]}"
             )
     return [File(system, name, _partition(below[name][:-1])) for name in dict.fromkeys(names)]
+
+
+def _walk(system: Any, path: str) -> Iterator[str]:
+    """The files at or below a path. `find` alone does not enter a link to a folder."""
+    for name, details in system.find(path, detail=True).items():
+        if details.get("islink") and system.isdir(name):
+            yield from (file for inner in system.ls(f"{name}/") for file in _walk(system, inner))
+        else:
+            yield name
 
 
 def _is_hidden(part: str) -> bool:
