@@ -2,12 +2,12 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs browser
 
 demo: .venv/demo.installed
 	@$(BIN)/python examples/digits.py
 
-test: lint
+test: lint browser
 	$(BIN)/pytest -q
 
 lint: .venv/dev.installed
@@ -18,6 +18,15 @@ lint: .venv/dev.installed
 
 bench: .venv/dev.installed
 	@$(BIN)/python -m benchmarks $(GROUPS)
+
+docs: .venv/dev.installed
+	$(BIN)/unisample reference docs
+
+# The reference page is tested in Debian's Chromium.
+APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
+browser:
+	@command -v chromedriver >/dev/null || \
+		{ $(APT) update && $(APT) install --no-install-recommends chromium chromium-driver >/dev/null; }
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -33,5 +33,5 @@ def test_the_wheel_holds_the_package_and_nothing_else(tmp_path):
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     assert len(names) == len(set(names))
     assert {name.partition("/")[0].partition("-")[0] for name in names} == {"unisample"}
-    needed = "py.typed", "adapters/torch.py", "compat_tables/sequential_sampler.toml"
+    needed = "py.typed", "adapters/torch.py", "compat_tables/batch.toml", "tables/page.html"
     assert {f"unisample/{name}" for name in needed} <= set(names)

@@ -1,113 +1,91 @@
-"""Conformance: every test here is generated from compat_tables/."""
+"""The tables as files, and what they cover."""
 
-import builtins
-import importlib
 import inspect
-import pkgutil
 from pathlib import Path
 
-import grain
-import mindspore.dataset as ds
-import numpy as np
+import jax.nn.initializers
+import mindspore.common.initializer
+import mindspore.dataset.dataloader
 import pytest
-from mindspore.dataset import dataloader
-from torch.utils.data import DataLoader
+import torch
 
-import unisample as us
-from tests.reading import flat, items
 from unisample import tables
-from unisample.adapters import jax, mindspore, torch
 
 TABLES = tables.load_all()
+TEXT = (Path(__file__).parents[1] / "compat_tables/sequential_sampler.toml").read_text()
+APIS = [api for table in TABLES.values() for api in table.api.values()]
 
 
-def through_generator_dataset(sampler, source):
-    rows = ds.GeneratorDataset([np.array(row) for row in source], ["row"], sampler=sampler)
-    return rows.create_tuple_iterator(num_epochs=1)
+def public(module):
+    names = getattr(module, "__all__", dir(module))
+    return [name for name in names if not name.startswith("_") and callable(getattr(module, name))]
 
 
-def through_mindspore_adapter(sampler, source):
-    if len(sampler):
-        return through_generator_dataset(mindspore.as_sampler(sampler), source)
-    return mindspore.as_dataset(us.Loader(source, 2, sampler=sampler))
+@pytest.mark.parametrize(
+    ("module", "ending"),
+    [
+        (torch.nn.init, ""),
+        (mindspore.common.initializer, ""),
+        (jax.nn.initializers, ""),
+        (torch.utils.data, "Sampler"),
+        (torch.utils.data, "Dataset"),
+        (mindspore.dataset, "Sampler"),
+        (mindspore.dataset.dataloader, ""),
+    ],
+    ids=lambda value: getattr(value, "__name__", value),
+)
+def test_every_public_name_has_a_table(module, ending):
+    wanted = {f"{module.__name__}.{name}" for name in public(module) if name.endswith(ending)}
+    assert wanted
+    assert wanted - {name for api in APIS for name in (api.name, *api.aliases)} == set()
 
 
-# How a sampler of each column is run in its own loader; ours runs in all of them.
-ROUTES = {
-    "torch": {"DataLoader": lambda s, source: DataLoader(source, sampler=s)},
-    "mindspore": {"GeneratorDataset": through_generator_dataset},
-    "mindspore_dataloader": {
-        "DataLoader": lambda s, source: dataloader.DataLoader(source, sampler=s)
-    },
-    "jax": {"Grain": lambda s, source: grain.DataLoader(data_source=source, sampler=s)},
-    "unisample": {
-        "torch": lambda s, source: DataLoader(source, sampler=torch.as_sampler(s)),
-        "mindspore": through_mindspore_adapter,
-        "jax": lambda s, source: jax.batches(us.Loader(source, 2, sampler=s)),
-    },
-}
-
-COLUMNS = [
-    pytest.param(table, column, id=f"{table.concept}-{column}")
-    for table in TABLES.values()
-    for column in table.api
-]
-CASES = [
-    pytest.param(
-        table.api[column], case, outcome, route, id=f"{table.concept}-{case.id}-{column}-{name}"
-    )
-    for table in TABLES.values()
-    for case in table.cases
-    for column, outcome in case.columns.items()
-    for name, route in ROUTES[column].items()
-]
-
-
-@pytest.mark.parametrize(("table", "column"), COLUMNS)
-def test_signature_and_version(table, column):
-    api = table.api[column]
-    installed = [
-        (position, found.name, None if found.default is found.empty else repr(found.default))
-        for position, found in enumerate(inspect.signature(resolve(api)).parameters.values())
-    ]
-    spellings = [row.columns[column] for row in table.parameters if column in row.columns]
-    assert sorted((s.position, s.name, s.default) for s in spellings if s.name) == installed
-    package = importlib.import_module(api.name.partition(".")[0])
-    assert package.__version__.partition("+")[0] == api.verified
-
-
-@pytest.mark.parametrize(("api", "case", "outcome", "route"), CASES)
-def test_case(api, case, outcome, route):
-    source = list(range(case.rows))
-
-    def run():
-        names = {"api": resolve(api), "source": source, "numpy": np}
-        return flat(items(route(eval(f"api({outcome.arguments})", names), source)))
-
-    if outcome.error is None:
-        assert run() == outcome.result
-    else:
-        with pytest.raises(getattr(builtins, outcome.error)):
-            run()
-
-
-def resolve(api):
-    return pkgutil.resolve_name(api.name)
+def test_every_mindspore_string_alias_has_a_table():
+    known = inspect.getattr_static(mindspore.common.initializer, "_INITIALIZER_ALIAS")
+    assert {string for api in APIS for string in api.strings} == set(known)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("rows = 4", 'rows = "4"', r"cases\[0\]\.rows"),
-        ("position = 1,", "place = 1,", "unknown field `place`"),
+        ("position = 1,", "place = 1,", r"unknown field `place` - at `\$\.parameters"),
         ("silent = true\nsafe", "silent = true\n# safe", "needs `safe`"),
-        ('"source", result = []', '"source"', "exactly one of result and error"),
+        (", result = [] }", " }", "exactly one of result, error"),
         ("\njax = {", "\n# jax = {", "'jax' is used"),
+        ("\njax = {", "\nkeras = {", "'keras'"),
+        ('"renamed"', '"same"', "is not 'same'"),
+        ('id = "empty"', 'id = "window"', "two of the `cases` have the id 'window'"),
         ("format = 1", "format = ", "line 1"),
+        ("format = 1", "format = 2", r"\$\.format"),
+        ("format = 1", "format = 1\n" + "#" * 2**20, "at most"),
     ],
+    ids=lambda text: text[:25],
 )
 def test_a_broken_table_names_file_and_key(tmp_path, old, new, message):
-    text = (Path(__file__).parents[1] / "compat_tables/sequential_sampler.toml").read_text()
-    (tmp_path / "mine.toml").write_text(text.replace(old, new))
+    (tmp_path / "mine.toml").write_text(TEXT.replace(old, new))
     with pytest.raises(ValueError, match=rf"mine\.toml: .*{message}"):
         tables.load(tmp_path / "mine.toml")
+
+
+def test_a_table_saved_on_windows_is_the_same(tmp_path):
+    (tmp_path / "mine.toml").write_text(TEXT, "utf-8-sig", newline="\r\n")
+    assert tables.load(tmp_path / "mine.toml") == TABLES["sequential_sampler"]
+    (tmp_path / "mine.toml").write_text(TEXT, "utf-16")
+    with pytest.raises(ValueError, match="must be UTF-8"):
+        tables.load(tmp_path / "mine.toml")
+
+
+def test_a_folder_needs_tables_with_distinct_concepts(tmp_path):
+    with pytest.raises(ValueError, match=r"no \.toml table"):
+        tables.load_all(tmp_path)
+    for name in "ab":
+        (tmp_path / f"{name}.toml").write_text(TEXT)
+    with pytest.raises(ValueError, match=r"b\.toml: another table"):
+        tables.load_all(tmp_path)
+
+
+def test_a_stored_table_of_format_1_opens_whole():
+    table = tables.load(Path(__file__).parent / "data/tables/isclose.toml")
+    assert table.spellings("torch")["rtol"].default == "1e-05"
+    assert (table.cases[0].safe, table.cases[0].columns["jax"].result) == ("Write rtol out.", True)

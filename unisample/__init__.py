@@ -6,48 +6,28 @@
 [4, 2]
 """
 
-from unisample import init
-from unisample.backends import Backend, Converter
-from unisample.datasets.arrays import ArrayDataset
-from unisample.datasets.base import RandomAccessDataset, wrap
-from unisample.datasets.batchifiers import Pad
-from unisample.datasets.chunks.dataset import ChunkDataset
-from unisample.datasets.readers.arrow import ArrowReader, ParquetReader
-from unisample.datasets.readers.npy import NumpyReader
-from unisample.loading.loader import BatchInfo, Loader
-from unisample.samplers.base import BatchSampler, Sampler
-from unisample.samplers.basic import (
-    RandomSampler,
-    SequentialSampler,
-    SubsetRandomSampler,
-    SubsetSampler,
-)
-from unisample.samplers.distributed import DistributedRandomSampler, DistributedSequentialSampler
-from unisample.samplers.weighted import WeightedRandomSampler
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import numpy  # noqa: F401 (a missing NumPy should show here, not at first use)
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "ArrayDataset",
-    "ArrowReader",
-    "Backend",
-    "BatchInfo",
-    "BatchSampler",
-    "ChunkDataset",
-    "Converter",
-    "DistributedRandomSampler",
-    "DistributedSequentialSampler",
-    "Loader",
-    "NumpyReader",
-    "Pad",
-    "ParquetReader",
-    "RandomAccessDataset",
-    "RandomSampler",
-    "Sampler",
-    "SequentialSampler",
-    "SubsetRandomSampler",
-    "SubsetSampler",
-    "WeightedRandomSampler",
-    "init",
-    "wrap",
-]
+if TYPE_CHECKING:
+    from unisample.public import *  # noqa: F403
+else:
+    # Importing the whole library would double the time that `unisample lookup` takes.
+
+    def __getattr__(name: str) -> Any:
+        if name.startswith("__") and name != "__all__":
+            raise AttributeError(f"module 'unisample' has no attribute {name!r}")
+        if name in ("init", "tables", "backends"):
+            return importlib.import_module(f"unisample.{name}")
+        public = importlib.import_module("unisample.public")
+        globals().update({key: getattr(public, key) for key in ("__all__", *public.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module 'unisample' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__"]

@@ -1,5 +1,8 @@
 """The difference tables: what each framework calls a thing, and how it behaves."""
 
-from unisample.tables.schema import Table, load, load_all
+from unisample.tables.files import load, load_all
+from unisample.tables.schema import Table
+from unisample.tables.search import lookup
+from unisample.tables.translation import Translation, translate
 
-__all__ = ["Table", "load", "load_all"]
+__all__ = ["Table", "Translation", "load", "load_all", "lookup", "translate"]

@@ -1,110 +1,173 @@
-"""The format of a difference table. Loading one executes nothing in it."""
+"""The format of a difference table. docs/tables.md describes it for users."""
 
-import tomllib
-from importlib import resources
-from importlib.resources.abc import Traversable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, field
 
-Column = Literal["torch", "mindspore", "mindspore_dataloader", "jax", "unisample"]
+Column = Literal[
+    "torch", "mindspore", "mindspore_dataloader", "jax", "unisample", "libtorch", "djl"
+]
+COLUMNS: tuple[Column, ...] = get_args(Column)
+PYTHON_COLUMNS = COLUMNS[:5]
+TITLES: dict[Column, str] = {
+    "torch": "torch",
+    "mindspore": "MindSpore",
+    "mindspore_dataloader": "MindSpore dataloader",
+    "jax": "JAX",
+    "unisample": "unisample",
+    "libtorch": "libtorch",
+    "djl": "DJL",
+}
+
+Identifier = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
+Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class _Strict(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
+class _Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class Api(_Strict, frozen=True):
+class Api(_Strict):
     """One column: a full name, and the version of its package on which the table was verified."""
 
     name: str
     verified: str
+    aliases: list[str] = []
+    """Other full names that take the same arguments."""
+    strings: list[str] = []
+    """The strings by which MindSpore's layers know this initializer."""
+    form: Literal["call", "method", "value"] = "call"
+    """A method is called on its first parameter. A value is used without being called."""
+    note: str = ""
 
 
-class Spelling(_Strict, frozen=True):
-    """A parameter in one column. `relation` is to unisample's, and `default` is Python source."""
+class Spelling(_Strict):
+    """A parameter in one column. All but `relation`, `name`, `position` and `note` are Python."""
 
     relation: Literal["same", "renamed", "converted", "absent"]
     name: str | None = None
-    position: int | None = None
+    position: Count | None = None
     default: str | None = None
+    unset: str | None = None
+    """What the default amounts to, where that is another value."""
+    gives: str | None = None
+    """The parameter's value, from this column's own parameters."""
+    write: str | None = None
+    """This column's argument, from the parameters' ids."""
+    chain: str | None = None
+    """A method call to append, where the column has no argument for it."""
     note: str = ""
 
     def __post_init__(self) -> None:
-        if self.relation != "absent" and self.name is None:
-            raise ValueError(f"a parameter that is {self.relation!r} needs a name")
+        if (self.relation == "absent") != (self.name is None):
+            raise ValueError("a parameter has a name unless it is 'absent'")
 
 
-class Parameter(_Strict, frozen=True):
+class Parameter(_Strict):
     """One meaning across the columns. A column that is left out has no such parameter."""
 
+    id: Identifier
     meaning: str
     columns: dict[Column, Spelling]
-
-
-class Outcome(_Strict, frozen=True):
-    """A call's arguments as Python source, and either its result or its exception's name."""
-
-    arguments: str
-    result: Any | UnsetType = UNSET
-    error: str | None = None
+    minor: bool = False
+    """Whether a call has the same result without it."""
 
     def __post_init__(self) -> None:
-        if (self.result is UNSET) == (self.error is None):
-            raise ValueError("give exactly one of result and error")
+        for spelling in self.columns.values():
+            same = (spelling.name or "").lstrip("*") == self.id
+            if spelling.relation in ("same", "renamed") and same != (spelling.relation == "same"):
+                raise ValueError(f"{spelling.name!r} is not {spelling.relation!r} from {self.id!r}")
 
 
-class Case(_Strict, frozen=True):
-    """One behaviour across the columns, on a dataset `source` of the numbers below `rows`."""
+class Member(_Strict):
+    """A method or attribute, by its name in each column that has it."""
+
+    meaning: str
+    columns: dict[Column, str]
+
+
+class Distribution(_Strict):
+    mean: float
+    std: float
+    min: float | None = None
+    max: float | None = None
+
+
+class Outcome(_Strict):
+    """Code, and exactly one of what it may give: a result, an error, a distribution or a crash."""
+
+    call: str
+    result: Any | UnsetType = UNSET
+    error: str | None = None
+    distribution: Distribution | None = None
+    crash: bool = False
+    translates_to: list[Column] = []
+    """The columns into which `translate` turns this call with the same outcome."""
+    defect: bool = False
+    """For libtorch: a recorded result that unisample does not share."""
+
+    def __post_init__(self) -> None:
+        given = self.result is not UNSET, self.error is not None, self.distribution is not None
+        if sum(given) + self.crash != 1:
+            raise ValueError("give exactly one of result, error, distribution and crash")
+
+
+class Case(_Strict):
+    """One behaviour across the columns."""
 
     id: str
     summary: str
-    rows: int
     columns: dict[Column, Outcome]
+    observe: Literal["value", "indices", "items", "parts", "weights"] = "value"
+    rows: Count = 5
+    shape: list[Count] = field(default_factory=lambda: [400, 100])
+    epochs: Annotated[int, msgspec.Meta(ge=1)] = 1
+    then: str = "x"
+    """What is compared, as Python over the observed value `x`."""
+    isolated: bool = False
+    """Whether it changes global state, and so needs a process of its own."""
     silent: bool = False
-    """Whether the columns differ with no error to show it."""
+    """Whether the columns differ, or one surprises, with no error to show it."""
     safe: str = ""
-    """How to write the call so that they agree."""
+    """How to write the call so that it does not."""
 
     def __post_init__(self) -> None:
         if self.silent and not self.safe:
             raise ValueError("a silent difference needs `safe`, the safe way to write it")
 
 
-class Table(_Strict, frozen=True):
-    """One concept. `kind` says how a call's result is observed."""
+class Table(_Strict):
+    """One concept."""
 
     format: Literal[1]
-    concept: str
-    kind: Literal["sampler"]
+    concept: Identifier
     summary: str
     api: dict[Column, Api]
-    parameters: list[Parameter]
-    cases: list[Case]
+    parameters: list[Parameter] = []
+    members: list[Member] = []
+    cases: list[Case] = []
 
     def __post_init__(self) -> None:
-        for row in (*self.parameters, *self.cases):
-            if unknown := row.columns.keys() - self.api.keys():  # type: ignore[attr-defined]
-                raise ValueError(f"the column {min(unknown)!r} is used, but has no entry in `api`")
-        if len({case.id for case in self.cases}) < len(self.cases):
-            raise ValueError("two cases have the same id")
+        rows: list[Parameter | Member | Case] = [*self.parameters, *self.members, *self.cases]
+        used = {column for row in rows for column in row.columns}
+        used |= {to for case in self.cases for o in case.columns.values() for to in o.translates_to}
+        if unknown := used - self.api.keys():
+            raise ValueError(f"the column {min(unknown)!r} is used, but has no entry in `api`")
+        for key, ids in (
+            ("cases", [c.id for c in self.cases]),
+            ("parameters", [p.id for p in self.parameters]),
+        ):
+            if twice := [name for name in ids if ids.count(name) > 1]:
+                raise ValueError(f"two of the `{key}` have the id {twice[0]!r}")
+
+    def spellings(self, column: Column) -> dict[str, Spelling]:
+        """A column's parameters by id, the absent ones that it says something of included."""
+        return {row.id: row.columns[column] for row in self.parameters if column in row.columns}
 
 
-def load(file: Traversable) -> Table:
-    """Read and check one table. An error names the file and the key."""
-    try:
-        return msgspec.convert(tomllib.loads(file.read_text("utf-8-sig")), Table)
-    except (msgspec.ValidationError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise ValueError(f"{file}: {error}") from None
-
-
-def load_all() -> dict[str, Table]:
-    """The tables that ship with unisample, by concept.
-
-    >>> load_all()["sequential_sampler"].api["torch"].name
-    'torch.utils.data.SequentialSampler'
-    """
-    files = (resources.files("unisample") / "compat_tables").iterdir()
-    tables = [load(file) for file in sorted(files, key=str) if file.name.endswith(".toml")]
-    return {table.concept: table for table in tables}
+def column_named(name: str, allowed: tuple[Column, ...] = COLUMNS) -> Column:
+    for column in allowed:
+        if column == str(name).lower():
+            return column
+    raise ValueError(f"the framework must be one of {', '.join(allowed)}, got {name!r}")

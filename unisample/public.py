@@ -1,0 +1,48 @@
+"""The public names, which `unisample` imports from here when one is first used."""
+
+from unisample import init
+from unisample.backends import Backend, Converter
+from unisample.datasets.arrays import ArrayDataset
+from unisample.datasets.base import RandomAccessDataset, wrap
+from unisample.datasets.batchifiers import Pad
+from unisample.datasets.chunks.dataset import ChunkDataset
+from unisample.datasets.readers.arrow import ArrowReader, ParquetReader
+from unisample.datasets.readers.npy import NumpyReader
+from unisample.loading.loader import BatchInfo, Loader
+from unisample.samplers.base import BatchSampler, Sampler
+from unisample.samplers.basic import (
+    RandomSampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    SubsetSampler,
+)
+from unisample.samplers.distributed import DistributedRandomSampler, DistributedSequentialSampler
+from unisample.samplers.weighted import WeightedRandomSampler
+from unisample.tables import lookup, translate
+
+__all__ = [
+    "ArrayDataset",
+    "ArrowReader",
+    "Backend",
+    "BatchInfo",
+    "BatchSampler",
+    "ChunkDataset",
+    "Converter",
+    "DistributedRandomSampler",
+    "DistributedSequentialSampler",
+    "Loader",
+    "NumpyReader",
+    "Pad",
+    "ParquetReader",
+    "RandomAccessDataset",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "SubsetRandomSampler",
+    "SubsetSampler",
+    "WeightedRandomSampler",
+    "init",
+    "lookup",
+    "translate",
+    "wrap",
+]

@@ -1,0 +1,187 @@
+"""Checking tables against the installed frameworks. Only this runs the code in a table."""
+
+import importlib.util
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
+from functools import partial
+from typing import Any, Literal, NamedTuple, Self
+
+import loky
+from msgspec.structs import replace
+
+from unisample.backends import FRAMEWORKS
+from unisample.tables import probes
+from unisample.tables.files import Folder
+from unisample.tables.schema import PYTHON_COLUMNS, Case, Column, Outcome, Table
+from unisample.tables.text import outcome_text
+from unisample.tables.translation import translate
+
+_SECONDS = 120
+
+
+class Verdict(NamedTuple):
+    status: Literal["ok", "drift", "not checked"]
+    detail: str = ""
+
+
+class Check(NamedTuple):
+    id: str
+    needs: tuple[str, ...]
+    """The packages that must be installed."""
+    fault: "Callable[[Runner], str | None]"
+
+
+class Runner:
+    """Runs checks in another process, since a framework may crash or change global state."""
+
+    def __init__(self) -> None:
+        self._pool: Any = None
+
+    def run(self, check: Check) -> Verdict:
+        if "DJL" in check.needs:
+            return Verdict("not checked", "DJL is never run")
+        if missing := [name for name in check.needs if importlib.util.find_spec(name) is None]:
+            return Verdict("not checked", f"{missing[0]} is not installed")
+        try:
+            fault = check.fault(self)
+        except (BrokenExecutor, TimeoutError) as error:
+            fault = "it hangs" if isinstance(error, TimeoutError) else "it crashes"
+        return Verdict("ok") if fault is None else Verdict("drift", fault)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if self._pool is None:
+            self._pool = loky.ProcessPoolExecutor(
+                1, initializer=probes.quieten, env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+            )
+        try:
+            return self._pool.submit(function, *arguments).result(_SECONDS)
+        except (BrokenExecutor, TimeoutError):
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def checks(table: Table, folder: Folder = None) -> Iterator[Check]:
+    """Every claim in a table. `folder` is where it came from, for the translations."""
+    for column in table.api:
+        name = f"{table.concept}-signature-{column}"
+        if column == "djl":
+            yield Check(name, ("DJL",), lambda _: None)
+        elif column in PYTHON_COLUMNS:
+            yield Check(name, _needs(table, column), partial(_signature, table, column))
+    for case in table.cases:
+        for column, outcome in case.columns.items():
+            name = f"{table.concept}-{case.id}-{column}"
+            if column == "djl":
+                yield Check(name, ("DJL",), lambda _: None)
+            elif column == "libtorch":
+                yield Check(name, (), partial(_recorded, case))
+            else:
+                yield from _runs(name, table, case, column, outcome, lambda o=outcome: o.call)  # type: ignore[misc]
+            for target in outcome.translates_to:
+                translated = partial(_translated, outcome.call, target, column, folder)
+                yield from _runs(f"{name}-to-{target}", table, case, target, outcome, translated)
+
+
+def _runs(
+    name: str, table: Table, case: Case, column: Column, expected: Outcome, call: Callable[[], str]
+) -> Iterator[Check]:
+    """A native call runs in its own framework, and ours through each adapter."""
+    needs = _needs(table, column)
+    if column == "unisample" and case.observe != "value":
+        for route in ("numpy", *FRAMEWORKS):
+            yield Check(
+                f"{name}-{route}", (route,), partial(_outcome, case, column, route, expected, call)
+            )
+    else:
+        route = "numpy" if column == "unisample" else column.partition("_")[0]
+        yield Check(name, needs, partial(_outcome, case, column, route, expected, call))
+
+
+def _needs(table: Table, column: Column) -> tuple[str, ...]:
+    package = table.api[column].name.partition(".")[0]
+    return (column.partition("_")[0], *([package] if package == "grain" else []))
+
+
+def _signature(table: Table, column: Column, runner: Runner) -> str | None:
+    fault: str | None = runner.call(probes.signature_fault, table, column)
+    return fault
+
+
+def _translated(call: str, target: Column, source: Column, folder: Folder) -> str:
+    result = translate(call, target, source=source, tables=folder)
+    if not result.exact:
+        raise ValueError(f"the translation is not exact: {result.notes[0]}")
+    return result.call
+
+
+def _recorded(case: Case, runner: Runner) -> str | None:
+    """libtorch is not run. Its recorded result must be ours, unless it is marked as a defect."""
+    theirs, ours = case.columns["libtorch"], case.columns.get("unisample")
+    if ours is None or _agree(theirs, ours) != theirs.defect:
+        return None
+    return f"libtorch's record {outcome_text(theirs)}, and unisample {outcome_text(ours)}"
+
+
+def _outcome(
+    case: Case,
+    column: Column,
+    route: str,
+    expected: Outcome,
+    call_of: Callable[[], str],
+    runner: Runner,
+) -> str | None:
+    try:
+        call = call_of()
+    except ValueError as error:
+        return str(error)
+    wanted = expected.distribution is not None
+    if case.isolated:
+        runner.close()
+    try:
+        found = runner.call(probes.observe, replace(case, columns={}), column, route, call, wanted)
+    except BrokenExecutor:
+        found = Outcome(call, crash=True)
+    if case.isolated:
+        runner.close()
+    if _agree(expected, found):
+        return None
+    why = f" ({found.call})" if found.error else ""
+    return f"{call} {outcome_text(found)}{why}, but the table says that it {outcome_text(expected)}"
+
+
+def _agree(expected: Outcome, found: Outcome) -> bool:
+    want, got = expected.distribution, found.distribution
+    if want is None or got is None:
+        same_kind = (expected.error, expected.crash, want) == (found.error, found.crash, got)
+        return same_kind and _same(expected.result, found.result)
+    # Several standard errors for the 10,000 values or more that a distribution should have.
+    pairs = (
+        (want.mean, got.mean, 0.05),
+        (want.std, got.std, 0.04),
+        (want.min, got.min, 0.08),
+        (want.max, got.max, 0.08),
+    )
+    return all(
+        a is None or (b is not None and abs(a - b) <= share * want.std + 1e-12)
+        for a, b, share in pairs
+    )
+
+
+def _same(expected: Any, found: Any) -> bool:
+    if isinstance(expected, list) and isinstance(found, list):
+        return len(expected) == len(found) and all(map(_same, expected, found))
+    if isinstance(expected, float) and isinstance(found, int | float):
+        return math.isclose(expected, found, rel_tol=1e-6)
+    return bool(expected == found) and isinstance(expected, bool) == isinstance(found, bool)

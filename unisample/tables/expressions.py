@@ -1,0 +1,165 @@
+"""Working with Python expressions as syntax. Nothing here runs the code that it is given."""
+
+import ast
+import copy
+import math
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+_MAX_LENGTH = 10_000
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: math.pow,
+}
+
+
+def parse(source: str) -> ast.expr:
+    if len(source) > _MAX_LENGTH:
+        raise ValueError(f"a call may have at most {_MAX_LENGTH} characters, got {len(source)}")
+    try:
+        return ast.parse(source.strip(), mode="eval").body
+    except (SyntaxError, MemoryError) as error:
+        raise ValueError(f"{source!r} is not one Python expression: {error}") from None
+
+
+def substitute(template: str, values: Mapping[str, ast.expr]) -> ast.expr:
+    """The template with its names replaced, and its arithmetic on literals worked out."""
+    result: ast.expr = _Folder(values).visit(parse(template))
+    return result
+
+
+def is_none(node: ast.expr | None) -> bool:
+    return node is None or (isinstance(node, ast.Constant) and node.value is None)
+
+
+def equal(first: ast.expr, second: ast.expr) -> bool:
+    """Whether they are the same literal, up to rounding, or the same text."""
+    a, b = _number(first), _number(second)
+    if a is not None and b is not None:
+        return math.isclose(a, b, rel_tol=1e-9)
+    return ast.unparse(first) == ast.unparse(second)
+
+
+def dotted(node: ast.expr) -> str | None:
+    """`a.b.c` as text, if that is all the node is."""
+    if isinstance(node, ast.Attribute):
+        return (base := dotted(node.value)) and f"{base}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def _number(node: ast.expr) -> Any:
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return None if (value := _number(node.operand)) is None else -value
+    is_number = isinstance(node, ast.Constant) and isinstance(node.value, int | float)
+    return node.value if is_number and abs(node.value) < 1e300 else None  # type: ignore[attr-defined]
+
+
+def _literal(value: float) -> ast.expr:
+    return parse(repr(float(f"{value:.12g}") + 0.0 if isinstance(value, float) else value))
+
+
+class _Folder(ast.NodeTransformer):
+    def __init__(self, values: Mapping[str, ast.expr]) -> None:
+        self._values = values
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return copy.deepcopy(self._values.get(node.id, node))
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        left, right = _number(node.left), _number(node.right)
+        if left is None or right is None or type(node.op) not in _OPERATORS:
+            return node
+        try:
+            value = _OPERATORS[type(node.op)](left, right)
+        except (ArithmeticError, ValueError):
+            return node
+        return _literal(value) if abs(value) < 1e300 else node
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        inner = node.operand
+        if isinstance(node.op, ast.Not) and isinstance(inner, ast.Constant):
+            return ast.Constant(not inner.value)
+        twice = isinstance(inner, ast.UnaryOp) and isinstance(inner.op, ast.USub)
+        return inner.operand if twice and isinstance(node.op, ast.USub) else node  # type: ignore[attr-defined]
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        left, op, right = node.left, node.ops[0], node.comparators[0]
+        if isinstance(op, ast.Is) and is_none(right):  # what a caller has written out is not None
+            return ast.Constant(is_none(left))
+        literals = all(
+            isinstance(side, ast.Constant) or _number(side) is not None for side in (left, right)
+        )
+        return ast.Constant(equal(left, right)) if literals and isinstance(op, ast.Eq) else node
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.test, ast.Constant):
+            return node.body if node.test.value else node.orelse
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        held, index = node.value, node.slice
+        if isinstance(held, ast.Dict):
+            for key, value in zip(held.keys, held.values, strict=True):
+                if key is not None and equal(key, index):
+                    return value
+        if (
+            isinstance(held, ast.List | ast.Tuple)
+            and held.elts
+            and ast.Starred not in map(type, held.elts)
+        ):
+            return {"0": held.elts[0], "1:": type(held)(held.elts[1:])}.get(
+                ast.unparse(index), node
+            )
+        return node
+
+    def visit_Starred(self, node: ast.Starred) -> Any:
+        self.generic_visit(node)
+        return node.value.elts if isinstance(node.value, ast.List | ast.Tuple) else node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        function = node.func
+        self.generic_visit(node)
+        if isinstance(function, ast.Name):  # a function may share its name with a parameter
+            node.func = function
+        helper = _HELPERS.get(dotted(node.func) or "")
+        return node if helper is None else helper(*node.args)
+
+
+def _unwrap(node: ast.expr) -> ast.expr:
+    name = (dotted(node.func) or "").lower() if isinstance(node, ast.Call) else ""
+    return node.args[0] if name.endswith(("tensor", ".array")) and node.args else node  # type: ignore[attr-defined]
+
+
+def _stop(node: ast.expr) -> ast.expr:
+    alone = isinstance(node, ast.Call) and dotted(node.func) == "slice" and len(node.args) == 1
+    return node.args[0] if alone else ast.Name("...")  # type: ignore[attr-defined]
+
+
+def _length(node: ast.expr) -> ast.expr:
+    counted = isinstance(node, ast.Call) and dotted(node.func) == "len"
+    is_count = counted or _number(node) is not None or isinstance(node, ast.BinOp)
+    return node if is_count else ast.Call(ast.Name("len"), [node], [])
+
+
+def _sizes(node: ast.expr) -> ast.expr:
+    alone = isinstance(node, ast.Tuple) and len(node.elts) == 1 and _number(node.elts[0]) is None
+    return node.elts[0] if alone else node  # type: ignore[attr-defined]
+
+
+_HELPERS: dict[str, Callable[..., ast.expr]] = {  # docs/tables.md says what each does
+    "is_literal": lambda node, literal: ast.Constant(equal(node, literal)),
+    "length": _length,
+    "listed": lambda node: node if isinstance(node, ast.List | ast.Tuple) else ast.List([node]),
+    "sizes": _sizes,
+    "stop": _stop,
+    "unwrap": _unwrap,
+}
