@@ -9,6 +9,7 @@ import pytest
 
 import unisample as us
 from unisample.cli.main import main
+from unisample.tables.conformance import checks
 
 OWN = (Path(__file__).parent / "data/tables/isclose.toml").read_text()
 INIT = "mindspore.common.initializer"
@@ -101,6 +102,21 @@ def test_no_framework_is_needed(arguments):
             "jax.nn.initializers.normal(stddev=cfg.std / 2)",
         ),
         ("Normal()", "torch", "torch.nn.init.normal_(torch.empty(shape), std=0.01)"),
+        (
+            "ds.GeneratorDataset(data, ['x']).batch(n, True)",
+            "torch",
+            "torch.utils.data.DataLoader(data, batch_size=n, shuffle=True, drop_last=True)",
+        ),
+        (
+            "init.trunc_normal_(w, std=s)",
+            "jax",
+            "jax.nn.initializers.truncated_normal(stddev=s, lower=-2.0 / s, upper=2.0 / s)",
+        ),
+        (
+            "torch.randn(3, 4, dtype=torch.float16)",
+            "jax",
+            "jax.random.normal(key, shape=(3, 4), dtype=jax.numpy.float16)",
+        ),
         ("init.kaiming_normal_(w)", "mindspore", f"{INIT}.HeNormal()"),
         (
             "jax.nn.initializers.truncated_normal(0.5)",
@@ -126,6 +142,31 @@ def test_what_does_not_carry_over_is_said(run):
     assert "# Differs: mean=0.5 becomes 0" in text
     result = json.loads(run("translate", "he_normal()", "--to", "mindspore", "--json")[1])
     assert not result["exact"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "grain.MapDataset.source(data).batch(4).shuffle(0)",
+        "ds.GeneratorDataset(data, ['x']).batch(4, per_batch_map=pad)",
+    ],
+)
+def test_a_chain_that_no_loader_equals_is_refused(call):
+    with pytest.raises(ValueError, match=r"no counterpart|--from"):
+        us.translate(call, "torch")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "variance_scaling(4, 'fan_in', 'normal', 1, 0)",
+        "ds.RandomSampler(shuffle=ds.Shuffle.PARTIAL)",
+        "us.RandomSampler(9).shard(2, 0, uneven='exact')",
+        "us.RandomSampler(9, replacement=True).shard(2, 0, uneven='pad')",
+    ],
+)
+def test_what_torch_cannot_say_is_not_exact(call):
+    assert not us.translate(call, "torch").exact
 
 
 def test_only_differences_that_the_move_brings_are_noted():
@@ -181,6 +222,13 @@ def test_a_table_cannot_control_the_terminal(run, tmp_path):
     text = run("lookup", "isclose", *own(tmp_path, "two numbers", "\\u001b[2J"))[1]
     assert "[2J" in text
     assert "\x1b" not in text
+
+
+def test_no_check_that_runs_needs_a_missing_framework():
+    for table in us.tables.load_all().values():
+        for check in checks(table):
+            if "-torch-to-" in check.id:
+                assert "torch" in check.needs
 
 
 def test_conform_reports_drift_and_what_it_could_not_check(tmp_path):

@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
 def _lookup(options: argparse.Namespace) -> int:
     found = tables.lookup(options.name, options.to, tables=options.tables)
     if options.json:
-        print(msgspec.json.format(msgspec.json.encode(found)).decode())
+        print(json.dumps(msgspec.to_builtins(found), indent=2))
     else:
         print("\n\n".join("\n".join(table_lines(table, options.to)) for table in found))
     return 0

@@ -91,7 +91,9 @@ def checks(table: Table, folder: Folder = None) -> Iterator[Check]:
                 yield from _runs(name, table, case, column, outcome, lambda o=outcome: o.call)  # type: ignore[misc]
             for target in outcome.translates_to:
                 translated = partial(_translated, outcome.call, target, column, folder)
-                yield from _runs(f"{name}-to-{target}", table, case, target, outcome, translated)
+                for run in _runs(f"{name}-to-{target}", table, case, target, outcome, translated):
+                    # The arguments may still be the first framework's tensors.
+                    yield run._replace(needs=(*run.needs, *_needs(table, column)))
 
 
 def _runs(

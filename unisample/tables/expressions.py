@@ -62,6 +62,14 @@ def _literal(value: float) -> ast.expr:
     return parse(repr(float(f"{value:.12g}") + 0.0 if isinstance(value, float) else value))
 
 
+def _undoes(outer: ast.BinOp, inner: ast.BinOp) -> bool:
+    """As in `x / s * s`, and in `(x ** 2) ** 0.5` for the scales that tables convert."""
+    kinds = {type(outer.op), type(inner.op)}
+    if kinds == {ast.Pow}:
+        return {_number(outer.right), _number(inner.right)} == {2, 0.5}
+    return kinds == {ast.Mult, ast.Div} and equal(outer.right, inner.right)
+
+
 class _Folder(ast.NodeTransformer):
     def __init__(self, values: Mapping[str, ast.expr]) -> None:
         self._values = values
@@ -72,6 +80,8 @@ class _Folder(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
         left, right = _number(node.left), _number(node.right)
+        if isinstance(inner := node.left, ast.BinOp) and _undoes(node, inner):
+            return inner.left
         if left is None or right is None or type(node.op) not in _OPERATORS:
             return node
         try:
@@ -93,6 +103,8 @@ class _Folder(ast.NodeTransformer):
         left, op, right = node.left, node.ops[0], node.comparators[0]
         if isinstance(op, ast.Is) and is_none(right):  # what a caller has written out is not None
             return ast.Constant(is_none(left))
+        if isinstance(op, ast.Gt) and None not in (_number(left), _number(right)):
+            return ast.Constant(_number(left) > _number(right))
         literals = all(
             isinstance(side, ast.Constant) or _number(side) is not None for side in (left, right)
         )
@@ -150,6 +162,13 @@ def _length(node: ast.expr) -> ast.expr:
     return node if is_count else ast.Call(ast.Name("len"), [node], [])
 
 
+def _plain_call(node: ast.expr) -> ast.expr:
+    if isinstance(node, ast.Call) and len(node.args) < 2:
+        plain = all(keyword.arg == "seed" for keyword in node.keywords)
+        return ast.Constant((dotted(node.func) or "").rpartition(".")[2] if plain else "")
+    return ast.Constant("")
+
+
 def _sizes(node: ast.expr) -> ast.expr:
     alone = isinstance(node, ast.Tuple) and len(node.elts) == 1 and _number(node.elts[0]) is None
     return node.elts[0] if alone else node  # type: ignore[attr-defined]
@@ -159,6 +178,7 @@ _HELPERS: dict[str, Callable[..., ast.expr]] = {  # docs/tables.md says what eac
     "is_literal": lambda node, literal: ast.Constant(equal(node, literal)),
     "length": _length,
     "listed": lambda node: node if isinstance(node, ast.List | ast.Tuple) else ast.List([node]),
+    "plain_call": _plain_call,
     "sizes": _sizes,
     "stop": _stop,
     "unwrap": _unwrap,

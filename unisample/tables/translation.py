@@ -5,9 +5,11 @@ arguments. Reading the new call back the same way shows what did not carry over.
 """
 
 import ast
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from unisample.tables.calls import Values, bind, default_of, emit
 from unisample.tables.expressions import dotted, equal, is_none, parse, substitute
 from unisample.tables.files import Folder
 from unisample.tables.schema import (
@@ -21,7 +23,8 @@ from unisample.tables.schema import (
 )
 from unisample.tables.search import lookup, mentioning, names_api
 
-Values = dict[str, ast.expr]
+_TYPE = re.compile(r"[\w.]+\.(b?float\d+|u?int\d+|complex\d+)")
+_TYPE_HOMES = {"torch": "torch", "jax": "jax.numpy", "unisample": "numpy"}
 
 
 class Translation(NamedTuple):
@@ -51,6 +54,8 @@ def translate(
         node = parse(call)
         if not (last := _last_name(node)):
             raise ValueError(f"expected one call, such as torch.randperm(5), got {call!r}")
+        if whole := _chain(node, origin, target, tables):
+            return whole
         found = _candidates(node, mentioning(last, tables), origin, target)
         if not found:
             named = dotted(node.func if isinstance(node, ast.Call) else node) or last
@@ -81,8 +86,8 @@ def _candidates(
                 elif api.form == "method" and on_object and names_api(_last_name(node), api):
                     methods.append((table, column))
     found = functions or methods
-    if "torch" in {column for _, column in found}:  # MindSpore's dataloader has torch's names
-        found = [pair for pair in found if pair[1] != "mindspore_dataloader"]
+    if "torch" in {column for _, column in found}:  # these two borrow torch's names
+        found = [pair for pair in found if pair[1] not in ("mindspore_dataloader", "unisample")]
     found = [pair for pair in found if pair[1] != target] or found
     if len(columns := sorted({column for _, column in found})) > 1:
         fitting = [pair for pair in found if _fits(node, *pair)]
@@ -97,7 +102,7 @@ def _candidates(
 
 def _fits(node: ast.expr, table: Table, column: Column) -> bool:
     try:
-        _bind(node, table, column)
+        bind(node, table, column)
     except ValueError:
         return False
     return True
@@ -117,12 +122,61 @@ def _best(
     return max(results, key=lambda result: result.exact)
 
 
+def _chain(
+    node: ast.expr, origin: Column | None, target: Column, tables: Folder
+) -> Translation | None:
+    """Translate `Source(...).batch(n)` as one call, if its table has a `chain` for each method."""
+    methods: list[ast.Call] = []
+    while isinstance(node, ast.Call) and isinstance(getattr(node.func, "value", None), ast.Call):
+        methods.insert(0, node)
+        node = node.func.value  # type: ignore[attr-defined]
+    if not methods or not _last_name(node):
+        return None
+    for table, column in _candidates(node, mentioning(_last_name(node), tables), origin, target):
+        left, appended = list(methods), Values()
+        for id, spelling in table.spellings(column).items():
+            if left and (read := _method(left[0], spelling, column, tables)) is not None:
+                appended |= {id: ast.Constant(True), **read}
+                del left[0]
+        if not left and column != target and target in table.api:
+            return _translate(node, table, column, target, tables, appended)
+    return None
+
+
+def _method(call: ast.Call, spelling: Spelling, column: Column, tables: Folder) -> Values | None:
+    """The values, by id, with which the spelling's `chain` is this call. None: there are none."""
+    name = _last_name(call)
+    models = [n for n in ast.walk(parse(spelling.chain or "None")) if isinstance(n, ast.Call)]
+    if not models or _last_name(models[0]) != name:
+        return None
+    for table, _ in _candidates(call, mentioning(name, tables), column, column):
+        model = bind(ast.Call(call.func, models[0].args, models[0].keywords), table, column)
+        given = bind(call, table, column)
+        minor = {row.id for row in table.parameters if row.minor}
+        values = Values()
+        for id, inner in table.spellings(column).items():
+            if inner.name in given and inner.name not in model and id not in minor:
+                return None
+            slot = model.get(inner.name or "")
+            if isinstance(slot, ast.Name) and inner.position != 0:
+                values[slot.id] = given.get(inner.name or "") or parse(inner.default or "None")
+        return values
+    return None
+
+
 def _translate(
-    node: ast.expr, table: Table, origin: Column, target: Column, tables: Folder
+    node: ast.expr,
+    table: Table,
+    origin: Column,
+    target: Column,
+    tables: Folder,
+    appended: Values | None = None,
 ) -> Translation:
-    given = _bind(node, table, origin)
+    given = bind(node, table, origin)
     inner = [_nested(given, name, origin, target, tables) for name in list(given)]
-    values = _read(table.spellings(origin), given)
+    values = _read(table.spellings(origin), given) | (appended or {})
+    if "dtype" in values and (kind := _TYPE.fullmatch(ast.unparse(values["dtype"]))):
+        values["dtype"] = parse(f"{_TYPE_HOMES.get(target, 'mindspore')}.{kind[1]}")
     spelled = {id for id, spelling in table.spellings(origin).items() if spelling.name in given}
     arguments, chained, supplied = _write(table, target, values, spelled)
     again = _read(table.spellings(target), arguments) | {id: values[id] for id in chained}
@@ -155,14 +209,14 @@ def _translate(
         *(f"Beware: {c.summary} {c.safe}" for c in table.cases if _threatens(c, origin, target)),
         *(note for result in inner if result for note in result.notes),
     ]
-    text = _emit(table, target, arguments) + "".join(f".{m}" for m in chained.values() if m)
+    text = emit(table, target, arguments) + "".join(f".{m}" for m in chained.values() if m)
     return Translation(text, exact, notes, table.concept)
 
 
 def _threatens(case: Case, origin: Column, target: Column) -> bool:
-    """Whether the move brings in a silent difference that translating does not remove."""
+    """Whether the move brings in a crash, or a silent difference that translating leaves."""
     new, old = case.columns.get(target), case.columns.get(origin)
-    if not case.silent or new is None or new.error or (old or new).translates_to:
+    if new is None or new.error or not (case.silent or new.crash) or (old or new).translates_to:
         return False
     return old is None or (old.result, old.distribution) != (new.result, new.distribution)
 
@@ -185,62 +239,6 @@ def _nested(
     return result
 
 
-def _bind(node: ast.expr, table: Table, column: Column) -> Values:
-    """The call's arguments by their names in that column."""
-    api = table.api[column]
-    if api.form == "value" and not isinstance(node, ast.Call):
-        return {}
-    if not isinstance(node, ast.Call):
-        raise ValueError(f"{api.name} must be called: add its arguments in parentheses")
-    if any(isinstance(a, ast.Starred) for a in node.args) or any(
-        k.arg is None for k in node.keywords
-    ):
-        raise ValueError(
-            "what * or ** holds is not known without running it; write the arguments out"
-        )
-    named = {s.name: s for s in table.spellings(column).values() if s.name}
-    order = sorted(
-        (n for n, s in named.items() if s.position is not None),
-        key=lambda n: named[n].position or 0,
-    )
-    positional = [node.func.value, *node.args] if api.form == "method" else node.args  # type: ignore[attr-defined]
-    given: Values = {str(keyword.arg): keyword.value for keyword in node.keywords}
-    required = [n for n, s in named.items() if s.default is None and not n.startswith("*")]
-    if (
-        order
-        and order[0] not in required
-        and len(positional) == len(set(required) - given.keys()) > 0
-    ):
-        order = order[1:]  # torch.randint(high, size): an optional first argument is left out
-    if order and order[-1].startswith("*"):
-        rest = positional[len(order) - 1 :]
-        positional = [*positional[: len(order) - 1], ast.Tuple(rest)]
-    if len(positional) > len(order):
-        raise ValueError(
-            f"{api.name} takes {len(order)} positional arguments, got {len(positional)}"
-        )
-    if twice := given.keys() & set(order[: len(positional)]):
-        raise ValueError(f"{api.name} got two values for {min(twice)}")
-    extra = [name for name in given if name not in named]
-    if rest_name := next((name for name in named if name.startswith("**")), None):
-        if extra:
-            given[rest_name] = ast.Dict(
-                [ast.Constant(n) for n in extra], [given.pop(n) for n in extra]
-            )
-    elif extra:
-        raise ValueError(f"{api.name} has no parameter {extra[0]!r}; it has {', '.join(named)}")
-    given |= dict(zip(order, positional, strict=False))
-    if missing := [name for name in required if name not in given]:
-        raise ValueError(f"{api.name} needs the argument {missing[0]}")
-    return given
-
-
-def _default(spelling: Spelling) -> ast.expr | None:
-    """What leaving the argument out amounts to. None: it is required, or has no literal form."""
-    text = spelling.unset or spelling.default
-    return None if text is None or text.startswith(("<", "...")) else parse(text)
-
-
 def _read(spellings: dict[str, Spelling], given: Values) -> Values:
     """The parameters' values, by id, in a call with these arguments."""
     own: Values = {}
@@ -248,7 +246,7 @@ def _read(spellings: dict[str, Spelling], given: Values) -> Values:
         if spelling.name:
             value = given.get(spelling.name)
             omitted = value is None or ast.unparse(value) == spelling.default
-            if (value := _default(spelling) if omitted else value) is not None:
+            if (value := default_of(spelling) if omitted else value) is not None:
                 own[spelling.name.lstrip("*")] = value
     values = {}
     for id, spelling in spellings.items():
@@ -287,38 +285,9 @@ def _write(
             known[id] = ast.Name(id)
             supplied.append(id)
         value = substitute(spelling.write or id, known)
-        default = _default(spelling)
+        default = default_of(spelling)
         if is_none(value) and not required and (id not in values or spelling.default == "None"):
             continue
         if id in spelled or default is None or not equal(value, default):
             arguments[spelling.name] = value
     return arguments, chained, supplied
-
-
-def _emit(table: Table, column: Column, arguments: Values) -> str:
-    """The first required argument goes by position, and all others by name."""
-    api = table.api[column]
-    if api.form == "value":
-        return api.name
-    spellings = {s.name: s for s in table.spellings(column).values()}
-    positional: list[ast.expr] = []
-    keywords: list[ast.keyword] = []
-    for name in sorted(
-        arguments,
-        key=lambda n: 999 if spellings[n].position is None else spellings[n].position or 0,
-    ):
-        value = arguments[name]
-        if name.startswith("**"):
-            keywords.append(ast.keyword(None, value))
-        elif name.startswith("*"):
-            positional += (
-                value.elts if isinstance(value, ast.Tuple | ast.List) else [ast.Starred(value)]
-            )
-        elif spellings[name].position == 0 and spellings[name].default is None:
-            positional.append(value)
-        else:
-            keywords.append(ast.keyword(name, value))
-    function = parse(api.name)
-    if api.form == "method":
-        function = ast.Attribute(positional.pop(0), api.name.rpartition(".")[2])
-    return ast.unparse(ast.Call(function, positional, keywords))
