@@ -195,7 +195,7 @@ class _Sampler(_NoSplit, ds.Sampler):  # type: ignore[misc]
         check_size(self.stream, self.dataset_size)
         epoch, plan = self._feed.take()
         if isinstance(self.stream, Sampler):
-            return np.concatenate(list(self.stream.arrays(epoch, plan, range(plan.count))))
+            return self.stream._joined(epoch, plan, range(plan.count))
         batches = [batch for block in self.stream.lists(epoch, plan) for batch in block]
         self.batch_sizes.append([len(batch) for batch in batches])
         return np.concatenate(batches)

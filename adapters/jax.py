@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import integer, show
-from unisample.backends import Converter, Outline, needs_extra, numeric, read_ahead, unsupported
+from unisample.backends import (
+    Converter,
+    Outline,
+    needs_extra,
+    no_group,
+    numeric,
+    read_ahead,
+    unsupported,
+)
 from unisample.init.layers import Deferred
 from unisample.init.limits import dtype_of
 from unisample.loading.loader import Loader, require_loader
@@ -41,11 +49,12 @@ def batches(
     """
     if device is not None and sharding is not None:
         raise ValueError("device conflicts with sharding; give one of them")
+    require_loader(loader)
     place = sharding if device is None else device
-    if place is None and require_loader(loader).backend == "jax":
+    if place is None and loader.backend == "jax":
         place = loader.device
     placer = _Placer(place, integer("prefetch", prefetch))
-    return require_loader(loader)._deliver(loader._checked(placer))
+    return loader._deliver(loader._checked(placer))
 
 
 def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
@@ -89,10 +98,7 @@ def converter(device: Any) -> Converter:
 def process_group(group: Any, device: Any) -> tuple[int, int]:
     # Asking for the process count would start the backend, after which initialize() fails.
     if not jax.distributed.is_initialized():
-        raise ValueError(
-            "distributed=True needs a process group, and none is initialised; call "
-            "jax.distributed.initialize first, or pass num_replicas and rank"
-        )
+        raise no_group("jax.distributed.initialize")
     if group is not None:
         raise ValueError(f"JAX has no groups, got group={show(group)}; pass a sharding as device=")
     if isinstance(device, jax.NamedSharding) and not device.is_fully_addressable:

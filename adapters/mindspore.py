@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import show
-from unisample.backends import Converter, needs_extra, unsupported
+from unisample.backends import Converter, needs_extra, no_group, unsupported
 from unisample.init.layers import Deferred
 from unisample.trees import Array
 
@@ -57,10 +57,7 @@ def converter(device: Any) -> Converter:
 def process_group(group: Any, device: Any) -> tuple[int, int]:
     # Without init(), MindSpore answers from the environment, or with rank 0 of 1.
     if not communication.GlobalComm.INITED:
-        raise ValueError(
-            "distributed=True needs a process group, and none is initialised; call "
-            "mindspore.communication.init first, or pass num_replicas and rank"
-        )
+        raise no_group("mindspore.communication.init")
     name = communication.GlobalComm.WORLD_COMM_GROUP if group is None else group
     return communication.get_group_size(name), communication.get_rank(name)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import show
-from unisample.backends import Converter, needs_extra, numeric, read_ahead, unsupported
+from unisample.backends import Converter, needs_extra, no_group, numeric, read_ahead, unsupported
 from unisample.trees import Array, Tree, map_columns
 
 with needs_extra("torch"):
@@ -39,10 +39,7 @@ def converter(device: Any) -> Converter:
 
 def process_group(group: Any, device: Any) -> tuple[int, int]:
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-        raise ValueError(
-            "distributed=True needs a process group, and none is initialised; call "
-            "torch.distributed.init_process_group first, or pass num_replicas and rank"
-        )
+        raise no_group("torch.distributed.init_process_group")
     rank = torch.distributed.get_rank(group)
     if rank < 0:
         raise ValueError("group must include this process, but it does not")

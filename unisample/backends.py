@@ -152,6 +152,13 @@ def unsupported(framework: str, array: Array) -> ColumnTypeError:
     )
 
 
+def no_group(initializer: str) -> ValueError:
+    return ValueError(
+        "distributed=True needs a process group, and none is initialised; call "
+        f"{initializer} first, or pass num_replicas and rank"
+    )
+
+
 @contextmanager
 def needs_extra(framework: str, extra: str = "") -> Iterator[None]:
     """Around the import of an optional package: if that is missing, name the extra."""

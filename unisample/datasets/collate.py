@@ -144,7 +144,7 @@ def is_sequence(values: Sequence[Any]) -> bool:
     first = values[0]
     if isinstance(first, list):
         return _is_numeric(values)
-    if _family(type(first)) not in ("array", "tensor"):
+    if not _is_array(first):
         return False
     array = as_array(first)
     return array.ndim > 0 and array.dtype.kind in "biufcV"

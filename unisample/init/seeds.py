@@ -28,4 +28,4 @@ def seed_for(seed: int, name: str) -> int:
 def key_for(seed: int | None, shape: tuple[int, ...]) -> int:
     if seed is None:
         return derive_key("unseeded weights", *next(_stream))
-    return derive_key("weights", seed_of(seed), *shape)
+    return derive_key("weights", seed, *shape)

@@ -60,7 +60,9 @@ class Sampler(Stream[int, Rows]):
         """
         epoch = self.epoch
         plan = self.plan(Point(epoch))
-        items = _window(plan.count, start, stop)
+        return self._joined(epoch, plan, _window(plan.count, start, stop))
+
+    def _joined(self, epoch: int, plan: Rows, items: range) -> Ints:
         result, filled = np.empty(len(items), np.int64), 0
         for block in self.arrays(epoch, plan, items):
             result[filled : filled + len(block)] = block

@@ -31,7 +31,9 @@ def lookup(name: str, to: str | None = None, *, tables: Folder = None) -> list[T
     for matches in (_by_api, _by_any_case, _by_parameter):
         if found := [(t, columns) for t in candidates if (columns := matches(t, name)) is not None]:
             found.sort(key=lambda pair: target not in pair[0].api)
-            return [_shown(table, target and {target, *columns}) for table, columns in found]
+            return [
+                narrowed(t, {target, *columns} if target else set(t.api)) for t, columns in found
+            ]
     known = {word.lower(): word for table in load_all(tables).values() for word in _words(table)}
     close = difflib.get_close_matches(_parts(name)[-1].lower()[:100], known, 4, 0.7)
     hint = f"; did you mean {' or '.join(known[word] for word in close)}?" if close else ""
@@ -97,10 +99,6 @@ def _inner_words(table: Table, column: Column) -> list[str]:
 def _words(table: Table) -> list[str]:
     inner = [word for column in table.api for word in _inner_words(table, column)]
     return [*inner, table.concept, *_api_words(table)]
-
-
-def _shown(table: Table, columns: set[Column] | None) -> Table:
-    return narrowed(table, columns or set(table.api))
 
 
 def narrowed(table: Table, columns: set[Column]) -> Table:

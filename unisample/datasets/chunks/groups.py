@@ -197,4 +197,4 @@ def _made(name: str, make: SamplerOf, size: int) -> Sampler:
 
 def _order(sampler: Sampler, epoch: int) -> Ints:
     plan = sampler.plan(Point(epoch))
-    return np.concatenate([np.empty(0, np.int64), *sampler.arrays(epoch, plan, range(plan.count))])
+    return sampler._joined(epoch, plan, range(plan.count))
