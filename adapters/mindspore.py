@@ -1,6 +1,7 @@
 """MindSpore: its backend, `as_sampler`, `as_source`, `as_dataset`, `as_initializer`."""
 
 import ctypes
+import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -60,6 +61,13 @@ def process_group(group: Any, device: Any) -> tuple[int, int]:
         raise no_group("mindspore.communication.init")
     name = communication.GlobalComm.WORLD_COMM_GROUP if group is None else group
     return communication.get_group_size(name), communication.get_rank(name)
+
+
+def seed_globally(seed: int) -> None:
+    states = random.getstate(), np.random.get_state()  # set_seed reseeds these two as well
+    mindspore.set_seed(seed % 2**32)
+    random.setstate(states[0])
+    np.random.set_state(states[1])
 
 
 class _Host(Converter):

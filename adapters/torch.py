@@ -156,5 +156,9 @@ def editing(tensor: torch.Tensor, dtype: np.dtype[Any]) -> Iterator[Array]:
             tensor.copy_(_Host().tensor(array))
 
 
+def seed_globally(seed: int) -> None:
+    torch.manual_seed(seed)
+
+
 def seed_worker(key: int) -> None:
     torch.default_generator.manual_seed(key)

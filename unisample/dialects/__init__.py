@@ -1,0 +1,1 @@
+"""Classes shaped like torch's and MindSpore's data APIs, for ported code. See docs/porting.md."""
