@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -132,6 +132,13 @@ class _Placer(Converter):
     def check(self, outline: Outline) -> None:
         assert self._spread is not None
         self._spread.check(outline)
+
+    def tensor(self, array: Array) -> Any:
+        return self.tensors([array])[0]
+
+    def tensors(self, arrays: Sequence[Array]) -> list[Any]:
+        """Several arrays in one call, which costs little more than one."""
+        return list(self._put(list(map(_narrowed, arrays)), _jit_is_plain()))
 
     def stream(self, batches: Iterator[Tree]) -> Iterator[Tree]:
         placed = self._placed(batches)

@@ -1,6 +1,6 @@
 """PyTorch: the "torch" backend, `as_sampler` and `as_dataloader`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from unisample.arguments import show
+from unisample.arguments import Ints, show
 from unisample.backends import Converter, needs_extra, no_group, numeric, read_ahead, unsupported
+from unisample.order.keys import Words
+from unisample.order.torch_draws import MAX_PERMUTATION
 from unisample.trees import Array, Tree, map_columns
 
 with needs_extra("torch"):
@@ -121,6 +123,33 @@ def stack(tensors: list[Any]) -> Array | None:
         return None
 
 
+def stack_as_is(tensors: Any) -> torch.Tensor:
+    return torch.stack(tensors)
+
+
+def is_plain(value: Any) -> bool:
+    """Whether an array that shares this tensor's memory says all there is to say about it."""
+    return (
+        type(value) is torch.Tensor
+        and value.is_cpu
+        and value.layout == torch.strided
+        and not (value.requires_grad or value.is_quantized or value.is_nested)
+    )
+
+
+def placer(device: Any, pin: bool) -> Callable[[Any], Any] | None:
+    """What pins a batch's leaf and moves it to `device`; None where neither is to be done."""
+    pin = pin and torch.accelerator.is_available() and not torch.backends.mps.is_available()
+
+    def place(leaf: Any) -> Any:
+        if pin and hasattr(leaf, "pin_memory") and getattr(leaf, "is_cpu", True):
+            leaf = leaf.pin_memory()
+        movable = device is not None and isinstance(leaf, torch.Tensor)
+        return leaf.to(device, non_blocking=pin and leaf.is_cpu) if movable else leaf
+
+    return place if pin or device is not None else None
+
+
 def columns_of(dataset: Any) -> Tree | None:
     """The tensors of a TensorDataset, so that it can be read a batch at a time."""
     if type(dataset).__getitem__ is torch.utils.data.TensorDataset.__getitem__:
@@ -139,9 +168,7 @@ def subset_of(dataset: Any) -> tuple[Any, Array] | None:
 
 def reduce_to_array(tensor: torch.Tensor) -> tuple[Any, ...] | None:
     """How to pickle a plain tensor as an array, which worker processes can share."""
-    if tensor.is_cpu and not tensor.requires_grad and tensor.layout == torch.strided:
-        return _Host().tensor, (to_numpy(tensor),)
-    return None
+    return (_Host().tensor, (to_numpy(tensor),)) if is_plain(tensor) else None
 
 
 @contextmanager
@@ -162,3 +189,66 @@ def seed_globally(seed: int) -> None:
 
 def seed_worker(key: int) -> None:
     torch.default_generator.manual_seed(key)
+
+
+def worker_info() -> Any:
+    return torch.utils.data.get_worker_info()
+
+
+def become_worker(**info: Any) -> None:
+    """Set what `get_worker_info` returns, or clear it. torch has no public way."""
+    module = torch.utils.data._utils.worker
+    module._worker_info = module.WorkerInfo(**info) if info else None
+
+
+def new_generator(device: Any) -> torch.Generator:
+    return torch.Generator(device)
+
+
+def global_generator() -> torch.Generator:
+    return torch.default_generator
+
+
+def was_seeded() -> bool:
+    """Whether the program chose the global seed. torch starts with 64 bits of entropy."""
+    seed = torch.initial_seed()
+    if seed < 2**32:
+        return True
+    # manual_seed also seeds CUDA, or leaves a note to do so. That is its only trace.
+    if torch.cuda.is_initialized():
+        return torch.cuda.initial_seed() == seed
+    return torch.cuda._lazy_seed_tracker.manual_seed_all_cb is not None
+
+
+class GeneratorDraws:
+    """The `Draws` of a real generator."""
+
+    def __init__(self, generator: torch.Generator) -> None:
+        self._generator, self._device = generator, generator.device
+
+    def permutation(self, size: int) -> Ints:
+        drawn = torch.randperm(size, generator=self._generator, device=self._device)
+        return drawn.numpy(force=True)
+
+    def skip_permutation(self, size: int) -> None:
+        if self._device.type == "cpu" and 1000 < size <= MAX_PERMUTATION:
+            self._blank(size - 1, torch.uint8).random_(generator=self._generator)  # a word each
+        else:
+            self.permutation(size)
+
+    def integers(self, low: int, high: int, count: int) -> Ints:
+        drawn = torch.randint(low, high, (count,), generator=self._generator, device=self._device)
+        return drawn.numpy(force=True)
+
+    def long_words(self, count: int) -> Words:
+        drawn = self._blank(count).random_(-(2**63), None, generator=self._generator)
+        return drawn.numpy(force=True).view(np.uint64)
+
+    def next_seed(self) -> int:
+        return int(self._blank(1).random_(generator=self._generator).item())
+
+    def spawn(self, seed: int) -> "GeneratorDraws":
+        return GeneratorDraws(torch.Generator().manual_seed(seed))
+
+    def _blank(self, count: int, dtype: torch.dtype = torch.int64) -> torch.Tensor:
+        return torch.empty(count, dtype=dtype, device=self._device)

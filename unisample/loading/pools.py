@@ -40,9 +40,7 @@ class Pool:
                 return self._executor.submit(next(self._jobs), task)
             except BrokenExecutor as error:
                 task = error
-        failed: Future[Any] = Future()
-        failed.set_exception(task)
-        return failed
+        return failed(task)
 
     def receive(self, future: Future[Any]) -> Tree:
         return future.result()
@@ -70,28 +68,12 @@ class ProcessPool(Pool):
     """
 
     def __init__(self, reader: Reader, count: int, executor: Executor | None, slots: int) -> None:
-        # Imported here, so that programs with no workers do not pay for it.
-        import multiprocessing
-
-        import loky
-        from loky.backend import resource_tracker
-
         borrowed = executor is not None
         with ExitStack() as cleanup:
-            folder = tempfile.mkdtemp(prefix="unisample-")
-            resource_tracker.register(folder, "folder")  # removes it if this process is killed
-            cleanup.callback(resource_tracker.unregister, folder, "folder")
-            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-            published = remote.publish(reader, Path(folder))
+            published = remote.publish(reader, scratch_folder(cleanup))
             jobs = [partial(remote.run, published, slot) for slot in range(slots)]
             if executor is None:
-                executor = loky.ProcessPoolExecutor(
-                    count,
-                    initializer=partial(remote.start_worker, os.getpid()),
-                    env=remote.environment(),
-                )
-                cleanup.callback(multiprocessing.active_children)  # forgets a worker that has died
-                cleanup.callback(_shut_down, executor, kill_workers=True)
+                executor = start_processes(count, cleanup)
             super().__init__(executor, jobs, cleanup.pop_all(), borrowed)
 
     def receive(self, future: Future[Any]) -> Tree:
@@ -102,6 +84,36 @@ class ProcessPool(Pool):
                 "A Loader's worker died. state_dict() resumes at the batch that was due."
             )
             raise
+
+
+def failed(error: Exception) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_exception(error)
+    return future
+
+
+def scratch_folder(cleanup: ExitStack) -> Path:
+    # Imported here, so that programs with no workers do not pay for it.
+    from loky.backend import resource_tracker
+
+    folder = tempfile.mkdtemp(prefix="unisample-")
+    resource_tracker.register(folder, "folder")  # removes it if this process is killed
+    cleanup.callback(resource_tracker.unregister, folder, "folder")
+    cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def start_processes(count: int, cleanup: ExitStack) -> Executor:
+    import multiprocessing
+
+    import loky
+
+    executor: Executor = loky.ProcessPoolExecutor(
+        count, initializer=partial(remote.start_worker, os.getpid()), env=remote.environment()
+    )
+    cleanup.callback(multiprocessing.active_children)  # forgets a worker that has died
+    cleanup.callback(_shut_down, executor, kill_workers=True)
+    return executor
 
 
 def _shut_down(executor: Any, **how: bool) -> None:

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,14 +41,18 @@ class WorkerTraceback(Exception):
 
 
 def publish(reader: Reader, folder: Path) -> Published:
+    send(reader, folder / "dataset", "workers='threads'")
+    return Published(folder / "dataset", os.getpid())
+
+
+def send(dataset: Any, path: Path, alternative: str) -> None:
     try:
-        sharing.publish(reader, folder / "dataset")
+        sharing.publish(dataset, path)
     except (pickle.PicklingError, TypeError) as error:
         raise TypeError(
             f"the dataset cannot be sent to worker processes: {error}. Open files, connections "
-            "and locks on first use and not in __init__, or pass workers='threads'"
+            f"and locks on first use and not in __init__, or pass {alternative}"
         ) from error
-    return Published(folder / "dataset", os.getpid())
 
 
 def environment() -> dict[str, str]:
@@ -70,12 +75,13 @@ def start_worker(parent: int) -> None:
 
 
 def run(published: Published, slot: int, task: Task) -> sharing.Parcel | Failure:
+    return answer(published.parcel.with_name(f"batch{slot}"), _read, published, task)
+
+
+def answer(path: Path, function: Callable[..., Any], *arguments: Any) -> sharing.Parcel | Failure:
+    """The function's result or exception, for `unpack`. Large arrays go in the file at `path`."""
     try:
-        reader, generators = _open(published.parcel)
-        if os.getpid() != published.owner:
-            seed, epoch, positions, _ = task.draws
-            _reseed(derive_key("worker", seed, epoch, int(positions[0])), generators)
-        return sharing.pack(reader(task), published.parcel.with_name(f"batch{slot}"))
+        return sharing.pack(function(*arguments), path)
     except Exception as error:
         notes = getattr(error, "__notes__", [])
         return Failure(_pickled(error), notes, "".join(traceback.format_exception(error)))
@@ -92,12 +98,20 @@ def unpack(result: sharing.Parcel | Failure) -> Tree:
 _open = functools.lru_cache(maxsize=4)(sharing.subscribe)
 
 
+def _read(published: Published, task: Task) -> Tree:
+    reader, generators = _open(published.parcel)
+    if os.getpid() != published.owner:
+        seed, epoch, positions, _ = task.draws
+        _reseed(derive_key("worker", seed, epoch, int(positions[0])), generators)
+    return reader(task)
+
+
 def _reseed(key: int, generators: list[Any]) -> None:
     """Give each batch its own streams: the global ones, and those stored on the dataset."""
     random.seed(key)
     np.random.seed([key >> 32, key & 0xFFFFFFFF])
     for name in FRAMEWORKS:
-        if name in sys.modules and hasattr(adapter(name), "seed_worker"):
+        if sys.modules.get(name) and hasattr(adapter(name), "seed_worker"):
             adapter(name).seed_worker(key)
     for number, generator in enumerate(generators):
         own = derive_key("stored", key, number)

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from unisample.backends import adapter_for
+from unisample.backends import Backend, adapter_for
+from unisample.datasets.records import own_array
 from unisample.trees import Array
 
 _LARGE = 1 << 15
@@ -75,8 +76,9 @@ def _is_generator(value: Any) -> bool:
 
 def pack(value: Any, path: Path) -> Parcel:
     """A small message for `unpack`. A worker killed inside a long one would block the pipe."""
-    buffers = _Buffers()
-    data = cloudpickle.dumps(value, 5, buffer_callback=buffers)
+    file, buffers = io.BytesIO(), _Buffers()
+    _TensorPickler(file, 5, buffer_callback=buffers).dump(value)
+    data = file.getvalue()
     if len(data) > _LARGE:
         buffers.append(memoryview(data))
         data = b""
@@ -116,8 +118,25 @@ class _Buffers(list[memoryview]):
         return Parcel(data, path, places)
 
 
-class _SharingPickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Sends memmaps by name and tensors as arrays, and notes each random generator it meets."""
+class _TensorPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Sends tensors as arrays."""
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind.__name__ == "Tensor" and (found := adapter_for(kind)) is not None:
+            if not hasattr(found, "reduce_to_array"):
+                return _tensor, (found, own_array(value))
+            if (reduced := found.reduce_to_array(value)) is not None:
+                return reduced
+        return super().reducer_override(value)
+
+
+def _tensor(backend: Backend, array: Array) -> Any:
+    return backend.converter(None).tensor(array)
+
+
+class _SharingPickler(_TensorPickler):
+    """Also sends memmaps by name, and notes each random generator it meets."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -135,10 +154,6 @@ class _SharingPickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.generators.append(value)
         elif isinstance(value, type | FunctionType):
             self.modules[value.__module__] = None
-        elif kind.__name__ == "Tensor":
-            as_array = getattr(adapter_for(kind), "reduce_to_array", None)
-            if as_array is not None and (reduced := as_array(value)) is not None:
-                return reduced
         return super().reducer_override(value)
 
 

@@ -1,0 +1,154 @@
+"""Dealing a pass out to worker processes, in torch's turns and with its read-ahead."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+from unisample.dialects.torch import worker
+from unisample.loading.crew import Crew, Ticket
+
+
+class Terms(NamedTuple):
+    """The loader's arguments that govern its workers."""
+
+    workers: int
+    window: int
+    timeout: float
+    in_order: bool
+    persistent: bool
+
+
+class Staff:
+    """A loader's processes. They outlast a pass even where their copies of the dataset do not."""
+
+    def __init__(self) -> None:
+        self.idle: Crew | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Staff, ()
+
+
+class Dispatch:
+    """One pass. A batch that fails raises in its turn, and the pass can go on after it."""
+
+    _crew: Crew | None = None
+    _lost = False
+
+    def __init__(
+        self,
+        staff: Staff,
+        terms: Terms,
+        cargo: tuple[worker.Job, Any],
+        with_torch: bool,
+        base_seed: int,
+        indices: Iterator[Any],
+    ) -> None:
+        self._staff, self._terms, self._indices = staff, terms, indices
+        self._pending: deque[Ticket] = deque()
+        numbers = range(terms.workers)
+        self._turns, self._active = cycle(numbers), set(numbers)
+        crew, staff.idle = staff.idle, None
+        if crew is None or crew.count != terms.workers:
+            crew = Crew(terms.workers)
+        crew.forget()
+        if terms.persistent and crew.published:
+            self._loading = {}
+            self._starting = {n: crew.submit(n, worker.rewind) for n in numbers}
+        else:
+            path = crew.publish(cargo)
+            self._loading = {n: crew.submit(n, worker.load, path, with_torch) for n in numbers}
+            self._starting = {
+                n: crew.submit(n, worker.begin, n, terms.workers, base_seed) for n in numbers
+            }
+        self._crew = crew
+        for _ in range(terms.window):
+            self._send()
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        if self._lost:  # or the epoch would seem complete
+            raise RuntimeError("this pass has lost its workers; start a new one")
+        while self._pending:
+            batch = self._receive()
+            if type(batch) is not worker.Exhausted:
+                return batch
+        if self._crew is not None:
+            # A worker that was dealt no batch has still to run its worker_init_fn.
+            wait([ticket.future for ticket in self._starting.values()], self._terms.timeout or None)
+        self.close()
+        raise StopIteration
+
+    def close(self) -> None:
+        """Hand the processes back for the next pass."""
+        crew, self._crew = self._crew, None
+        if crew is None:
+            return
+        if not self._terms.persistent:
+            for ticket in self._pending:
+                ticket.future.cancel()
+            for number in range(crew.count):
+                crew.submit(number, worker.end)
+        self._pending.clear()
+        self._staff.idle = crew
+
+    def __del__(self) -> None:
+        self.close()
+
+    def _send(self) -> None:
+        if self._crew is not None and self._active:
+            for index in islice(self._indices, 1):
+                number = next(filter(self._active.__contains__, self._turns))
+                self._pending.append(self._crew.submit(number, worker.fetch, index))
+
+    def _receive(self) -> Any:
+        crew = self._crew
+        assert crew is not None
+        ticket = self._due()
+        self._pending.remove(ticket)
+        try:
+            for stage in (self._loading, self._starting):
+                if ticket.number in stage:
+                    crew.receive(stage.pop(ticket.number))
+            batch = crew.receive(ticket)
+            if type(batch) is worker.Exhausted:
+                self._active.discard(ticket.number)
+            return batch
+        except BrokenExecutor as error:
+            self._abandon()
+            raise RuntimeError(f"DataLoader worker {ticket.number} exited unexpectedly") from error
+        finally:
+            self._send()
+
+    def _due(self) -> Ticket:
+        """The ticket to deliver next, once it is done."""
+        wanted = [self._pending[0]] if self._terms.in_order else list(self._pending)
+        if self._loading:  # an interpreter's start does not count towards the timeout
+            wait([self._loading[t.number].future for t in wanted if t.number in self._loading])
+        futures = [ticket.future for ticket in wanted]
+        done = wait(futures, self._terms.timeout or None, FIRST_COMPLETED).done
+        if not done:
+            self._abandon()
+            raise RuntimeError(f"DataLoader timed out after {self._terms.timeout} seconds")
+        return next(ticket for ticket in wanted if ticket.future in done)
+
+    def _abandon(self) -> None:
+        assert self._crew is not None
+        self._crew.stop()
+        self._crew, self._lost = None, True
+        self._pending.clear()
+
+
+def ahead(batches: Iterator[Any], window: int) -> Iterator[Any]:
+    """Batches that need no workers, drawn as early as workers would draw them."""
+    ready = deque(islice(batches, window))
+
+    def deliver() -> Iterator[Any]:
+        while ready:
+            ready.extend(islice(batches, 1))
+            yield ready.popleft()
+
+    return deliver()

@@ -1,0 +1,165 @@
+"""`Generator`, and the default generator that objects with none draw from."""
+
+import secrets
+import sys
+from contextlib import suppress
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+
+from unisample.arguments import integer, show
+from unisample.backends import adapter, adapter_for, to_numpy
+from unisample.dialects.torch.kinship import Kin
+from unisample.order.torch_draws import Draws, Twister
+from unisample.trees import Array
+
+_FIRST_SEED = 67280421310721  # of a new torch.Generator
+
+
+def native(backend: Any = "torch") -> ModuleType | None:
+    """torch's adapter, if that is the backend and the program has loaded it."""
+    return adapter("torch") if backend == "torch" and sys.modules.get("torch") else None
+
+
+def torch_seed(seed: Any) -> int:
+    """A seed as torch reads it: floats are cut, and negative numbers wrap around."""
+    whole = int(seed) if isinstance(seed, float | np.floating | bool) else seed
+    return integer("seed", whole, -(2**63), 2**64 - 1) % 2**64
+
+
+class Generator(metaclass=Kin):
+    """The stream of a CPU `torch.Generator`. With torch as the backend, it makes a real one.
+
+    >>> Generator().manual_seed(7).initial_seed()
+    7
+    """
+
+    _backend = "torch"
+    device = "cpu"
+
+    def __new__(cls, device: Any = "cpu", *args: Any, **options: Any) -> Any:
+        torch = native(cls._backend)
+        if torch is not None and cls is Generator:  # so that unported calls can take it too
+            return torch.new_generator(device)
+        return super().__new__(cls)
+
+    def __init__(self, device: Any = "cpu") -> None:
+        if str(device).lower().partition(":")[0] != "cpu":
+            raise ValueError(
+                f"device must be 'cpu', where orders are drawn, got {show(device)}; leave it out"
+            )
+        self._draws, self._seeded = Twister(_FIRST_SEED), False
+
+    def manual_seed(self, seed: int) -> Self:
+        self._draws.restart(torch_seed(seed))
+        self._seeded = True
+        return self
+
+    def initial_seed(self) -> int:
+        return self._draws.seed
+
+    def seed(self) -> int:
+        """Start again from the system's entropy, and return the new seed."""
+        self._draws.restart(secrets.randbits(64))
+        self._seeded = False
+        return self._draws.seed
+
+    def get_state(self) -> Array:
+        """A NumPy array with the bytes of torch's state."""
+        return self._draws.get_state()
+
+    def set_state(self, new_state: Any) -> Self:
+        """Go on from a state of this class or of `torch.Generator`."""
+        self._draws.set_state(np.asarray(to_numpy(new_state)))
+        self._seeded = True
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank, (type(self),), vars(self) | {"_draws": self.get_state()}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes, _draws=Twister(0))
+        self._draws.set_state(attributes["_draws"])
+
+
+def _blank(kind: type[Generator]) -> Generator:
+    return object.__new__(kind)
+
+
+class _Default(Generator):
+    """Each process has its own, so it is pickled by name."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seed()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return default_of, ("numpy",)
+
+
+class _Global(Generator):
+    """Stands for torch's global generator, which cannot be named without importing torch."""
+
+    def __init__(self) -> None:
+        pass
+
+    def manual_seed(self, seed: int) -> Self:
+        _OWN.manual_seed(seed)
+        self._target().manual_seed(_OWN.initial_seed())
+        return self
+
+    def initial_seed(self) -> int:
+        return self._target().initial_seed()
+
+    def seed(self) -> int:
+        return self._target().seed()
+
+    def get_state(self) -> Array:
+        return self._target().get_state()
+
+    def set_state(self, new_state: Any) -> Self:
+        self._target().set_state(new_state)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return default_of, ("torch",)
+
+    @staticmethod
+    def _target() -> Generator:
+        with suppress(ImportError):  # a loader's backend= needs no torch
+            return adapter("torch").global_generator()  # type: ignore[no-any-return]
+        return _OWN
+
+
+_OWN, _GLOBAL = _Default(), _Global()
+
+
+def default_of(backend: Any) -> Generator:
+    return _GLOBAL if backend == "torch" else _OWN
+
+
+def draws_of(generator: Any, backend: Any) -> Draws:
+    """The stream of a generator, ours or torch's, or for None the backend's default one."""
+    if generator is None:
+        generator = default_of(backend)
+    if generator is _GLOBAL:
+        torch = native()
+        generator = _OWN if torch is None else torch.global_generator()
+    if (own := getattr(generator, "_draws", None)) is not None:
+        return own  # type: ignore[no-any-return]
+    if not isinstance(generator, Generator):
+        raise TypeError(
+            f"generator must be a Generator or None, got {show(generator)}; for a seed, pass "
+            "Generator().manual_seed(seed)"
+        )
+    return adapter_for(type(generator)).GeneratorDraws(generator)  # type: ignore[union-attr, no-any-return]
+
+
+def never_seeded(generator: Any) -> bool:
+    """Whether this is a default generator that still runs on the entropy it started with."""
+    torch = native()
+    if torch is not None and (generator is _GLOBAL or generator is torch.global_generator()):
+        ours = _OWN._seeded and _OWN.initial_seed() == generator.initial_seed()
+        return not (ours or torch.was_seeded())
+    return (generator is _OWN or generator is _GLOBAL) and not _OWN._seeded

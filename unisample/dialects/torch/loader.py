@@ -1,0 +1,169 @@
+"""`DataLoader`."""
+
+from collections.abc import Callable, Iterable
+from itertools import repeat
+from typing import Any, Generic, TypeVar
+
+from unisample.arguments import choice, integer, show
+from unisample.backends import Backend
+from unisample.dialects.torch.collation import Tensors
+from unisample.dialects.torch.datasets import IterableDataset
+from unisample.dialects.torch.dispatch import Staff
+from unisample.dialects.torch.functions import functions_of
+from unisample.dialects.torch.generators import draws_of
+from unisample.dialects.torch.kinship import Kin
+from unisample.dialects.torch.passes import Pass
+from unisample.dialects.torch.samplers import (
+    BatchSampler,
+    RandomSampler,
+    SequentialSampler,
+    count_batches,
+)
+
+T_co = TypeVar("T_co", covariant=True)
+
+_FIXED = ("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers")
+
+
+class DataLoader(Generic[T_co], metaclass=Kin):
+    """torch's DataLoader, with its arguments and its order, for any backend.
+
+    Args:
+        backend: Whose tensors to yield, in place of the backend that this module is bound to.
+        device: Where the tensors go.
+
+    Workers are always fresh interpreters, whatever `multiprocessing_context` says.
+
+    >>> list(DataLoader([(1, "a"), (2, "b")], batch_size=2, backend="numpy"))
+    [[array([1, 2]), ('a', 'b')]]
+    """
+
+    _backend = "torch"
+    _shuffler = RandomSampler
+    __initialized = False  # subclasses in the wild clear this, by its mangled name
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Any] | None = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        generator: Any = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        backend: str | Backend | None = None,
+        device: Any = None,
+    ) -> None:
+        self.num_workers = integer("num_workers", num_workers or 0, maximum=1024)
+        if not timeout >= 0:
+            raise ValueError(f"timeout must be at least 0 seconds, got {timeout}")
+        if not self.num_workers:
+            _refuse(
+                "needs workers; leave it out, or pass num_workers",
+                timeout=timeout or None,
+                prefetch_factor=prefetch_factor,
+                persistent_workers=persistent_workers or None,
+                multiprocessing_context=multiprocessing_context,
+            )
+        else:
+            prefetch_factor = 2 if prefetch_factor is None else prefetch_factor
+            prefetch_factor = integer("prefetch_factor", prefetch_factor, 1, 2**16)
+        if isinstance(multiprocessing_context, str):
+            methods = ("fork", "spawn", "forkserver")
+            choice("multiprocessing_context", multiprocessing_context, methods)
+        self._streamed = isinstance(dataset, IterableDataset)
+        _check_order(self._streamed, batch_size, shuffle, sampler, batch_sampler, drop_last)
+
+        # Neither is an attribute: users' subclasses have a `device` of their own.
+        backend = self._backend if backend is None else backend
+        self._tensors, self._staff = Tensors(backend, device), Staff()
+        self._iterator: Pass | None = None
+        draws_of(generator, self._backend)  # refuses what is no generator
+
+        if self._streamed:
+            sampler = repeat(None)
+        elif sampler is None and shuffle:
+            sampler = self._shuffler(dataset, generator=generator)
+        elif sampler is None:
+            sampler = SequentialSampler(dataset)
+        if batch_sampler is not None:
+            batch_size = None
+        elif batch_size is not None:
+            batch_sampler = BatchSampler(sampler, batch_size, drop_last)
+            batch_size = batch_sampler.batch_size
+        if collate_fn is None:
+            own = functions_of(backend if isinstance(backend, str) else "numpy")
+            collate_fn = own.default_convert if batch_sampler is None else own.default_collate
+
+        self.dataset, self.collate_fn, self.generator = dataset, collate_fn, generator
+        self.sampler: Any = sampler
+        self.batch_sampler: Any = batch_sampler
+        self.batch_size, self.drop_last = batch_size, drop_last
+        self.pin_memory, self.pin_memory_device = pin_memory, pin_memory_device
+        self.timeout, self.worker_init_fn, self.in_order = timeout, worker_init_fn, in_order
+        self.prefetch_factor, self.persistent_workers = prefetch_factor, persistent_workers
+        self.multiprocessing_context = multiprocessing_context
+        self.__initialized = True
+
+    def __iter__(self) -> Pass:
+        if not (self.persistent_workers and self.num_workers):
+            return Pass(self)
+        if self._iterator is None:
+            self._staff = Staff()
+            self._iterator = Pass(self)
+        else:
+            self._iterator.restart(self)
+        return self._iterator
+
+    def __len__(self) -> int:
+        if not self._streamed:
+            return len(self._index_sampler)
+        return count_batches(len(self.dataset), self.batch_size or 1, self.drop_last)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self.__initialized and name in _FIXED:
+            raise ValueError(f"{name} cannot be set once a DataLoader is made; make a new one")
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_iterator": None, "_staff": Staff()}
+
+    @property
+    def _index_sampler(self) -> Any:
+        return self.sampler if self.batch_sampler is None else self.batch_sampler
+
+
+def _check_order(
+    streamed: bool, size: Any, shuffle: Any, sampler: Any, batch_sampler: Any, drop_last: Any
+) -> None:
+    order = {"shuffle": shuffle or None, "sampler": sampler}
+    if streamed:
+        reason = "conflicts with an IterableDataset, which decides its own order"
+        _refuse(reason, **order, batch_sampler=batch_sampler)
+    if sampler is not None:
+        _refuse("conflicts with sampler=, which decides the order", shuffle=shuffle or None)
+    if batch_sampler is not None:
+        reason = "conflicts with batch_sampler=, which makes the batches"
+        if size != 1:
+            raise ValueError(f"batch_size={show(size)} {reason}")
+        _refuse(reason, **order, drop_last=drop_last or None)
+    if size is None:
+        _refuse("needs batches, but batch_size is None", drop_last=drop_last or None)
+
+
+def _refuse(reason: str, **arguments: Any) -> None:
+    """Raise for the first argument that is not None."""
+    for name, value in arguments.items():
+        if value is not None:
+            raise ValueError(f"{name}={show(value)} {reason}")

@@ -1,0 +1,7 @@
+"""The torch-shaped dialect, yielding NumPy arrays."""
+
+from unisample.dialects.torch import *  # noqa: F403
+from unisample.dialects.torch import __all__ as __all__
+from unisample.dialects.torch.binding import bind
+
+globals().update(bind("numpy", __name__))
