@@ -1,0 +1,98 @@
+"""Finding the first batch that differs, and the two values in it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import show
+from unisample.comparing.hashing import hash_rows
+from unisample.comparing.pairing import Pairing, Rows
+from unisample.comparing.recording import UNBATCHED
+from unisample.comparing.result import Difference
+from unisample.trees import Array, Path
+
+Fetch = Callable[[int, int], dict[Path, Any] | None]
+"""From a side and a row's number in the epoch to its values; None if they cannot be had."""
+
+
+def first_difference(
+    epoch: int, a: Rows, b: Rows, pairing: Pairing, fetch: Fetch
+) -> Difference | None:
+    step = _first_unequal(a.sizes, b.sizes)
+    bounds = np.concatenate([[0], np.abs(a.sizes).cumsum()])
+    sizes = [int(rows.sizes[step]) if step < len(rows.sizes) else None for rows in (a, b)]
+    # Up to here the batches line up, so a row has one number on both sides.
+    shared = int(bounds[step]) + min(abs(size or 0) for size in sizes)
+    lone = any(pairing.unpaired)
+    position = 0 if lone else _first_unequal(a.hashes[:shared], b.hashes[:shared])
+    if position >= shared:
+        if sizes == [None, None]:
+            return None
+        detail = f"a gives {_batch(sizes[0])}, b gives {_batch(sizes[1])}"
+        return Difference(epoch, step, None, None, None, None, detail, shared)
+
+    step = int(np.searchsorted(bounds, position, "right")) - 1
+    paths: list[Path | None] = [unpaired[0] if unpaired else None for unpaired in pairing.unpaired]
+    rounded = False
+    for pair, ours, theirs in zip(pairing.pairs, a.columns, b.columns, strict=True):
+        if not lone and ours[position] != theirs[position]:
+            paths, rounded = list(pair.paths), pair.rounded
+            break
+    values, texts = [], []
+    for side, (rows, path) in enumerate(zip((a, b), paths, strict=True)):
+        place = position if rows.places is None else int(rows.places[position])
+        row = {} if path is None else fetch(side, place)
+        value = None if row is None or path is None else row.get(path)
+        scalar = isinstance(value, np.ndarray | np.generic) and not value.ndim
+        values.append(np.asarray(value).item() if scalar else value)
+        texts.append(
+            "a value that was not kept, and did not come again"
+            if row is None
+            else (_text(value) if path in row else "no such column")
+        )
+    detail = _inside(values[0], values[1], rounded) or f"a has {texts[0]}, b has {texts[1]}"
+    name = next(pairing.name(side, path) for side, path in enumerate(paths) if path is not None)
+    row_number = position - int(bounds[step])
+    return Difference(epoch, step, row_number, name, values[0], values[1], detail, position)
+
+
+def _first_unequal(first: Array, second: Array) -> int:
+    """The shorter length, if they agree that far."""
+    count = min(len(first), len(second))
+    unequal = first[:count] != second[:count]
+    return int(unequal.argmax()) if unequal.any() else count
+
+
+def _batch(size: int | None) -> str:
+    if size is None:
+        return "no more batches"
+    return "one row with no batch axis" if size == UNBATCHED else f"a batch of {size}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        return show(value.tolist()) if value.ndim else str(value)
+    return show(value)
+
+
+def _inside(a: Any, b: Any, rounded: bool) -> str | None:
+    """Where two long values part, which a shortened form of them would hide."""
+    if isinstance(a, str) and isinstance(b, str) and max(len(a), len(b)) > 24:
+        at = _first_unequal(np.array(list(a), str), np.array(list(b), str))
+        return f"from character {at}, a has {a[at : at + 24]!r}, b has {b[at : at + 24]!r}"
+    if not all(isinstance(value, np.ndarray | list | tuple) for value in (a, b)):
+        return None
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        if a.shape != b.shape:
+            return f"a has shape {a.shape}, {_text(a)}, b has shape {b.shape}, {_text(b)}"
+        shape, a, b = a.shape, a.ravel(), b.ravel()
+    elif len(a) != len(b):
+        return f"a has {len(a)} items, {_text(a)}, b has {len(b)}, {_text(b)}"
+    else:
+        shape = (len(a),)
+    at = _first_unequal(hash_rows(a, set())[int(rounded)], hash_rows(b, set())[int(rounded)])
+    if at == len(a):
+        return None
+    index = [int(part) for part in np.unravel_index(at, shape)]
+    return f"at {index}, a has {_text(a[at])}, b has {_text(b[at])}"
