@@ -64,11 +64,11 @@ def default_of(spelling: Spelling) -> ast.expr | None:
     return None if text is None or text.startswith(("<", "...")) else parse(text)
 
 
-def emit(table: Table, column: Column, arguments: Values) -> str:
+def build(table: Table, column: Column, arguments: Values) -> ast.expr:
     """The first required argument goes by position, and all others by name."""
     api = table.api[column]
     if api.form == "value":
-        return api.name
+        return parse(api.name)
     spellings = {s.name: s for s in table.spellings(column).values()}
     positional: list[ast.expr] = []
     keywords: list[ast.keyword] = []
@@ -90,4 +90,4 @@ def emit(table: Table, column: Column, arguments: Values) -> str:
     function = parse(api.name)
     if api.form == "method":
         function = ast.Attribute(positional.pop(0), api.name.rpartition(".")[2])
-    return ast.unparse(ast.Call(function, positional, keywords))
+    return ast.Call(function, positional, keywords)

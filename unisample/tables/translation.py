@@ -1,21 +1,17 @@
-"""Translating one call from one framework to another, by the tables.
-
-The source's arguments become values of the table's parameters, and those become the target's
-arguments. Reading the new call back the same way shows what did not carry over.
-"""
+"""Translating one call, as text, from one framework to another, by the tables."""
 
 import ast
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from unisample.tables.calls import Values, bind, default_of, emit
-from unisample.tables.expressions import dotted, equal, is_none, parse, substitute
+from unisample.tables.calls import Values, bind, build
+from unisample.tables.conversion import convert, threats
+from unisample.tables.expressions import dotted, parse
 from unisample.tables.files import Folder
 from unisample.tables.schema import (
     PYTHON_COLUMNS,
     TITLES,
-    Case,
     Column,
     Spelling,
     Table,
@@ -133,18 +129,22 @@ def _chain(
     if not methods or not _last_name(node):
         return None
     for table, column in _candidates(node, mentioning(_last_name(node), tables), origin, target):
-        left, appended = list(methods), Values()
+        left, appended, notes = list(methods), Values(), list[str]()
         for id, spelling in table.spellings(column).items():
             if left and (read := _method(left[0], spelling, column, tables)) is not None:
-                appended |= {id: ast.Constant(True), **read}
+                appended |= {id: ast.Constant(True), **read[0]}
+                notes += read[1]
                 del left[0]
         if not left and column != target and target in table.api:
-            return _translate(node, table, column, target, tables, appended)
+            result = _translate(node, table, column, target, tables, appended)
+            return result._replace(notes=notes + result.notes)
     return None
 
 
-def _method(call: ast.Call, spelling: Spelling, column: Column, tables: Folder) -> Values | None:
-    """The values, by id, with which the spelling's `chain` is this call. None: there are none."""
+def _method(
+    call: ast.Call, spelling: Spelling, column: Column, tables: Folder
+) -> tuple[Values, list[str]] | None:
+    """The values, by id, with which the spelling's `chain` is this call, and notes on the rest."""
     name = _last_name(call)
     models = [n for n in ast.walk(parse(spelling.chain or "None")) if isinstance(n, ast.Call)]
     if not models or _last_name(models[0]) != name:
@@ -153,14 +153,16 @@ def _method(call: ast.Call, spelling: Spelling, column: Column, tables: Folder) 
         model = bind(ast.Call(call.func, models[0].args, models[0].keywords), table, column)
         given = bind(call, table, column)
         minor = {row.id for row in table.parameters if row.minor}
-        values = Values()
+        values, notes = Values(), []
         for id, inner in table.spellings(column).items():
             if inner.name in given and inner.name not in model and id not in minor:
                 return None
             slot = model.get(inner.name or "")
             if isinstance(slot, ast.Name) and inner.position != 0:
                 values[slot.id] = given.get(inner.name or "") or parse(inner.default or "None")
-        return values
+            elif inner.name in given and id in minor:
+                notes.append(f"Left out: {inner.name}={ast.unparse(given[inner.name])}.")
+        return values, notes
     return None
 
 
@@ -174,51 +176,23 @@ def _translate(
 ) -> Translation:
     given = bind(node, table, origin)
     inner = [_nested(given, name, origin, target, tables) for name in list(given)]
-    values = _read(table.spellings(origin), given) | (appended or {})
-    if "dtype" in values and (kind := _TYPE.fullmatch(ast.unparse(values["dtype"]))):
-        values["dtype"] = parse(f"{_TYPE_HOMES.get(target, 'mindspore')}.{kind[1]}")
-    spelled = {id for id, spelling in table.spellings(origin).items() if spelling.name in given}
-    arguments, chained, supplied = _write(table, target, values, spelled)
-    again = _read(table.spellings(target), arguments) | {id: values[id] for id in chained}
-
-    losses: list[str] = []
-    remarks: list[str] = []
-    for row in table.parameters:
-        value, theirs = values.get(row.id), row.columns.get(target)
-        hint = f" {theirs.note}" if theirs and theirs.note else ""
-        label = getattr(row.columns.get(origin), "name", None) or row.id
-        if value is None or (row.id in again and equal(value, again[row.id])):
-            continue
-        stated = f"{label.lstrip('*')}={ast.unparse(given.get(label, value))}"
-        if row.id in again and not row.minor:
-            losses.append(f"Differs: {stated} becomes {ast.unparse(again[row.id])}.{hint}")
-        elif row.id not in again and row.id in spelled and not is_none(value):
-            if row.minor:
-                remarks.append(f"Left out: {stated}.{hint}")
-            else:
-                losses.append(f"Not carried over: {stated}.{hint}")
-    if any(ast.unparse(value) == "..." for value in values.values()):
-        losses.append("Not carried over: an argument has a form that the table does not cover.")
-    exact = not losses and all(result.exact for result in inner if result)
+    known = dict(appended or {})
+    kind = _TYPE.fullmatch(ast.unparse(given["dtype"])) if "dtype" in given else None
+    if kind and kind[0] != table.spellings(origin)["dtype"].default:
+        known["dtype"] = parse(f"{_TYPE_HOMES.get(target, 'mindspore')}.{kind[1]}")
+    done = convert(table, origin, target, given, known)
     meanings = {row.id: row.meaning for row in table.parameters}
     notes = [
-        *losses,
-        *remarks,
-        *(f"Supply {id}: {meanings[id]}" for id in supplied),
+        *done.losses,
+        *done.remarks,
+        *(f"Supply {id}: {meanings[id]}" for id in done.supplied),
         *filter(None, [table.api[target].note]),
-        *(f"Beware: {c.summary} {c.safe}" for c in table.cases if _threatens(c, origin, target)),
+        *(f"Beware: {case.summary} {case.safe}" for case in threats(table, origin, target)),
         *(note for result in inner if result for note in result.notes),
     ]
-    text = emit(table, target, arguments) + "".join(f".{m}" for m in chained.values() if m)
+    text = ".".join([ast.unparse(build(table, target, done.arguments)), *done.methods])
+    exact = not done.losses and all(result.exact for result in inner if result)
     return Translation(text, exact, notes, table.concept)
-
-
-def _threatens(case: Case, origin: Column, target: Column) -> bool:
-    """Whether the move brings in a crash, or a silent difference that translating leaves."""
-    new, old = case.columns.get(target), case.columns.get(origin)
-    if new is None or new.error or not (case.silent or new.crash) or (old or new).translates_to:
-        return False
-    return old is None or (old.result, old.distribution) != (new.result, new.distribution)
 
 
 def _nested(
@@ -232,62 +206,8 @@ def _nested(
     if not found:
         return None
     try:
-        result = _best(node, found, target, tables)
+        result = _chain(node, origin, target, tables) or _best(node, found, target, tables)
     except ValueError as error:
         return Translation("", False, [f"Not translated: {ast.unparse(node)}. {error}"], "")
     given[name] = parse(result.call)
     return result
-
-
-def _read(spellings: dict[str, Spelling], given: Values) -> Values:
-    """The parameters' values, by id, in a call with these arguments."""
-    own: Values = {}
-    for spelling in spellings.values():
-        if spelling.name:
-            value = given.get(spelling.name)
-            omitted = value is None or ast.unparse(value) == spelling.default
-            if (value := default_of(spelling) if omitted else value) is not None:
-                own[spelling.name.lstrip("*")] = value
-    values = {}
-    for id, spelling in spellings.items():
-        if spelling.gives is not None:
-            values[id] = substitute(spelling.gives, own)
-        elif (name := (spelling.name or "").lstrip("*")) in own:
-            values[id] = own[name]
-    return values
-
-
-def _write(
-    table: Table, column: Column, values: Values, spelled: set[str]
-) -> tuple[Values, dict[str, str], list[str]]:
-    """The column's arguments, the methods to append by id, and the ids left to the user."""
-    spellings = table.spellings(column)
-    known = {row.id: values.get(row.id, ast.Constant(None)) for row in table.parameters}
-    arguments: Values = {}
-    chained: dict[str, str] = {}
-    supplied = []
-    for id, spelling in spellings.items():
-        if spelling.chain and isinstance(method := substitute(spelling.chain, known), ast.Call):
-            used = [
-                node.id for node in ast.walk(parse(spelling.chain)) if isinstance(node, ast.Name)
-            ]
-            chained |= {other: "" for other in used if other in values} | {id: ast.unparse(method)}
-        if spelling.name is None or spelling.write == "None":
-            continue
-        required = (
-            spelling.default is None and "*" not in spelling.name
-        ) or spelling.unset == "..."
-        if (
-            required
-            and is_none(values.get(id))
-            and (spelling.write is None or id in spelling.write)
-        ):
-            known[id] = ast.Name(id)
-            supplied.append(id)
-        value = substitute(spelling.write or id, known)
-        default = default_of(spelling)
-        if is_none(value) and not required and (id not in values or spelling.default == "None"):
-            continue
-        if id in spelled or default is None or not equal(value, default):
-            arguments[spelling.name] = value
-    return arguments, chained, supplied
