@@ -4,12 +4,13 @@ import copy
 import pickle
 import random
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
 
 import unisample as us
-from tests.reading import flat, items, saved
+from tests.reading import flat, items, one_state, real_rows, saved
 
 KINDS = {
     "sequential": lambda: us.SequentialSampler(20, 3, 14),
@@ -22,6 +23,27 @@ KINDS = {
     "weighted_distinct": lambda: us.WeightedRandomSampler(range(15), replacement=False, seed=1),
     "distributed_sequential": lambda: us.DistributedSequentialSampler(14),
     "distributed_random": lambda: us.DistributedRandomSampler(14, seed=1),
+    "mixture": lambda: us.MixtureSampler([2, 0, 30, 5], [1, 1, 3, 2], num_samples=14, seed=1),
+    "mixture_once": lambda: us.MixtureSampler([2, 7, 5], [3, 1, 2], stop="once", seed=1),
+    "class_balanced": lambda: us.ClassBalancedSampler(list("abbcbbbcbbbbcb"), seed=1),
+}
+LENGTHS = [row * row % 17 for row in range(41)]
+BATCH_KINDS = {
+    "pk": lambda: us.PKSampler([length % 5 for length in LENGTHS], 2, 3, num_batches=12, seed=1),
+    "token_budget": lambda: us.TokenBudgetSampler(LENGTHS, 40, seed=1),
+    "token_multiple": lambda: us.TokenBudgetSampler(LENGTHS, 40, multiple_of=2, seed=1),
+    "token_boundaries": lambda: us.TokenBudgetSampler(LENGTHS, 40, boundaries=[4, 9, 16], seed=1),
+    "bucket": lambda: us.BucketSampler(LENGTHS, 4, seed=1),
+    "bucket_boundaries": lambda: us.BucketSampler(LENGTHS, 4, boundaries=3, seed=1),
+    "packing": lambda: us.PackingSampler(LENGTHS, 30, seed=1),
+    "packing_several": lambda: us.PackingSampler(LENGTHS, 16, packs=3, seed=1),
+    "packing_in_order": lambda: us.PackingSampler(LENGTHS, 30, keep_order=True),
+}
+BATCH_STACKS = {
+    "bare": lambda s: s,
+    "shard_exact": lambda s: s.shard(3, 1, uneven="exact"),
+    "shard_pad": lambda s: s.shard(3, 2, uneven="pad"),
+    "shard_drop": lambda s: s.shard(3, 2, uneven="drop"),
 }
 STACKS = {
     "bare": lambda s: s,
@@ -46,9 +68,16 @@ def kind(request):
     return KINDS[request.param]
 
 
-@pytest.fixture(params=STACKS)
-def make(request, kind):
-    return lambda: STACKS[request.param](kind())
+@pytest.fixture(params=BATCH_KINDS)
+def batch_kind(request):
+    return BATCH_KINDS[request.param]
+
+
+@pytest.fixture(params=[*product(KINDS, STACKS), *product(BATCH_KINDS, BATCH_STACKS)], ids="-".join)
+def make(request):
+    kind, stack = request.param
+    kinds, stacks = (KINDS, STACKS) if kind in KINDS else (BATCH_KINDS, BATCH_STACKS)
+    return lambda: stacks[stack](kinds[kind]())
 
 
 def test_len_indices_types_and_epochs(make):
@@ -148,3 +177,56 @@ def test_global_generators_are_neither_read_nor_changed(kind):
             random.getstate(),
         ) == before
     assert orders[0] == orders[1]
+
+
+def loaders(make, ranks, last_batch, state=None):
+    options = {"num_replicas": ranks, "last_batch": last_batch}
+    made = [us.Loader(range(41), batch_sampler=make(), rank=r, **options) for r in range(ranks)]
+    for loader in made if state else []:
+        loader.load_state_dict(state)
+    return made
+
+
+@pytest.mark.parametrize("last_batch", ["short", "drop", "pad"])
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+def test_a_batch_sampler_in_loaders(batch_kind, ranks, last_batch):
+    order, group = batch_kind().indices().tolist(), loaders(batch_kind, ranks, last_batch)
+    unbroken = [items(loader) for loader in group]
+    assert {len(steps) for steps in unbroken} == {len(loader) for loader in group}
+    assert all(len(step) for steps in unbroken for step in steps)
+    rows = real_rows(unbroken, last_batch == "pad")
+    assert rows == (order[: len(rows)] if last_batch == "drop" else order)
+    for stop in range(len(unbroken[0])):
+        first = loaders(batch_kind, ranks, last_batch)
+        heads = [items(loader, stop) for loader in first]
+        second = loaders(batch_kind, ranks, last_batch, one_state(first))
+        assert [h + items(loader) for h, loader in zip(heads, second, strict=True)] == unbroken
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 3), (4, 1), (3, 2)])
+def test_a_batch_sampler_resumes_on_other_ranks(batch_kind, before, after):
+    for stop in range(len(loaders(batch_kind, before, "short")[0])):
+        first = loaders(batch_kind, before, "short")
+        head = real_rows([items(loader, stop) for loader in first], False)
+        second = loaders(batch_kind, after, "pad", one_state(first))
+        rest = real_rows([items(loader) for loader in second], True)
+        assert head + rest == batch_kind().indices().tolist()
+
+
+def test_a_batch_sampler_has_a_new_order_each_epoch(batch_kind):
+    sampler = batch_kind()
+    orders = {str(items(sampler)) for _ in range(4)}
+    assert len(orders) == (1 if getattr(sampler, "keep_order", False) else 4)
+
+
+def test_chosen_batches_are_not_cut_into_spans(batch_kind):
+    with pytest.raises(ValueError, match="layout must be 'strided'"):
+        batch_kind().shard(2, 0, uneven="pad", layout="contiguous")
+
+
+def test_editing_a_chosen_batch_changes_nothing(batch_kind):
+    sampler = batch_kind()
+    for batch in sampler:
+        batch[:] = -1
+    sampler.set_epoch(0)
+    assert items(sampler) == items(batch_kind())

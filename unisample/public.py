@@ -6,9 +6,11 @@ from unisample.datasets.arrays import ArrayDataset
 from unisample.datasets.base import RandomAccessDataset, wrap
 from unisample.datasets.batchifiers import Pad
 from unisample.datasets.chunks.dataset import ChunkDataset
+from unisample.datasets.packing import Pack
 from unisample.datasets.readers.arrow import ArrowReader, ParquetReader
 from unisample.datasets.readers.npy import NumpyReader
 from unisample.loading.loader import BatchInfo, Loader
+from unisample.samplers.balanced import ClassBalancedSampler, PKSampler
 from unisample.samplers.base import BatchSampler, Sampler
 from unisample.samplers.basic import (
     RandomSampler,
@@ -16,7 +18,10 @@ from unisample.samplers.basic import (
     SubsetRandomSampler,
     SubsetSampler,
 )
+from unisample.samplers.bucketed import BucketSampler, TokenBudgetSampler
 from unisample.samplers.distributed import DistributedRandomSampler, DistributedSequentialSampler
+from unisample.samplers.mixture import MixtureSampler
+from unisample.samplers.packing import PackingSampler
 from unisample.samplers.weighted import WeightedRandomSampler
 from unisample.tables import lookup, translate
 
@@ -26,12 +31,18 @@ __all__ = [
     "Backend",
     "BatchInfo",
     "BatchSampler",
+    "BucketSampler",
     "ChunkDataset",
+    "ClassBalancedSampler",
     "Converter",
     "DistributedRandomSampler",
     "DistributedSequentialSampler",
     "Loader",
+    "MixtureSampler",
     "NumpyReader",
+    "PKSampler",
+    "Pack",
+    "PackingSampler",
     "Pad",
     "ParquetReader",
     "RandomAccessDataset",
@@ -40,6 +51,7 @@ __all__ = [
     "SequentialSampler",
     "SubsetRandomSampler",
     "SubsetSampler",
+    "TokenBudgetSampler",
     "WeightedRandomSampler",
     "init",
     "lookup",

@@ -1,7 +1,10 @@
 """Rules for joining a column's rows: stack, pad, list, or the user's own function."""
 
+from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -41,12 +44,75 @@ class WithMask(NamedTuple):
     mask: Any
 
 
+class SequenceRule(ABC):
+    """A rule for rows of varying length. Given for a whole row, it applies to each such column."""
+
+    value: Any
+    truncate: bool
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.value, NUMBERS):
+            raise TypeError(f"value must be a number, got {show(self.value)}")
+        flag("truncate", self.truncate)
+
+    @abstractmethod
+    def __call__(self, rows: Sequence[Any]) -> Any: ...
+
+    def _joined(self, rows: Sequence[Any], axis: int, most: int | None) -> tuple[Array, Array, int]:
+        """All rows end to end along `axis`, moved first; their lengths; that axis.
+
+        Rows are cut to `most`.
+        """
+        if axis == 0 and set(map(type, rows)) == {list}:
+            rows = rows if most is None else [row[:most] for row in rows]
+            items = [item for row in rows for item in row]
+            flat = as_array(items) if items else np.empty(0, np.asarray(self.value).dtype)
+            return flat, np.fromiter(map(len, rows), np.int64, len(rows)), 0
+        arrays = [row if type(row) is np.ndarray else as_array(row) for row in rows]
+        ndim = min(array.ndim for array in arrays)
+        if not -ndim <= axis < ndim:
+            raise ColumnError(
+                f"{self._name}'s axis={axis} does not exist in rows of {ndim} dimensions"
+            )
+        moved = [np.moveaxis(array, axis, 0) for array in arrays] if axis else arrays
+        for array, original in zip(moved, arrays, strict=True):
+            if array.shape[1:] != moved[0].shape[1:]:
+                raise ColumnError(
+                    f"rows have shapes {arrays[0].shape} and {original.shape}, which differ on "
+                    f"another axis than {self._name}'s axis={axis}; "
+                    "use batchify='list' or a function"
+                )
+        moved = moved if most is None else [array[:most] for array in moved]
+        lengths = np.fromiter(map(len, moved), np.int64, len(moved))
+        # An empty row has no say in the type: numpy.array([]) is float64.
+        return join([array for array in moved if len(array)] or moved), lengths, axis % ndim
+
+    def _fill(self, dtype: np.dtype[Any]) -> Any:
+        if dtype.kind not in "biufcV":
+            raise ColumnError(f"{self._name} needs numbers, got {dtype}; use batchify='list'")
+        with np.errstate(all="ignore"):
+            fill = np.asarray(self.value).astype(dtype)
+            lost = np.isfinite(fill) != np.isfinite(self.value)
+        if lost or (dtype.kind in "biu" and fill.item() != self.value):
+            raise ColumnOverflowError(
+                f"{self._name}'s value {self.value!r} does not fit {dtype}; "
+                "change it or cast the column"
+            )
+        return fill
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+
 @dataclass(frozen=True)
-class Pad:
+class Pad(SequenceRule):
     """Pad rows at the end of `axis` (an axis of one row) to a common length, then stack them.
 
     The length is the batch's longest, rounded up to a `multiple`, or else the fixed `length`.
-    Nothing is ever cut. With `lengths` or `mask`, the column becomes a pair.
+    Given several, such as a sampler's `boundaries`, it takes the shortest that fits. A row that
+    fits none is an error, unless `truncate` cuts it. With `lengths` or `mask`, the column becomes
+    a pair.
 
     >>> Pad(-1, lengths=True)([[1, 2, 3], [4]])
     WithLengths(values=array([[ 1,  2,  3],
@@ -55,17 +121,19 @@ class Pad:
 
     value: Any = 0
     axis: int = 0
-    length: int | None = None
+    length: int | Sequence[int] | None = None
     multiple: int = 1
     lengths: bool = False
     mask: bool = False
+    truncate: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.value, NUMBERS):
-            raise TypeError(f"value must be a number, got {show(self.value)}")
+        super().__post_init__()
         integer("axis", self.axis, -64, 63)
         integer("multiple", self.multiple, 1)
-        if self.length is not None and integer("length", self.length) % self.multiple:
+        if self.truncate and self.length is None:
+            raise ValueError("truncate=True needs a length to cut to, got length=None")
+        if any(width % self.multiple for width in self._widths):
             raise ValueError(
                 f"length must be a multiple of multiple={self.multiple}, got {self.length}; "
                 "give only one of them"
@@ -74,14 +142,16 @@ class Pad:
             raise ValueError("give lengths=True or mask=True, not both; lengths are mask.sum(1)")
 
     def __call__(self, rows: Sequence[Any]) -> Any:
-        flat, lengths, axis = self._joined(rows)
+        most = self._widths[-1] if self.truncate else None
+        flat, lengths, axis = self._joined(rows, self.axis, most)
         longest = int(lengths.max())
-        width = -(-longest // self.multiple) * self.multiple if self.length is None else self.length
-        if longest > width:
+        widths = self._widths or [-(-longest // self.multiple) * self.multiple]
+        if longest > widths[-1]:
             raise ColumnError(
-                f"a row has length {longest} on axis {self.axis}, above length={width}; "
-                "raise length, or cut the rows with map"
+                f"a row has length {longest} on axis {self.axis}, above length={widths[-1]}; "
+                "raise length, or pass truncate=True"
             )
+        width = widths[bisect_left(widths, longest)]
         mask = np.arange(width) < lengths[:, None]
         padded = np.full((*mask.shape, *flat.shape[1:]), self._fill(flat.dtype), flat.dtype)
         padded[mask] = flat
@@ -91,38 +161,14 @@ class Pad:
             return WithMask(padded, mask)
         return WithLengths(padded, lengths) if self.lengths else padded
 
-    def _joined(self, rows: Sequence[Any]) -> tuple[Array, Array, int]:
-        """All rows end to end along the padded axis, moved first; their lengths; that axis."""
-        if self.axis == 0 and set(map(type, rows)) == {list}:
-            items = [item for row in rows for item in row]
-            flat = as_array(items) if items else np.empty(0, np.asarray(self.value).dtype)
-            return flat, np.fromiter(map(len, rows), np.int64, len(rows)), 0
-        arrays = [row if type(row) is np.ndarray else as_array(row) for row in rows]
-        ndim = min(array.ndim for array in arrays)
-        if not -ndim <= self.axis < ndim:
-            raise ColumnError(f"Pad's axis={self.axis} does not exist in rows of {ndim} dimensions")
-        moved = [np.moveaxis(array, self.axis, 0) for array in arrays] if self.axis else arrays
-        for array, original in zip(moved, arrays, strict=True):
-            if array.shape[1:] != moved[0].shape[1:]:
-                raise ColumnError(
-                    f"rows have shapes {arrays[0].shape} and {original.shape}, which differ on "
-                    f"another axis than Pad's axis={self.axis}; use batchify='list' or a function"
-                )
-        lengths = np.fromiter(map(len, moved), np.int64, len(moved))
-        # An empty row has no say in the type: numpy.array([]) is float64.
-        return join([array for array in moved if len(array)] or moved), lengths, self.axis % ndim
-
-    def _fill(self, dtype: np.dtype[Any]) -> Any:
-        if dtype.kind not in "biufcV":
-            raise ColumnError(f"Pad needs numbers, got {dtype}; use batchify='list'")
-        with np.errstate(all="ignore"):
-            fill = np.asarray(self.value).astype(dtype)
-            lost = np.isfinite(fill) != np.isfinite(self.value)
-        if lost or (dtype.kind in "biu" and fill.item() != self.value):
-            raise ColumnOverflowError(
-                f"Pad's value {self.value!r} does not fit {dtype}; change it or cast the column"
-            )
-        return fill
+    @cached_property
+    def _widths(self) -> list[int]:
+        if self.length is None:
+            return []
+        several: Any = self.length if np.ndim(self.length) else [self.length]
+        if not len(several):
+            raise ValueError(f"length must hold at least one length, got {show(self.length)}")
+        return sorted(integer("length", width) for width in several)
 
 
 def check_rule(rule: Rule) -> None:
@@ -132,8 +178,8 @@ def check_rule(rule: Rule) -> None:
             check_rule(part)
     elif not (rule is None or callable(rule) or (isinstance(rule, str) and rule in _NAMED)):
         raise ValueError(
-            "batchify must be 'stack', 'pad', 'list', a Pad, a function, or a dict or tuple of "
-            f"those by column, got {show(rule)}"
+            "batchify must be 'stack', 'pad', 'list', a Pad, a Pack, a function, or a dict or "
+            f"tuple of those by column, got {show(rule)}"
         )
 
 
@@ -147,7 +193,7 @@ def batchify(records: Tree, rule: Rule = None, *, whole_rows: bool = True) -> Tr
     if rule is _listed:
         fields = fields_of(records) if whole_rows else None
         return _listed(records) if fields is None else _each(fields, [rule] * len(fields))
-    if isinstance(rule, Pad):
+    if isinstance(rule, SequenceRule):
         fields = fields_of(records, whole_rows=False)
         if fields is None:
             return rule(records)

@@ -14,6 +14,7 @@ from unisample.arguments import Ints, show
 from unisample.datasets.columns import read_column
 from unisample.datasets.selection import Selection
 from unisample.order.keys import derive_key
+from unisample.samplers.labels import encode
 
 Split = tuple[Selection, list[range]]
 """An order of all rows, and each part's stretch of it."""
@@ -126,8 +127,5 @@ def _encode(name: str, labels: Any, size: int) -> tuple[Ints, Ints]:
         raise ValueError(
             f"{name} must hold one value for each of the {size} rows, got {show(labels)}"
         )
-    try:
-        _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    except TypeError as error:
-        raise TypeError(f"{name} must hold values of one type, none missing: {error}") from None
+    _, codes, counts = encode(name, values)
     return codes, counts

@@ -104,6 +104,8 @@ class BatchSampler(Stream[Ints, Steps]):
     batch_size: int | None = None
     """The size of a full batch, or None where sizes vary."""
     drop_last = False
+    structured = False
+    """Whether it matters which rows share a batch, so that they cannot be cut into other ones."""
 
     def lists(self, epoch: int, plan: Steps) -> Iterator[list[Ints]]:
         for block in plan.blocks():
@@ -137,8 +139,11 @@ class BatchSampler(Stream[Ints, Steps]):
         [[4, 5, 6, 7], [9]]
         """
         _check_shard(self, uneven, layout, nested)
-        if layout == "contiguous" and self.batch_size is None:
-            raise ValueError("layout must be 'strided' where batch sizes vary, got 'contiguous'")
+        if layout == "contiguous" and (self.batch_size is None or self.structured):
+            raise ValueError(
+                "layout must be 'strided' where batch sizes vary or the sampler chooses each "
+                "batch's rows, got 'contiguous'"
+            )
         if isinstance(self, BatchShard):
             raise ValueError(
                 "a shard of batches cannot be sharded again; shard once, by the product of the "
@@ -194,6 +199,7 @@ class BatchShard(BatchSampler):
         self.batch_size, self.drop_last = sampler.batch_size, sampler.drop_last
         self.num_replicas, self.rank = ranks(num_replicas, rank)
         self.uneven, self.layout, self._short_too = uneven, layout, short_too
+        self._dealt: tuple[Steps, Steps] | None = None
         start = sampler._cursor.upcoming()
         for point in {start, Point(start.epoch)}:
             self.plan(point)  # refuses a tail that cannot be shared out
@@ -201,7 +207,12 @@ class BatchShard(BatchSampler):
         self.sharded |= self.num_replicas > 1
 
     def plan(self, start: Point) -> Steps:
-        steps = self.sampler.plan(start)
+        steps, dealt = self.sampler.plan(start), self._dealt
+        if dealt is None or dealt[0] is not steps:  # a sampler that keeps its plans is dealt once
+            dealt = self._dealt = steps, self._own(steps, start)
+        return dealt[1]
+
+    def _own(self, steps: Steps, start: Point) -> Steps:
         if self.layout == "contiguous":
             return Steps.of_size(_deal(self, steps.rows, start), steps.size, self.drop_last)
         if self.num_replicas == 1 and not self._short_too:

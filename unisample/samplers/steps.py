@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unisample.arguments import Ints
+from unisample.order.grouped import spans
 from unisample.order.keys import BLOCK
 from unisample.samplers.progress import Progress
 from unisample.samplers.rows import Rows
@@ -173,15 +174,13 @@ class Steps:
             items = np.arange(first, self._edge(stop))
             if plain:
                 return Block(items, self.size)
-            return Block(items, [self._edge(batch) - first for batch in range(start, stop + 1)])
+            return Block(items, (self._edges(np.arange(start, stop + 1)) - first).tolist())
         batches = np.arange(start, stop) * self.num_replicas + self.rank
         if plain:
             return Block((batches[:, None] * self.size + np.arange(self.size)).ravel(), self.size)
         starts = self._edges(batches)
         sizes = self._edges(batches + 1) - starts
-        ends = np.cumsum(sizes)
-        items = np.arange(ends[-1]) + np.repeat(starts - (ends - sizes), sizes)
-        return Block(items, [0, *ends.tolist()])
+        return Block(spans(starts, sizes), [0, *np.cumsum(sizes).tolist()])
 
 
 def uneven_tail(num_replicas: int, rows: int) -> ValueError:

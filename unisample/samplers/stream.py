@@ -32,6 +32,8 @@ class Stream(ABC, Generic[Item, P]):
 
     size: int
     """Every index is below this."""
+    sized_by: str | None = None
+    """The argument that describes every row, if any: then a dataset must have just `size`."""
 
     def __init__(self, source: "Stream[Any, Any] | None" = None) -> None:
         self._source = source

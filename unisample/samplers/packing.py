@@ -1,0 +1,79 @@
+"""Batches whose rows, end to end, fill packs of one length."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unisample.arguments import Ints, flag, integer
+from unisample.order.grouped import by_group, histogram, spans
+from unisample.order.keys import derive_key
+from unisample.order.packing import best_fit, coarse, next_fit
+from unisample.order.permutation import Permutation
+from unisample.samplers.planned import Batches, PlannedSampler, TooLong
+from unisample.samplers.state import Identity
+
+
+class PackingSampler(PlannedSampler):
+    """Batches of rows that fit `packs` packs of `capacity` tokens. `Pack` lays them out.
+
+    Args:
+        lengths: Each row's length.
+        capacity: The tokens in one pack.
+        packs: Packs per batch. A batch lists their rows, pack after pack.
+        keep_order: Fill one pack after another with the rows in order, the same in every epoch.
+            By default, packing is best-fit from the longest row down, and packs are shuffled.
+        too_long: A row over the capacity is an "error"; or "drop" it; or "keep" it, in a pack of
+            its own, for `Pack(truncate=True)` to cut.
+        seed: Decides the packs' order, and which of equally long rows goes where.
+
+    >>> sorted(batch.tolist() for batch in PackingSampler([6, 7, 4, 3], 10))
+    [[0, 2], [1, 3]]
+    >>> [batch.tolist() for batch in PackingSampler([6, 7, 4, 3], 10, keep_order=True)]
+    [[0], [1], [2, 3]]
+    """
+
+    def __init__(
+        self,
+        lengths: ArrayLike,
+        capacity: int,
+        *,
+        packs: int = 1,
+        keep_order: bool = False,
+        too_long: TooLong = "error",
+        seed: int = 0,
+    ) -> None:
+        self.capacity, self.packs = integer("capacity", capacity, 1), integer("packs", packs, 1)
+        self.keep_order = flag("keep_order", keep_order)
+        super().__init__(lengths, self.capacity, f"capacity ({self.capacity})", too_long, seed)
+        if self.keep_order:
+            self._sizes = next_fit(self._lengths, self.capacity)
+            return
+        distinct, codes, _ = histogram(self._lengths)
+        distinct, merged, _ = histogram(coarse(distinct, self.capacity))
+        self._groups = (len(distinct) - 1 - merged).take(codes)  # the longest first
+        pack_of = best_fit(distinct[::-1], np.bincount(self._groups), self.capacity)
+        # Each pack's places among the rows by length. An epoch decides which row has which.
+        self._places, self._sizes = by_group(pack_of), np.bincount(pack_of)
+
+    def identity(self) -> Identity:
+        return super().identity() | {
+            "kind": "packing",
+            "capacity": self.capacity,
+            "packs": self.packs,
+            "keep_order": self.keep_order,
+        }
+
+    def _pack_order(self, key: int) -> Ints:
+        count = len(self._sizes)
+        return np.arange(count) if self.keep_order else Permutation(key, count).whole()
+
+    def _batches(self, key: int) -> Batches:
+        by_pack = self._sizes.take(self._pack_order(key))
+        sizes = np.add.reduceat(by_pack, np.arange(0, len(by_pack), self.packs))
+        return Batches(sizes, sizes, short=int(len(by_pack) % self.packs > 0), packs=self.packs)
+
+    def _rows(self, key: int) -> Ints:
+        if self.keep_order:
+            return np.arange(len(self._lengths))
+        order, starts = self._pack_order(key), np.cumsum(self._sizes) - self._sizes
+        places = self._places.take(spans(starts.take(order), self._sizes.take(order)))
+        return by_group(self._groups, derive_key("rows", key)).take(places)
