@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from unisample.arguments import show
+from unisample.backends import adapter_for, to_numpy
 from unisample.dialects.torch.kinship import Kin
 
 T_co = TypeVar("T_co", covariant=True)
@@ -49,8 +50,14 @@ class TensorDataset(Dataset[tuple[Any, ...]]):
         self.tensors = tensors
 
     def __getitem__(self, index: Any) -> tuple[Any, ...]:
-        if type(index) is list and index:
+        kind = type(index)
+        if kind is list and index:
             index = np.asarray(index)  # JAX takes no list
+        elif kind is not int and adapter_for(kind) not in (
+            None,
+            adapter_for(type(self.tensors[0])),
+        ):
+            index = to_numpy(index)
         return tuple([tensor[index] for tensor in self.tensors])
 
     def __len__(self) -> int:

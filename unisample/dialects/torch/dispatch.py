@@ -25,6 +25,8 @@ class Staff:
 
     def __init__(self) -> None:
         self.idle: Crew | None = None
+        # Held here, or the collector could end the crew of a dropped pass as it is handed back.
+        self.busy: set[Crew] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Staff, ()
@@ -63,6 +65,7 @@ class Dispatch:
                 n: crew.submit(n, worker.begin, n, terms.workers, base_seed) for n in numbers
             }
         self._crew = crew
+        staff.busy.add(crew)
         for _ in range(terms.window):
             self._send()
 
@@ -79,6 +82,8 @@ class Dispatch:
         if self._crew is not None:
             # A worker that was dealt no batch has still to run its worker_init_fn.
             wait([ticket.future for ticket in self._starting.values()], self._terms.timeout or None)
+            for number in range(0 if self._terms.persistent else self._crew.count):
+                self._crew.submit(number, worker.end)
         self.close()
         raise StopIteration
 
@@ -90,10 +95,9 @@ class Dispatch:
         if not self._terms.persistent:
             for ticket in self._pending:
                 ticket.future.cancel()
-            for number in range(crew.count):
-                crew.submit(number, worker.end)
         self._pending.clear()
         self._staff.idle = crew
+        self._staff.busy.discard(crew)
 
     def __del__(self) -> None:
         self.close()
@@ -101,8 +105,12 @@ class Dispatch:
     def _send(self) -> None:
         if self._crew is not None and self._active:
             for index in islice(self._indices, 1):
-                number = next(filter(self._active.__contains__, self._turns))
-                self._pending.append(self._crew.submit(number, worker.fetch, index))
+                self._pending.append(self._crew.submit(self._taker(), worker.fetch, index))
+
+    def _taker(self) -> int:
+        if self._terms.in_order:
+            return next(filter(self._active.__contains__, self._turns))
+        return min(self._active, key=[ticket.number for ticket in self._pending].count)
 
     def _receive(self) -> Any:
         crew = self._crew
@@ -138,6 +146,7 @@ class Dispatch:
     def _abandon(self) -> None:
         assert self._crew is not None
         self._crew.stop()
+        self._staff.busy.discard(self._crew)
         self._crew, self._lost = None, True
         self._pending.clear()
 

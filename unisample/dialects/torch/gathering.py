@@ -32,6 +32,8 @@ def columns_behind(dataset: Any) -> Parts | None:
     if owner == "Subset":
         if (whole := columns_behind(dataset.dataset)) is None:
             return None
+        if not len(dataset.indices):
+            return whole[0], Selection(0)
         indices = _own_indices(dataset)
         if indices is None or not _within(indices, whole[1].size):
             return None

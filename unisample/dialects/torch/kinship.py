@@ -15,14 +15,13 @@ class Kin(ABCMeta):
             cls.__abstractmethods__ = frozenset()
 
     def __subclasscheck__(cls, subclass: type) -> bool:
-        ours = cls.__module__.startswith(__package__)
-        return super().__subclasscheck__(subclass) or (
-            ours
-            and any(
-                base.__name__ == cls.__name__ and f"{base.__module__}".startswith(_TORCH_HOMES)
-                for base in subclass.__mro__
-            )
-        )
+        # Asked first, as ABCMeta would remember its own "no".
+        if cls.__module__.startswith(__package__) and any(
+            base.__name__ == cls.__name__ and str(base.__module__).startswith(_TORCH_HOMES)
+            for base in getattr(subclass, "__mro__", ())
+        ):
+            return True
+        return super().__subclasscheck__(subclass)
 
 
 def defined_by(value: Any, method: str) -> str | None:

@@ -1,0 +1,62 @@
+"""The torch-shaped DataLoader against torch's, shuffled, in the same order."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import data
+
+from benchmarks.arrays import Pairs
+from benchmarks.timing import Result, drain, race
+from unisample.dialects import torch as dialect
+
+
+def cases() -> Iterator[Result]:
+    rng = np.random.default_rng(0)
+    x, y = rng.random((100_000, 32), np.float32), rng.integers(0, 10, 100_000)
+    tensors = torch.from_numpy(x), torch.from_numpy(y)
+
+    def table(api: Any, n: int) -> Any:
+        return api.TensorDataset(*(tensor[:n] for tensor in tensors))
+
+    def split(api: Any, n: int) -> Any:
+        return api.random_split(table(api, n), [0.9, 0.1], torch.Generator())[0]
+
+    for size in (1, 32, 256, 4096):
+        n = min(len(x), 10_000 * size)
+        yield _case("Python rows", lambda api, n: Pairs(x[:n], y[:n]), n, size, 2)
+        yield _case("TensorDataset", table, n, size, 5)
+    n = len(x)
+    yield _case("Dict rows", lambda api, n: Records(x, y.tolist()), n, 64, 2)
+    yield _case("Rows of tensors", lambda api, n: Pairs(*tensors), n, 64, 2)
+    yield _case("random_split", split, n, 64, 5)
+    yield _case("ConcatDataset", lambda api, n: table(api, n) + split(api, n), n // 2, 64, 5)
+    yield _case("8 rows, 2000 epochs", table, 8, 4, 1, epochs=2000)
+    yield _case("8 Python rows, 2000 epochs", lambda api, n: Pairs(x[:n], y[:n]), 8, 4, 1, 2000)
+    yield _case("Python rows, 2 workers", lambda api, n: Pairs(x, y), n, 256, None, num_workers=2)
+
+
+class Records(Pairs):
+    def __getitem__(self, index: int) -> Any:
+        return {"x": self.x[index], "y": self.y[index]}
+
+
+def _case(
+    name: str,
+    dataset: Callable[[Any, int], Any],
+    n: int,
+    size: int,
+    target: float | None,
+    epochs: int = 1,
+    **options: Any,
+) -> Result:
+    ours, theirs = (
+        api.DataLoader(dataset(api, n), size, shuffle=True, **options) for api in (dialect, data)
+    )
+
+    def run(loader: Any) -> Callable[[], None]:
+        return lambda: drain(map(drain, [loader] * epochs))
+
+    work, rows = f"torch dialect: {name}, batches of {size}", len(ours.dataset) * epochs
+    return race(work, run(ours), rows, "torch's DataLoader", run(theirs), target, repeats=3)
