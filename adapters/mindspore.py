@@ -19,6 +19,7 @@ with needs_extra("mindspore"):
 
 from mindspore import communication
 from mindspore.common.initializer import Initializer
+from mindspore.dataset import config
 
 from unisample.adapters._mindspore_datasets import as_dataset, as_sampler, as_source
 
@@ -68,6 +69,25 @@ def seed_globally(seed: int) -> None:
     mindspore.set_seed(seed % 2**32)
     random.setstate(states[0])
     np.random.set_state(states[1])
+
+
+def dataset_seed() -> int:
+    seed: int = config.get_seed()
+    return seed
+
+
+def set_dataset_seed(seed: int) -> None:
+    config._config.set_seed(seed)  # the public setter reseeds NumPy and `random` as well
+
+
+def call_transform(operation: Any, seed: int, values: tuple[Any, ...]) -> Any:
+    """Called outside a pipeline, a random transform starts from the dataset seed every time."""
+    before = dataset_seed()
+    set_dataset_seed(seed)
+    try:
+        return operation(*values)
+    finally:
+        set_dataset_seed(before)
 
 
 class _Host(Converter):

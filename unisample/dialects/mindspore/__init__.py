@@ -1,0 +1,45 @@
+"""The data API of `mindspore.dataset`, with its seeded orders. See docs/dialect-mindspore.md.
+
+This module yields MindSpore's tensors. `on_torch`, `on_jax` and `on_numpy` have the same names.
+
+>>> from unisample.dialects.mindspore import on_numpy as ds
+>>> list(ds.NumpySlicesDataset([1, 2, 3], shuffle=False).batch(2))
+[[array([1, 2])], [array([3])]]
+"""
+
+from unisample.dialects.mindspore.dataset import Dataset, zip
+from unisample.dialects.mindspore.own_samplers import IterSampler, Sampler
+from unisample.dialects.mindspore.samplers import (
+    DistributedSampler,
+    PKSampler,
+    RandomSampler,
+    SequentialSampler,
+    Shuffle,
+    SubsetRandomSampler,
+    SubsetSampler,
+)
+from unisample.dialects.mindspore.settings import Config
+from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDataset
+from unisample.dialects.mindspore.weighted import WeightedRandomSampler
+
+__all__ = [
+    "Dataset",
+    "DistributedSampler",
+    "GeneratorDataset",
+    "IterSampler",
+    "NumpySlicesDataset",
+    "PKSampler",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "Shuffle",
+    "SubsetRandomSampler",
+    "SubsetSampler",
+    "WeightedRandomSampler",
+    "config",
+    "set_seed",
+    "zip",
+]
+
+config = Config("mindspore")
+set_seed = config.set_global_seed

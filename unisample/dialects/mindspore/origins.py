@@ -1,0 +1,178 @@
+"""The first step of a pipeline, and dividing a pipeline into parts."""
+
+import copy
+from collections.abc import Iterator, Sized
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import Ints
+from unisample.dialects.mindspore.batching import BatchInfo, batched, stack, through
+from unisample.dialects.mindspore.ordering import in_blocks
+from unisample.dialects.mindspore.own_samplers import Sampler, as_indices
+from unisample.dialects.mindspore.reading import Gather, Slices, read_rows, stream_rows
+from unisample.dialects.mindspore.rows import Layout
+from unisample.dialects.mindspore.running import Parallel
+from unisample.dialects.mindspore.samplers import BuiltinSampler, SequentialSampler
+from unisample.dialects.mindspore.seeding import Run
+from unisample.dialects.mindspore.splitting import Division, Part, PartSampler, pool_of
+from unisample.dialects.mindspore.stages import Items, Node, Stage
+
+
+class Streamed(Node):
+    """A source that can only be iterated."""
+
+    def __init__(self, source: Any, names: list[str], limit: int | None) -> None:
+        super().__init__()
+        self._source, self.names, self._limit = source, names, limit
+
+    def size(self) -> int | None:
+        if not isinstance(self._source, Sized):
+            return None
+        return len(range(len(self._source))[: self._limit])
+
+    def open(self, run: Run) -> Stage:
+        return Stage(lambda: in_blocks(stream_rows(self._source, self.names, self._limit)))
+
+
+class Indexed(Node):
+    """A source that is read by index, in its sampler's order."""
+
+    def __init__(
+        self, source: Any, names: list[str], sampler: BuiltinSampler, parallel: Parallel | None
+    ) -> None:
+        super().__init__()
+        self.source, self.names, self.sampler, self._parallel = source, names, sampler, parallel
+
+    def size(self) -> int:
+        return self.sampler._total(len(self.source))
+
+    def shuffled(self) -> bool:
+        return self.sampler.is_shuffled()
+
+    def sharded(self) -> bool:
+        return self.sampler.is_sharded()
+
+    def open(self, run: Run) -> Stage:
+        orders = self._orders(run)
+        if run.frozen is not None:
+            if id(self) not in run.frozen:
+                run.frozen[id(self)] = _without_repeats(next(orders))
+            orders = repeat(run.frozen[id(self)])
+        return self._stage(orders, run)
+
+    def unsampled(self) -> Node:
+        if type(self) is not Indexed:
+            return self
+        if self.sampler.child_sampler is None and self.size() != len(self.source):
+            raise ValueError(
+                f"a source under a sharded concat must give all its {len(self.source)} rows, got "
+                f"one that gives {self.size()}; limit it with take"
+            )
+        plain = copy.copy(self)
+        plain.sampler = self.sampler.child_sampler or SequentialSampler()
+        return plain
+
+    def part(self, division: Division, number: int) -> "Indexed":
+        part = copy.copy(self)
+        # `use_sampler` replaces the top sampler, which must not be the one that makes the part.
+        part.sampler = SequentialSampler()
+        part.sampler.add_child(PartSampler(self.sampler, division, number))
+        return part
+
+    def _orders(self, run: Run) -> Iterator[Any]:
+        return self.sampler._open(len(self.source), run)
+
+    def _stage(self, orders: Iterator[Any], run: Run) -> Stage:
+        def feed() -> Iterator[Items]:
+            return iter([next(orders)])
+
+        if isinstance(self.source, Slices) and self.source.arrays is not None:
+            return Stage(feed, (Gather(self.source.arrays),))
+        return Stage(feed, (partial(read_rows, self.source, self.names),), False, self._parallel)
+
+
+class Grouped(Indexed):
+    """A source under `batch_sampler=`."""
+
+    batch_size = -1
+
+    def __init__(
+        self,
+        source: Any,
+        names: list[str],
+        sampler: Sampler,
+        parallel: Parallel | None,
+        collate_fn: Any,
+    ) -> None:
+        super().__init__(source, names, sampler, parallel)
+        self._batches, self._collate_fn = sampler, collate_fn
+
+    def _orders(self, run: Run) -> Iterator[Any]:
+        passes = self._batches._passes(len(self.source), run)
+        return ([_batch(indices) for indices in batches] for batches in passes)
+
+    def _stage(self, orders: Iterator[Any], run: Run) -> Stage:
+        def groups() -> Iterator[Items]:
+            return iter([[(indices, BatchInfo(0, 0)) for indices in next(orders)]])
+
+        join = partial(stack, self.names)
+        if self._collate_fn is not None:
+            layout = Layout(self.names, list(range(len(self.names))), None)
+            join = partial(through, partial(_without_info, self._collate_fn), layout)
+        return batched(super()._stage(orders, run), groups, join, self._collate_fn is None)
+
+
+def _batch(indices: Any) -> Ints:
+    if not isinstance(indices, Sized) or not len(indices):
+        raise ValueError(f"batch_sampler must yield lists of one or more indices, got {indices!r}")
+    return as_indices(indices)
+
+
+def _without_info(collate_fn: Any, *columns: Any) -> Any:
+    return collate_fn(*columns[:-1])
+
+
+def _without_repeats(order: Any) -> Any:
+    indices = np.concatenate(order) if isinstance(order, list) else order
+    if len(np.unique(indices)) < len(indices):
+        raise _leak("a sampler that gives some rows twice")
+    return order
+
+
+def _leak(cause: str) -> ValueError:
+    return ValueError(
+        f"split after {cause} would put the same row in several parts; split the source first, "
+        "then add the other steps to each part"
+    )
+
+
+def divide(node: Node, division: Division) -> list[Node]:
+    """The parts of a pipeline that has more steps than its source."""
+    numbers = range(len(division.sizes))
+    if any(step.repeat_count not in (None, 1) for step in node.walk()):
+        raise _leak("repeat")
+    *steps, origin = reversed(list(node.walk()))
+    if (
+        type(origin) is Indexed
+        and all(step.one_to_one for step in steps)
+        and pool_of(origin.sampler, len(origin.source)) is not None
+    ):  # a random draw can only be divided where the rows still have their indices
+        return [_rebuilt(steps, origin.part(division, number)) for number in numbers]
+    node = _snapshot(node)
+    return [Part(node, division, number) for number in numbers]
+
+
+def _rebuilt(steps: list[Node], node: Node) -> Node:
+    for step in map(copy.copy, reversed(steps)):
+        step.children, node = (node,), step
+    return node
+
+
+def _snapshot(node: Node) -> Node:
+    """A later `use_sampler` on the whole must not reach its parts."""
+    twin = copy.copy(node)
+    twin.children = tuple(map(_snapshot, node.children))
+    return twin

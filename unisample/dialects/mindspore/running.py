@@ -1,0 +1,134 @@
+"""Doing a stage's work: here, or on the library's workers once that is seen to pay."""
+
+import os
+import random
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from unisample.arguments import flag, integer
+from unisample.datasets.reading import Reader, Task
+from unisample.datasets.source import Draws
+from unisample.dialects.mindspore.rows import Block
+from unisample.dialects.mindspore.seeding import Run
+from unisample.dialects.mindspore.settings import tuning
+from unisample.loading.workers import Workers
+from unisample.order.keys import derive_key
+
+Work: TypeAlias = Callable[[Any, int], Block]
+"""From some items, and a key for their random draws, to as many rows."""
+
+# In seconds: the least work left that repays starting a pool, and the least that repays a task.
+PAYS = {"processes": (1.0, 0.002), "threads": (0.02, 0.001)}
+_TRIALS = 2  # the first task may be slow only because it is the first
+_NOWHERE = np.zeros(1, np.int64)
+
+
+class Parallel(NamedTuple):
+    width: int
+    kind: str
+
+
+def parallel_of(num_parallel_workers: Any, python_multiprocessing: Any) -> Parallel | None:
+    processes = flag("python_multiprocessing", python_multiprocessing)
+    if num_parallel_workers is None:
+        width = tuning.get("num_parallel_workers", 8) if processes else 1
+    else:
+        width = integer("num_parallel_workers", num_parallel_workers, 1)
+    if width == 1:
+        return None
+    return Parallel(min(width, os.cpu_count() or 1), "processes" if processes else "threads")
+
+
+def apply(work: tuple[Work, ...], items: Any, key: int) -> Block:
+    for step in work:
+        items = step(items, key)
+    block: Block = items
+    return block
+
+
+class Runner:
+    """Runs one stage's tasks, pass after pass, in order."""
+
+    def __init__(
+        self,
+        work: tuple[Work, ...],
+        parallel: Parallel | None,
+        run: Run,
+        size: Callable[[], int | None],
+    ) -> None:
+        self._job = _Job(work, parallel is not None and parallel.kind == "processes")
+        self._parallel = None if run.probe or parallel is None or parallel.width < 2 else parallel
+        self._size = None if self._parallel is None else size()
+        self._keys = count(run.new_key())
+        self._workers: Workers | None = None
+        self._trials, self._spent = 0, 0.0
+
+    def run(self, tasks: Iterator[Any]) -> Iterator[Block]:
+        done = 0
+        while self._workers is None:
+            if (items := next(tasks, None)) is None:
+                return
+            start = time.perf_counter()
+            block = self._job.here(items, next(self._keys))
+            seconds = time.perf_counter() - start
+            yield block
+            if self._parallel is not None:
+                done += len(items)
+                self._consider(self._parallel, seconds, len(items), done)
+        yield from self._workers.run(_task(items, next(self._keys)) for items in tasks)
+
+    def _consider(self, parallel: Parallel, seconds: float, items: int, done: int) -> None:
+        self._trials += 1
+        self._spent += seconds
+        left = 0 if self._size is None else (self._size - done) * seconds / items
+        pool, task = PAYS[parallel.kind]
+        # Where the end is unknown, as much work is taken to lie ahead as lies behind.
+        if self._trials < _TRIALS or seconds < task or max(left, self._spent - pool) < pool:
+            return
+        self._parallel = None
+        workers = Workers(self._job, parallel.width, parallel.kind, None, None)
+        try:
+            list(workers.run(iter([_task(None, 0)])))
+        except Exception as error:  # MindSpore forks, so its users' objects need not pickle
+            warnings.warn(
+                f"num_parallel_workers is ignored, and the rows are read in this process: {error}",
+                stacklevel=2,
+            )
+        else:
+            self._workers = workers
+
+
+def _task(items: Any, key: int) -> Task:
+    return Task(_NOWHERE, Draws(key, 0, _NOWHERE, items))
+
+
+class _Job(Reader):
+    """With `reseeds`, each task draws the same global random numbers wherever it runs."""
+
+    def __init__(self, work: tuple[Work, ...], reseeds: bool) -> None:
+        self._work, self._reseeds = work, reseeds
+
+    def __call__(self, task: Task) -> Block:
+        items = task.draws.records
+        return [] if items is None else self._do(items, task.draws.seed)
+
+    def here(self, items: Any, key: int) -> Block:
+        if not self._reseeds:
+            return apply(self._work, items, key)
+        states = random.getstate(), np.random.get_state()
+        try:
+            return self._do(items, key)
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+
+    def _do(self, items: Any, key: int) -> Block:
+        if self._reseeds:
+            random.seed(derive_key("random", key))
+            np.random.seed(divmod(derive_key("numpy", key), 2**32))
+        return apply(self._work, items, key)

@@ -1,0 +1,98 @@
+"""The dialect's one seed, and what an iterator takes from it when it is made."""
+
+import secrets
+import sys
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any, NamedTuple, Self
+
+from unisample import backends
+from unisample.order.keys import derive_key
+
+UNSEEDED = 5489
+"""MindSpore's default seed, which stands for none."""
+
+
+class Seeds(NamedTuple):
+    """The dialect's seed, and MindSpore's own as it was last seen."""
+
+    own: int = UNSEEDED
+    native: int = UNSEEDED
+
+    def of(self, backend: object) -> int:
+        return self.native if backend == "mindspore" else self.own
+
+
+class _State:
+    own = UNSEEDED
+    native = UNSEEDED
+    """MindSpore's seed when ours was set. Another value there is newer."""
+    iterators = count()
+    splits = count()
+
+
+def store(seed: int) -> None:
+    _State.own, _State.iterators = seed, count()
+    if (adapter := _loaded()) is not None:  # for MindSpore code that is still in the program
+        adapter.set_dataset_seed(seed)
+        _State.native = seed
+
+
+def current() -> Seeds:
+    adapter = _loaded()
+    native = _State.native if adapter is None else adapter.dataset_seed()
+    return Seeds(_State.own, _State.own if native == _State.native else native)
+
+
+def spare_seed() -> int:
+    """For a split with no seed: another at each call, yet the same on every rank."""
+    return derive_key("split", next(_State.splits)) % 2**32
+
+
+def _loaded() -> Any:
+    return None if sys.modules.get("mindspore") is None else backends.adapter("mindspore")
+
+
+@dataclass
+class Tally:
+    """How far an iterator has come."""
+
+    epoch: int = 0
+    delivered: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all the steps of one iterator share."""
+
+    backend: object
+    seed: int | None
+    seeding: object
+    """Stands for the latest call of `set_seed`."""
+    key: int
+    """Decides the random transforms, which differ from one iterator to the next."""
+    probe: bool
+    """It only looks, for a size or a shape, and so must use up no epoch."""
+    counting: bool = False
+    frozen: dict[int, Any] | None = None
+    """Under a split: each source's one order."""
+    tally: Tally = field(default_factory=Tally)
+    _keys: "count[int]" = field(default_factory=count)
+
+    @classmethod
+    def start(cls, backend: object, *, probe: bool = False) -> Self:
+        seed = current().of(backend)
+        if seed == UNSEEDED:
+            return cls(backend, None, _State.iterators, secrets.randbits(64), probe)
+        key = derive_key("iterator", seed, -1 if probe else next(_State.iterators))
+        return cls(backend, seed, _State.iterators, key, probe)
+
+    def order_seed(self) -> int:
+        return secrets.randbits(32) if self.seed is None else self.seed
+
+    def new_key(self) -> int:
+        return derive_key("step", self.key, next(self._keys))
+
+    def on_all_ranks(self) -> Self:
+        """For an order that will be sharded: the ranks must agree on it, even with no seed."""
+        return replace(self, seed=UNSEEDED) if self.seed is None else self
