@@ -306,6 +306,12 @@ def test_loaders_stay_where_they_stood():
     assert [step["y"].tolist() for step in steps] == [s["y"].tolist() for s in reference][2:]
 
 
+def test_a_used_loader_is_pointed_out():
+    used, new = (us.Loader(DATA, 4, shuffle=True) for _ in "ab")
+    list(used)
+    assert "a has been used, and was read from its own epoch 1 on" in str(compare(used, new))
+
+
 def test_each_side_meets_the_same_global_generators():
     def drawing():
         return ([np.random.rand(), random.random()] for _ in range(3))

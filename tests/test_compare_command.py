@@ -1,7 +1,7 @@
 """`unisample compare`, and its picture."""
 
-import argparse
 import json
+import re
 import sys
 import textwrap
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from unisample.cli import compare as command
+from unisample.cli.main import main
 from unisample.comparing import compare, plot, scripts
 
 
@@ -18,10 +18,7 @@ def run(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        parser = argparse.ArgumentParser()
-        command.add_to(parser.add_subparsers())
-        options = parser.parse_args(["compare", *arguments])
-        return options.run(options), *capfd.readouterr()
+        return main(["compare", *arguments]), *capfd.readouterr()
 
     return run
 
@@ -116,8 +113,9 @@ def test_text_cannot_steer_the_terminal_nor_a_thread_hold_the_command(run, monke
 )
 def test_bad_input(run, script, arguments, message):
     write("a.py", script)
-    with pytest.raises(ValueError, match=message):  # which `main` turns into exit status 2
-        run(arguments[0], *arguments)
+    status, out, err = run(arguments[0], *arguments)
+    assert (status, out) == (2, "")
+    assert re.search(message, err.splitlines()[-1])
 
 
 def test_plot_names_its_extra(run, monkeypatch):
@@ -125,8 +123,8 @@ def test_plot_names_its_extra(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "unisample.comparing.plot")
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     write("a.py", "")
-    with pytest.raises(ValueError, match=r"install the extra unisample\[plot\]"):
-        run("a.py:x", "a.py:x", "--plot")
+    status, _, err = run("a.py:x", "a.py:x", "--plot")
+    assert (status, "install the extra unisample[plot]" in err) == (2, True)
 
 
 def points(axes):

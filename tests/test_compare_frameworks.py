@@ -14,6 +14,8 @@ from unisample.adapters import jax as on_jax
 from unisample.adapters import mindspore as on_mindspore
 from unisample.adapters import torch as on_torch
 from unisample.comparing import compare
+from unisample.dialects.mindspore import on_numpy as mindspore_shaped
+from unisample.dialects.torch import on_numpy as torch_shaped
 
 ORDER, OTHER = "same rows in another order", "other rows"
 X, Y = np.linspace(0, 1, 30).reshape(10, 3), np.arange(10)
@@ -182,3 +184,40 @@ def test_our_sampler_in_a_native_loader():
     assert compare(a, b)
     assert compare(b, ours(shuffle=True), set_epoch=True)
     assert sampler.epoch == 0
+
+
+def test_the_torch_dialect():
+    def make(module, generator):
+        return module.DataLoader(ROWS, 4, shuffle=True, generator=generator)
+
+    native = make(data, torch.Generator().manual_seed(5))
+    ported = make(torch_shaped, torch_shaped.Generator().manual_seed(5))
+    for _ in range(2):  # the first comparison moves neither
+        assert compare(native, ported, 3)
+    result = compare(make(torch_shaped, None), make(torch_shaped, None))
+    assert result
+    assert result.a.repeats is False
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_the_mindspore_dialect(fresh):
+    def make(module, seed=7):
+        module.config.set_seed(seed)
+        return module.GeneratorDataset(ARRAYS, ["x", "y", "s"], shuffle=True).batch(4)
+
+    before = mindspore_shaped.config.get_seed()
+    result = compare(lambda: make(ds), lambda: make(mindspore_shaped), 3, fresh_iterators=fresh)
+    assert result
+    assert result.b.repeats is fresh
+    assert compare(lambda: make(ds), lambda: make(mindspore_shaped, 8)).verdict == ORDER
+    assert mindspore_shaped.config.get_seed() == before
+
+
+def test_the_mindspore_dialects_iterators():
+    rows = mindspore_shaped.GeneratorDataset(ARRAYS, ["x", "y", "s"], shuffle=False)
+    assert compare(rows.create_dict_iterator(), lambda: iter(rows))
+    with pytest.raises(ValueError, match="one-shot"):
+        compare(rows, iter(rows))
+    with pytest.raises(ValueError, match="b repeats for ever"):
+        compare(rows, rows.repeat())
+    assert compare(rows, rows.repeat(), 1, steps=10)

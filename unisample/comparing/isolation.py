@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import itertools
 import random
 import sys
 from collections.abc import Iterator
@@ -31,7 +32,17 @@ def own_globals() -> Iterator[None]:
             undo.callback(mindspore.dataset.config.set_seed, mindspore.dataset.config.get_seed())
         if dialect := sys.modules.get("unisample.dialects.torch.generators"):
             hold(dialect.default_of("numpy"), undo)
+        if dialect := sys.modules.get("unisample.dialects.mindspore.seeding"):
+            _hold_seeds(dialect._State, undo)
         yield
+
+
+def _hold_seeds(state: type, undo: ExitStack) -> None:
+    for name, value in list(vars(state).items()):
+        if not name.startswith("__"):
+            undo.callback(setattr, state, name, value)
+        if isinstance(value, itertools.count):  # only its repr tells its place without moving it
+            setattr(state, name, itertools.count(int(repr(value)[len("count(") : -1])))
 
 
 def hold(loader: Any, undo: ExitStack) -> None:

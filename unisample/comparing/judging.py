@@ -178,6 +178,8 @@ def _reading_notes(traces: list[Trace], sides: list[Side], request: Request) -> 
                 f"only {len(trace.epochs)} of {request.epochs} epochs compared: {name} is read "
                 "through one iterator, which cannot skip to its next epoch"
             )
+        if trace.first_epoch and traces[0].first_epoch != traces[1].first_epoch:
+            yield f"{name} has been used, and was read from its own epoch {trace.first_epoch} on"
         if not any(side.rows):
             yield f"{name} is empty"
         elif not all(side.rows):

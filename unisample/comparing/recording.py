@@ -62,6 +62,7 @@ class Trace:
     padded: bool = False
     guess: bool | None = None
     repeatable: bool = True
+    first_epoch: int = 0
     hint: str = ""
     """Why the order may repeat."""
 
@@ -76,7 +77,9 @@ def record(name: str, given: Any, request: Request) -> Trace:
 class _Recorder:
     def __init__(self, source: Source, request: Request) -> None:
         self._source, self._request = source, request
-        self._trace = Trace(padded=source.padded, repeatable=source.repeatable)
+        self._trace = Trace(
+            padded=source.padded, repeatable=source.repeatable, first_epoch=source.first_epoch
+        )
         self._layout: Layout | None = None
         self._room, self._indices = KEPT, False
 

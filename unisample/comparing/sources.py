@@ -10,6 +10,7 @@ from unisample.arguments import flag, integer, show
 from unisample.comparing import isolation
 from unisample.comparing.values import Fields
 from unisample.loading.loader import Loader
+from unisample.samplers.stream import Stream
 
 
 class Request(NamedTuple):
@@ -63,16 +64,17 @@ class Source:
         self._open(0)
         if _is_function(given):
             self._remade = bool(_required(given)) or (
-                isinstance(self.loader, Iterator) and not _is_mindspore_iterator(self.loader)
+                isinstance(self.loader, Iterator) and not _is_mindspore(self.loader)
             )
         self.repeatable = not isinstance(given, Iterator)
         held = isolation.parts(self.loader)
         ours = _passed_on(self.loader, held)
         self.padded = ours is not None and ours.last_batch == "pad"
         self.keeps_keys = ours is not None or type(self.loader).__module__.startswith("unisample.")
-        self.endless = any(
-            type(part).__name__ == "RepeatDataset" and part.count == -1 for part in held
-        )
+        # Even under `take`, which waits for the end of what it takes from.
+        self.endless = any(map(_repeats_for_ever, held))
+        own = ours or (self.loader if isinstance(self.loader, Stream) else None)
+        self.first_epoch = 0 if own is None or request.set_epoch else own.epoch
 
     @property
     def continues(self) -> bool:
@@ -145,7 +147,7 @@ class Source:
                 self._gave, empty = True, False
                 yield step
         except RuntimeError as error:  # MindSpore's way to say that it has no more epochs
-            if not (again and empty and "number of epochs" in str(error)):
+            if not (again and empty and "epochs" in str(error)):
                 raise
         if again and empty:
             if not _is_function(self._given):
@@ -172,6 +174,13 @@ def _spent(name: str, request: Request) -> ValueError:
     )
 
 
+def _repeats_for_ever(node: Any) -> bool:
+    """MindSpore's `repeat()`, or the dialect's."""
+    counts = {"RepeatDataset": "count", "Repeat": "repeat_count"}
+    name = counts.get(type(node).__name__) if _is_mindspore(node) else None
+    return name is not None and getattr(node, name) == -1
+
+
 def _is_iterable(given: Any) -> bool:
     return isinstance(given, Iterable) or hasattr(type(given), "__getitem__")
 
@@ -194,5 +203,5 @@ def _is_one_shot(given: Any) -> bool:
     return isinstance(given, Iterator) and type(given).__module__ in ("builtins", "itertools")
 
 
-def _is_mindspore_iterator(given: Any) -> bool:
+def _is_mindspore(given: Any) -> bool:
     return any("mindspore" in base.__module__ for base in type(given).__mro__)

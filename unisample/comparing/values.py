@@ -108,7 +108,10 @@ def _object(value: Any) -> Tree:
         return _array(value.toarray())
     if dataclasses.is_dataclass(value):
         return _named({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
-    if getattr(value, "__dict__", None):
+    # A class with its own way to be pickled may hold more than its attributes.
+    kind: Any = type(value)
+    usual = kind.__reduce__ is object.__reduce__ and kind.__reduce_ex__ is object.__reduce_ex__
+    if usual and getattr(value, "__dict__", None):
         return _named(vars(value))
     try:
         return Opaque(repr(value), pickle.dumps(value))
