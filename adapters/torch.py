@@ -127,14 +127,14 @@ def stack_as_is(tensors: Any) -> torch.Tensor:
     return torch.stack(tensors)
 
 
+def is_dense(value: Any) -> bool:
+    ordinary = type(value) is torch.Tensor and value.layout == torch.strided
+    return ordinary and not (value.is_quantized or value.is_nested)
+
+
 def is_plain(value: Any) -> bool:
     """Whether an array that shares this tensor's memory says all there is to say about it."""
-    return (
-        type(value) is torch.Tensor
-        and value.is_cpu
-        and value.layout == torch.strided
-        and not (value.requires_grad or value.is_quantized or value.is_nested)
-    )
+    return is_dense(value) and value.is_cpu and not value.requires_grad
 
 
 def placer(device: Any, pin: bool) -> Callable[[Any], Any] | None:

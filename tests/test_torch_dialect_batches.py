@@ -65,8 +65,8 @@ ROWS = {
 @pytest.mark.parametrize("size", [None, 1, 3])
 def test_batch_structure(api, backend, row, size):
     rows = [row(i) for i in range(4)]
+    assert_same(api.default_collate(rows * 60), real.default_collate(rows * 60), backend)
     assert_same(list(api.DataLoader(rows, size)), list(real.DataLoader(rows, size)), backend)
-    assert_same(api.default_collate(rows), real.default_collate(rows), backend)
     assert_same(api.default_convert(rows), real.default_convert(rows), backend)
 
 
@@ -81,6 +81,7 @@ def nested(api, x, y):
         api.Subset(whole, torch.tensor([-1, 2])),
         whole + part,
         api.StackDataset(whole, y),
+        api.Subset(whole, np.array([-1, 2])),
         api.StackDataset(a=part, b=[1, 2, 3, 4]),
         x,
     ]
@@ -119,8 +120,8 @@ def test_columns_are_gathered_unless_a_subclass_changes_the_rows():
 def test_edits_between_epochs_are_seen_and_batches_own_their_memory():
     column = torch.arange(4)
     part = plain.Subset(plain.TensorDataset(column), [0, 1])
-    loader = plain.DataLoader(part, 4)
-    next(iter(loader))[0].zero_()
+    loader = on_numpy.DataLoader(part, 4)
+    next(iter(loader))[0].fill(0)
     assert next(iter(loader))[0].tolist() == [0, 1]
     column += 10
     part.indices[0] = 3
@@ -172,9 +173,12 @@ def test_batched_reads():
     calls = []
     list(on_numpy.DataLoader(on_numpy.Subset(Batched(), [3, 2, 0]), 2))
     assert calls == [[3, 2], [0]]
-    whole = on_jax.TensorDataset(on_jax.default_convert(Y))
-    loader = on_jax.DataLoader(whole, None, sampler=on_jax.BatchSampler(range(3), 2, False))
-    assert [batch.tolist() for (batch,) in loader] == [[0, 1], [2]]
+
+
+def test_a_batch_sampler_as_the_sampler(api):
+    whole = api.TensorDataset(api.default_convert(Y))
+    loader = api.DataLoader(whole, None, sampler=api.BatchSampler(range(3), 2, False))
+    assert [to_numpy(batch).tolist() for (batch,) in loader] == [[0, 1], [2]]
 
 
 @pytest.mark.parametrize("size", [None, 2, 5])
@@ -315,6 +319,17 @@ def test_backend_and_device(backend):
     assert_same(list(loader), [[torch.from_numpy(X)]], backend)
     for data, collate in ((plain.TensorDataset(X), None), ([(X[0],)], real.default_collate)):
         assert next(iter(plain.DataLoader(data, collate_fn=collate, device="meta")))[0].is_meta
+
+
+def test_pin_memory_reaches_users_batches(monkeypatch):
+    class Batch:
+        def __init__(self, rows): ...
+
+        def pin_memory(self):
+            return "pinned"
+
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    assert list(plain.DataLoader([1], collate_fn=Batch, pin_memory=True)) == ["pinned"]
 
 
 def test_jax_refuses_integers_that_it_would_wrap():

@@ -51,9 +51,14 @@ def read(loader, count=None):
     return [np.asarray(batch).ravel().tolist() for batch in itertools.islice(loader, count)]
 
 
-@pytest.mark.parametrize("n", [0, 1, 2, 3, 10, 300, 301, 624, 625, 5000, 70001])
+@pytest.mark.parametrize("n", [0, 1, 2, 3, 10, 400, 401, 624, 625, 5000])
 def test_randperm(same, n):
     same(lambda api, g: [api.randperm(n, generator=x).tolist() for x in (g, g, None)], SEEDS)
+
+
+def test_a_large_permutation():
+    ours = on_numpy.randperm(300_001, generator=on_numpy.Generator())
+    assert np.array_equal(ours, torch.randperm(300_001, generator=torch.Generator()))
 
 
 @pytest.mark.parametrize(

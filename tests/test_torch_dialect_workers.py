@@ -98,6 +98,20 @@ def test_processes_are_reused_and_end_with_the_loader():
             os.kill(pid, 0)
 
 
+def test_a_users_batch_class_comes_back_untouched():
+    class Batch:
+        def __init__(self, rows):
+            self.rows = rows
+
+        def note(self):
+            notes.append(self.rows)
+
+    notes = []
+    for batch in on_numpy.DataLoader(range(3), 2, num_workers=1, collate_fn=Batch):
+        batch.note()
+    assert notes == [[0, 1], [2]]
+
+
 def test_failures():
     def row(self, index):
         if index == 1:

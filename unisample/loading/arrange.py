@@ -58,6 +58,11 @@ def check_size(batches: Sampler | BatchSampler, size: int) -> None:
             f"weights must hold one value per row, got {batches.size} for the dataset's {size} "
             "rows; for a weight per class, pass class_weights[labels]"
         )
+    if batches.size < size and (name := batches._root.sized_by):
+        raise ValueError(
+            f"{name} must cover the dataset's {size} rows, got {batches.size}; the rest would "
+            "never be read, so build the sampler for this dataset"
+        )
 
 
 def own_rank(

@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import cloudpickle
 import numpy as np
@@ -22,6 +23,11 @@ from unisample.trees import Array
 
 _LARGE = 1 << 15
 _ALIGN = 64
+
+# A script's classes reach workers as copies, and go back by number. A copy that went back would
+# replace the original's methods with ones that see stale globals.
+_published_classes: WeakValueDictionary[int, type] = WeakValueDictionary()
+_copied_classes: WeakKeyDictionary[type, int] = WeakKeyDictionary()
 
 
 class Parcel(NamedTuple):
@@ -43,7 +49,8 @@ def publish(value: Any, path: Path) -> None:
     pickler = _SharingPickler(data, 5, buffer_callback=buffers)
     pickler.dump(value)
     # The generators are the same objects as inside the value: a pickler remembers what it wrote.
-    pickler.dump((pickler.generators[:], list(pickler.modules)))
+    pickler.dump((pickler.generators[:], list(pickler.modules), dict(pickler.classes)))
+    _published_classes.update(pickler.classes)
     path.write_bytes(pickle.dumps(buffers.write(data.getvalue(), path.with_suffix(".arrays"))))
 
 
@@ -56,7 +63,8 @@ def subscribe(path: Path) -> tuple[Any, list[Any]]:
             pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
         buffers = [pages[offset : offset + length] for offset, length in parcel.places]
     unpickler = pickle.Unpickler(io.BytesIO(parcel.data), buffers=buffers)
-    value, (generators, modules) = unpickler.load(), unpickler.load()
+    value, (generators, modules, classes) = unpickler.load(), unpickler.load()
+    _copied_classes.update({kind: number for number, kind in classes.items()})
     # Imported code is not pickled, so neither are the generators among its globals.
     for module in filter(None, map(sys.modules.get, modules)):
         for held in list(vars(module).values()):
@@ -77,7 +85,7 @@ def _is_generator(value: Any) -> bool:
 def pack(value: Any, path: Path) -> Parcel:
     """A small message for `unpack`. A worker killed inside a long one would block the pipe."""
     file, buffers = io.BytesIO(), _Buffers()
-    _TensorPickler(file, 5, buffer_callback=buffers).dump(value)
+    _ResultPickler(file, 5, buffer_callback=buffers).dump(value)
     data = file.getvalue()
     if len(data) > _LARGE:
         buffers.append(memoryview(data))
@@ -135,6 +143,17 @@ def _tensor(backend: Backend, array: Array) -> Any:
     return backend.converter(None).tensor(array)
 
 
+class _ResultPickler(_TensorPickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) and (number := _copied_classes.get(value)) is not None:
+            return _original_class, (number,)
+        return super().reducer_override(value)
+
+
+def _original_class(number: int) -> type:
+    return _published_classes[number]
+
+
 class _SharingPickler(_TensorPickler):
     """Also sends memmaps by name, and notes each random generator it meets."""
 
@@ -142,6 +161,7 @@ class _SharingPickler(_TensorPickler):
         super().__init__(*args, **kwargs)
         self.generators: list[Any] = []
         self.modules: dict[str, None] = {}
+        self.classes: dict[int, type] = {}
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
@@ -154,6 +174,9 @@ class _SharingPickler(_TensorPickler):
             self.generators.append(value)
         elif isinstance(value, type | FunctionType):
             self.modules[value.__module__] = None
+            copied = value.__module__ == "__main__" or "<locals>" in value.__qualname__
+            if copied and isinstance(value, type):
+                self.classes[id(value)] = value
         return super().reducer_override(value)
 
 

@@ -14,7 +14,7 @@ MAX_PERMUTATION = 214748363
 """Past this, torch shuffles by another rule."""
 
 _BY_32, _LOW_53 = np.uint64(32), np.uint64(2**53 - 1)
-_LOOP_LIMIT = 300  # up to here, swapping in Python beats the fixed cost of the array operations
+_LOOP_LIMIT = 400  # up to here, swapping in Python beats the fixed cost of the array operations
 _STATE = np.dtype(
     {
         "names": ["seed", "left", "seeded", "next", "key"],
@@ -180,4 +180,5 @@ def weighted(draws: Draws, weights: NDArray[Any], count: int, replacement: bool)
 
 
 def _fractions(draws: Draws, count: int) -> NDArray[np.float64]:
-    return (draws.long_words(count) & _LOW_53).view(np.int64) * 2.0**-53
+    bits = (draws.long_words(count) & _LOW_53).view(np.int64)
+    return np.multiply(bits, 2.0**-53, dtype=np.float64)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, MutableSequence, Sequence
-from operator import is_
+from operator import is_, itemgetter
 from typing import Any
 
 import numpy as np
@@ -56,11 +56,7 @@ class Tensors:
             return rows
         fields: Iterable[Any]
         if family == "sequence":
-            try:
-                fields = list(zip(*rows, strict=True))
-            except ValueError:
-                lengths = sorted(set(map(len, rows)))
-                raise UnevenRows(f"rows have the lengths {show(lengths)}; {_FIX}") from None
+            fields = _transposed(rows)
         elif family == "mapping":
             fields = [[row[key] for row in rows] for key in first]
         else:
@@ -104,6 +100,17 @@ class Tensors:
         tensor = _family(type(leaf)) == "tensor"
         wanted = tensor and adapter_for(type(leaf)) in (native(), self._backend)
         return self._converted(leaf) if wanted else leaf
+
+
+def _transposed(rows: Sequence[Any]) -> list[tuple[Any, ...]]:
+    lengths = set(map(len, rows))
+    if len(lengths) > 1:
+        raise UnevenRows(f"rows have the lengths {show(sorted(lengths))}; {_FIX}")
+    width = lengths.pop()
+    if len(rows) < 32 * width:
+        return list(zip(*rows))  # noqa: B905 (checked above)
+    # zip would make an iterator per row, and so keep the garbage collector busy.
+    return [tuple(map(itemgetter(place), rows)) for place in range(width)]
 
 
 def _stacked(rows: Sequence[Any]) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from unisample.arguments import show
-from unisample.backends import adapter_for, to_numpy
+from unisample.backends import adapter_for
 from unisample.dialects.torch.kinship import Kin
 
 T_co = TypeVar("T_co", covariant=True)
@@ -50,15 +50,9 @@ class TensorDataset(Dataset[tuple[Any, ...]]):
         self.tensors = tensors
 
     def __getitem__(self, index: Any) -> tuple[Any, ...]:
-        kind = type(index)
-        if kind is list and index:
-            index = np.asarray(index)  # JAX takes no list
-        elif kind is not int and adapter_for(kind) not in (
-            None,
-            adapter_for(type(self.tensors[0])),
-        ):
-            index = to_numpy(index)
-        return tuple([tensor[index] for tensor in self.tensors])
+        if type(index) is int:
+            return tuple([tensor[index] for tensor in self.tensors])
+        return tuple([tensor[_index_for(tensor, index)] for tensor in self.tensors])
 
     def __len__(self) -> int:
         return len(self.tensors[0])
@@ -189,6 +183,14 @@ class ChainDataset(IterableDataset[Any]):
 def read_rows(dataset: Any, indices: Any) -> Any:
     batched = getattr(dataset, "__getitems__", None)
     return batched(indices) if batched else [dataset[index] for index in indices]
+
+
+def _index_for(column: Any, index: Any) -> Any:
+    """The index in a form that the column's framework takes."""
+    if hasattr(index, "tolist") and adapter_for(type(index)) is not adapter_for(type(column)):
+        index = index.tolist()
+    is_jax = hasattr(column, "at")  # which takes no list, as MindSpore takes no NumPy array
+    return np.asarray(index) if is_jax and type(index) is list and index else index
 
 
 def _require_equal(name: str, members: Sequence[Any]) -> None:

@@ -1,7 +1,7 @@
 """Reading a column at a time, where that gives what reading rows and collating them would."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,7 +13,9 @@ from unisample.datasets.base import Parts, View, parts_of
 from unisample.datasets.concat import Concat
 from unisample.datasets.gather import Columns
 from unisample.datasets.selection import Selection
+from unisample.datasets.source import Source
 from unisample.dialects.torch.collation import Tensors
+from unisample.dialects.torch.generators import native
 from unisample.dialects.torch.kinship import defined_by
 from unisample.dialects.torch.samplers import SubsetRandomSampler
 from unisample.order.keys import BLOCK
@@ -28,7 +30,7 @@ def columns_behind(dataset: Any) -> Parts | None:
     if defined_by(dataset, "__getitems__") != owner and hasattr(dataset, "__getitems__"):
         return None
     if owner == "TensorDataset":
-        return _columns(tuple(map(_array, dataset.tensors)))
+        return _columns(tuple(map(_array, dataset.tensors))) or _on_device(dataset.tensors)
     if owner == "Subset":
         if (whole := columns_behind(dataset.dataset)) is None:
             return None
@@ -40,8 +42,7 @@ def columns_behind(dataset: Any) -> Parts | None:
         return whole[0], whole[1].pick(Selection.listed(indices))
     if owner == "ConcatDataset":
         parts = [found for part in dataset.datasets if (found := columns_behind(part))]
-        ends = np.cumsum([rows.size for _, rows in parts]).tolist()
-        if ends != list(dataset.cumulative_sizes):
+        if list(accumulate(rows.size for _, rows in parts)) != list(dataset.cumulative_sizes):
             return None
         joined = Concat(parts)
         return (joined, Selection(joined.size)) if joined.layout else None
@@ -60,7 +61,8 @@ def gather(
 ) -> Iterator[Any]:
     """One pass. Indices that are not plain row numbers go to `by_row`, to mean what they may."""
     source, rows = parts
-    flat = all(len(path) == 1 and type(path[0]) is int for path, _, _ in source.layout or ())
+    paths = [path for path, _, _ in source.layout or ()]
+    flat = bool(paths) and all(len(path) == 1 for path in paths)
 
     def finish(batch: Any) -> Any:
         return tensors.tensors(batch) if flat and type(batch) is tuple else tensors.convert(batch)
@@ -119,8 +121,27 @@ def _stages(blocks: Iterable[Ints], size: int, drop_last: bool) -> Iterator[Ints
 def _columns(arrays: Any) -> Parts | None:
     if type(arrays) is tuple and (not arrays or any(array is None for array in arrays)):
         return None
-    source = Columns(arrays)
+    if type(arrays) is tuple and len(set(map(len, arrays))) > 1:
+        return None
+    source = Columns.of_arrays(arrays)
     return source, Selection(source.size)
+
+
+class _Untouched(Source):
+    """torch tensors that are on a device or carry gradients, gathered by torch."""
+
+    def __init__(self, tensors: Any) -> None:
+        self._tensors = tensors
+
+    def read(self, indices: Ints, draws: Any) -> Any:
+        return tuple([tensor[indices] for tensor in self._tensors])
+
+
+def _on_device(tensors: Any) -> Parts | None:
+    torch = native()
+    if torch is None or not tensors or not all(map(torch.is_dense, tensors)):
+        return None
+    return _Untouched(tensors), Selection(len(tensors[0]))
 
 
 def _array(column: Any) -> Any:
@@ -133,18 +154,22 @@ def _array(column: Any) -> Any:
             return None
         column = array
     numeric = column.dtype.kind in "fiubcV" and column.ndim and not column.dtype.names
-    return column if numeric else None
+    return np.asarray(column) if numeric else None
 
 
 def _own_indices(holder: Any) -> Ints | None:
     """`holder.indices` as an array. Comparing a list is far quicker than converting it again."""
     indices = holder.indices
-    if type(indices) is not list or type(holder).__hash__ is not object.__hash__:
+    if type(indices) is not list or _compares_by_value(type(holder)):
         return _index_array(indices)
     known = _ARRAYS.get(holder)
     if known is None or known[1] is None or known[0] != indices:
         known = _ARRAYS[holder] = indices[:], _index_array(indices)
     return known[1]
+
+
+def _compares_by_value(kind: Any) -> bool:
+    return kind.__hash__ is not object.__hash__
 
 
 def _index_array(indices: Any) -> Ints | None:

@@ -9,6 +9,7 @@ from unisample.dialects.torch.collation import Tensors
 from unisample.dialects.torch.dispatch import Dispatch, Terms, ahead
 from unisample.dialects.torch.gathering import columns_behind, gather
 from unisample.dialects.torch.generators import draws_of, native
+from unisample.dialects.torch.kinship import defined_by
 from unisample.dialects.torch.samplers import started
 
 
@@ -42,7 +43,11 @@ class Pass:
         window = loader.num_workers * (loader.prefetch_factor or 2)
         plain = batched and role == "collate" and not (window and loader.worker_init_fn)
         batches: Iterator[Any]
-        if plain and (parts := columns_behind(loader.dataset)) is not None:
+        if (
+            plain
+            and (window or not _tiny(loader))
+            and (parts := columns_behind(loader.dataset)) is not None
+        ):
             # A gather is quicker than fetching its result from another process.
             batches = gather(parts, loader.batch_sampler, indices, tensors, job.read)
             batches = ahead(batches, window) if window else batches
@@ -85,6 +90,12 @@ class Pass:
             repeat(None) if job.streamed else indices,
         )
         return map(here, self._dispatch)
+
+
+def _tiny(loader: Any) -> bool:
+    """Whether finding the columns behind some wrappers would take longer than reading the rows."""
+    wrapped = defined_by(loader.dataset, "__len__") in ("Subset", "ConcatDataset")
+    return wrapped and loader._tensors.name == "torch" and len(loader.dataset) <= 32
 
 
 def _role(function: Any) -> str:
