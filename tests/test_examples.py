@@ -37,3 +37,10 @@ def test_the_shuffle_plot(tmp_path):
 
 def test_whole_models_give_equal_outputs(tmp_path):
     assert run("same_weights.py", tmp_path).count("by at most") == 4
+
+
+def test_text_reaches_every_framework_alike(tmp_path):
+    output = run("docstrings.py", tmp_path)
+    assert output.count("the same loss") == 2
+    assert re.findall(r"JAX compiled (\d+)", output) == ["1", "4"]
+    assert accuracies(output)[0] > 95

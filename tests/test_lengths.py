@@ -360,3 +360,24 @@ def test_state_of_other_lengths_or_limits_is_refused(kind):
     for other, name in (kind([1, 3, 2], 8), "lengths"), (kind([1, 2, 3], 9), "9 in the state"):
         with pytest.raises(ValueError, match=name):
             kind([1, 2, 3], 8).load_state_dict(other.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("sampler", "name"),
+    [
+        (us.PackingSampler([1, 2], 8), "lengths"),
+        (us.PKSampler([1, 2], 1, 1), "labels"),
+        (us.ClassBalancedSampler([1, 2]).batch(2), "labels"),
+        (us.MixtureSampler([1, 1]).batch(2), "sizes"),
+    ],
+)
+def test_a_sampler_for_fewer_rows_is_refused(sampler, name):
+    with pytest.raises(ValueError, match=f"{name} must cover the dataset's 3 rows, got 2"):
+        us.Loader(range(3), batch_sampler=sampler)
+
+
+def test_info_has_the_indices_of_filled_batches():
+    sampler = us.BucketSampler([1, 1, 1, 9], 2, boundaries=2)
+    steps = list(us.Loader(range(4), batch_sampler=sampler, last_batch="pad", with_info=True))
+    assert [mask.tolist() for _, mask, _ in steps] == [[True, True], [True, False], [True, False]]
+    assert all(batch.tolist() == info.indices.tolist() for batch, _, info in steps)

@@ -2,6 +2,7 @@
 
 from unisample import init
 from unisample.backends import Backend, Converter
+from unisample.comparing import compare
 from unisample.datasets.arrays import ArrayDataset
 from unisample.datasets.base import RandomAccessDataset, wrap
 from unisample.datasets.batchifiers import Pad
@@ -53,6 +54,7 @@ __all__ = [
     "SubsetSampler",
     "TokenBudgetSampler",
     "WeightedRandomSampler",
+    "compare",
     "init",
     "lookup",
     "translate",

@@ -1,6 +1,9 @@
 """Shuffles within groups, for any number of groups at once."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from unisample.arguments import Ints
 from unisample.order.keys import BLOCK, derive_key, words
@@ -32,7 +35,12 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     return numbers
 
 
-def by_group(groups: Ints, key: int | None = None) -> Ints:
+def group_numbers(numbers: Ints) -> NDArray[np.integer[Any]]:
+    """The numbers in the smallest type that holds them, as one is kept for every row."""
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+def by_group(groups: NDArray[np.integer[Any]], key: int | None = None) -> Ints:
     """The indices that sort `groups`. Equal ones keep their order, or with a key are shuffled.
 
     >>> by_group(np.array([1, 0, 1, 0])).tolist()

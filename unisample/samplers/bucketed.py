@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from unisample.arguments import INT64_MAX, Ints, index_array, integer, show
 from unisample.backends import to_numpy
 from unisample.order.buckets import best_boundaries, cut_pools, in_runs, pick, pool_tops
-from unisample.order.grouped import by_group, histogram, spans
+from unisample.order.grouped import by_group, group_numbers, histogram, spans
 from unisample.order.keys import derive_key, digest
 from unisample.samplers.planned import MAX_ROW_LENGTH, Batches, PlannedSampler, TooLong
 from unisample.samplers.state import Identity
+from unisample.samplers.stream import Order
 
 
 class TokenBudgetSampler(PlannedSampler):
@@ -69,9 +70,8 @@ class TokenBudgetSampler(PlannedSampler):
             self.boundaries = tuple(tops.tolist()) or (1,)
         # Longest first, so that a batch which reaches into the next pool still fits.
         pools = len(tops) - 1 - tops.searchsorted(distinct)
-        self._pools = pools.take(codes)
-        rows = np.zeros(len(tops), np.int64)
-        np.add.at(rows, pools, counts)
+        self._pools = group_numbers(pools).take(codes)
+        rows = np.bincount(pools, counts, len(tops)).astype(np.int64)
         sizes = np.array([self._size_for(top) for top in tops[::-1].tolist()], np.int64)
         if wanted is None:
             self._sizes = cut_pools(rows, sizes, len(codes) - len(codes) % self.multiple_of)
@@ -125,9 +125,12 @@ class TokenBudgetSampler(PlannedSampler):
     def _batches(self, key: int) -> Batches:
         return self._arranged(key)[1]
 
-    def _rows(self, key: int) -> Ints:
+    def _places(self, key: int) -> Order:
         starts, batches = self._arranged(key)
-        return by_group(self._pools, derive_key("rows", key)).take(spans(starts, batches.sizes))
+        return spans(starts, batches.sizes).take
+
+    def _sorted(self, key: int) -> Ints:
+        return by_group(self._pools, derive_key("rows", key))
 
 
 class BucketSampler(TokenBudgetSampler):

@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unisample.arguments import Ints, flag, integer
-from unisample.order.grouped import by_group, histogram, spans
+from unisample.order.grouped import by_group, group_numbers, histogram, spans
 from unisample.order.keys import derive_key
 from unisample.order.packing import best_fit, coarse, next_fit
 from unisample.order.permutation import Permutation
 from unisample.samplers.planned import Batches, PlannedSampler, TooLong
 from unisample.samplers.state import Identity
+from unisample.samplers.stream import Order
 
 
 class PackingSampler(PlannedSampler):
@@ -47,12 +48,13 @@ class PackingSampler(PlannedSampler):
         if self.keep_order:
             self._sizes = next_fit(self._lengths, self.capacity)
             return
-        distinct, codes, _ = histogram(self._lengths)
+        distinct, codes, counts = histogram(self._lengths)
         distinct, merged, _ = histogram(coarse(distinct, self.capacity))
-        self._groups = (len(distinct) - 1 - merged).take(codes)  # the longest first
-        pack_of = best_fit(distinct[::-1], np.bincount(self._groups), self.capacity)
+        self._groups = group_numbers(len(distinct) - 1 - merged).take(codes)  # longest first
+        rows = np.bincount(merged, counts).astype(np.int64)
+        pack_of = best_fit(distinct[::-1], rows[::-1], self.capacity)
         # Each pack's places among the rows by length. An epoch decides which row has which.
-        self._places, self._sizes = by_group(pack_of), np.bincount(pack_of)
+        self._members, self._sizes = by_group(pack_of), np.bincount(pack_of)
 
     def identity(self) -> Identity:
         return super().identity() | {
@@ -71,9 +73,14 @@ class PackingSampler(PlannedSampler):
         sizes = np.add.reduceat(by_pack, np.arange(0, len(by_pack), self.packs))
         return Batches(sizes, sizes, short=int(len(by_pack) % self.packs > 0), packs=self.packs)
 
-    def _rows(self, key: int) -> Ints:
+    def _places(self, key: int) -> Order:
+        if self.keep_order:
+            return np.asarray
+        order, starts = self._pack_order(key), np.cumsum(self._sizes) - self._sizes
+        members, shuffled = self._members, spans(starts.take(order), self._sizes.take(order))
+        return lambda positions: members.take(shuffled.take(positions))
+
+    def _sorted(self, key: int) -> Ints:
         if self.keep_order:
             return np.arange(len(self._lengths))
-        order, starts = self._pack_order(key), np.cumsum(self._sizes) - self._sizes
-        places = self._places.take(spans(starts.take(order), self._sizes.take(order)))
-        return by_group(self._groups, derive_key("rows", key)).take(places)
+        return by_group(self._groups, derive_key("rows", key))

@@ -74,12 +74,18 @@ class PlannedSampler(BatchSampler):
         """The batches of the epoch that has this key."""
 
     @abstractmethod
-    def _rows(self, key: int) -> Ints:
-        """Their rows, end to end, as places in `_lengths`."""
+    def _places(self, key: int) -> Order:
+        """From positions in those batches, laid end to end, to places in `_sorted`."""
+
+    @abstractmethod
+    def _sorted(self, key: int) -> Ints:
+        """The rows that are kept, by number among them, in the order that places refer to."""
 
     def order(self, epoch: int) -> Order:
-        rows = self._rows(self._key(epoch))
-        return (rows if self._kept is None else self._kept.take(rows)).take
+        key = self._key(epoch)
+        rows, places = self._sorted(key), self._places(key)
+        rows = rows if self._kept is None else self._kept.take(rows)
+        return lambda positions: rows.take(places(positions))
 
     def plan(self, start: Point) -> Steps:
         if (steps := self._plans.get(start)) is None:
