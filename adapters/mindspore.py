@@ -19,7 +19,8 @@ with needs_extra("mindspore"):
 
 from mindspore import communication
 from mindspore.common.initializer import Initializer
-from mindspore.dataset import config
+from mindspore.dataset import config, transforms
+from mindspore.dataset.transforms.py_transforms_util import FuncWrapper, Implementation
 
 from unisample.adapters._mindspore_datasets import as_dataset, as_sampler, as_source
 
@@ -80,8 +81,16 @@ def set_dataset_seed(seed: int) -> None:
     config._config.set_seed(seed)  # the public setter reseeds NumPy and `random` as well
 
 
+def transforms_in(operation: Any) -> list[Any]:
+    """A pipeline takes a Compose apart."""
+    parts: list[Any] = transforms.Compose.decompose([operation])
+    return [part.transform if isinstance(part, FuncWrapper) else part for part in parts]
+
+
 def call_transform(operation: Any, seed: int, values: tuple[Any, ...]) -> Any:
     """Called outside a pipeline, a random transform starts from the dataset seed every time."""
+    if getattr(operation, "implementation", None) == Implementation.C:
+        values = tuple(map(np.asarray, values))  # as a pipeline does; a PIL image takes other code
     before = dataset_seed()
     set_dataset_seed(seed)
     try:

@@ -69,7 +69,7 @@ def buffer_shuffle(blocks: Iterable[list[T]], size: int, words: Iterator[int]) -
 def interleave(source: np.random.MT19937, sizes: Sequence[int]) -> Iterator[int]:
     """Which part gives each row. A part is drawn in proportion to the rows that it has left."""
     left, total = list(sizes), sum(sizes)
-    for point in fractions(source, total).tolist():
+    for point in fractions(source, total + 1)[:-1].tolist():  # one more is spent on the end
         parts = [part for part, count in enumerate(left) if count]
         bounds = list(accumulate(left[part] / total for part in parts))
         part = parts[bisect_left(bounds, point, hi=len(parts) - 1)]

@@ -101,7 +101,7 @@ def batched(stage: Stage, groups: Callable[[], Iterator[Items]], join: Join, pur
 
 
 def _batches(work: tuple[Work, ...], join: Join, groups: list[Any], key: int) -> Block:
-    done = []
+    done: list[tuple[Any, ...]] = []
     for items, info in groups:
         if done:
             key = derive_key("batch", key)

@@ -269,4 +269,5 @@ def _shape(value: Any) -> tuple[int, ...]:
 def _dtype(value: Any) -> np.dtype[Any]:
     if isinstance(value, dict):
         return np.dtype(object)
-    return np.dtype(value.dtype.kind if value.dtype.kind in "US" else value.dtype)
+    dtype: np.dtype[Any] = value.dtype
+    return np.dtype(dtype.kind) if dtype.kind in "US" else dtype

@@ -38,20 +38,28 @@ class Map(Node):
         listed = operations if isinstance(operations, list | tuple) else [operations]
         if not listed:
             raise ValueError(f"operations must hold at least one callable, got {operations!r}")
-        self._operations = [function_of("operations", operation) for operation in listed]
+        self._operations = [
+            part for operation in listed for part in _parts(function_of("operations", operation))
+        ]
         places = [0] if inputs is None else places_of("input_columns", inputs, child.names)
         self._layout = Layout(child.names, places, outputs)
         self.names, self._parallel = self._layout.names, parallel
-        native = [_caller(operation) is not None for operation in listed]
-        if parallel is not None and parallel.kind == "threads" and any(native):
+        native = [_caller(operation) is not None for operation in self._operations]
+        if parallel is not None and any(native):
             # They take their seed from a global, so threads are out. Having no state of the
             # user's, they may go to processes.
-            self._parallel = parallel._replace(kind="processes") if all(native) else None
+            allowed = all(native) or parallel.kind == "processes"
+            self._parallel = Parallel(parallel.width, "processes", imports=3) if allowed else None
 
     def open(self, run: Run) -> Stage:
         stage = self.children[0].ready_for(self._parallel, run)
         work = partial(_mapped, self._operations, self._layout, run.new_key())
         return stage._replace(work=(*stage.work, work), pure=False)
+
+
+def _parts(operation: Any) -> list[Any]:
+    parts_of = getattr(adapter_for(type(operation)), "transforms_in", None)
+    return [operation] if parts_of is None else parts_of(operation)
 
 
 def _caller(operation: Any) -> Any:

@@ -1,5 +1,6 @@
 """The steps that choose and order rows: repeat, shuffle, take, skip, zip and concat."""
 
+import copy
 from collections.abc import Iterator
 from itertools import chain, count, islice
 from typing import Any
@@ -150,6 +151,8 @@ class Concat(Node):
         self.sampler = sampler
         if isinstance(sampler, DistributedSampler):  # as in MindSpore, it takes their place
             self.children = tuple(child.unsampled() for child in self.children)
+        else:
+            self.children = tuple(_mixing(child, sampler) for child in self.children)
 
     def shuffled(self) -> bool:
         return isinstance(self.sampler, RandomSampler) or super().shuffled()
@@ -204,6 +207,15 @@ class Concat(Node):
             return chain.from_iterable(feed() for feed in feeds)
 
         return Stage(feed)
+
+
+def _mixing(node: Node, sampler: RandomSampler) -> Node:
+    """A copy in which each concat is read at random too, so that `a + b + c` mixes all three."""
+    twin = copy.copy(node)
+    twin.children = tuple(_mixing(child, sampler) for child in node.children)
+    if isinstance(twin, Concat):
+        twin.sampler = sampler
+    return twin
 
 
 def in_blocks(rows: Iterator[Row]) -> Iterator[Items]:

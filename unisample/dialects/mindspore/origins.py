@@ -2,8 +2,9 @@
 
 import copy
 from collections.abc import Iterator, Sized
+from dataclasses import replace
 from functools import partial
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,11 @@ from unisample.dialects.mindspore.batching import BatchInfo, batched, stack, thr
 from unisample.dialects.mindspore.ordering import in_blocks
 from unisample.dialects.mindspore.own_samplers import Sampler, as_indices
 from unisample.dialects.mindspore.reading import Gather, Slices, read_rows, stream_rows
-from unisample.dialects.mindspore.rows import Layout
+from unisample.dialects.mindspore.rows import Layout, Row
 from unisample.dialects.mindspore.running import Parallel
 from unisample.dialects.mindspore.samplers import BuiltinSampler, SequentialSampler
 from unisample.dialects.mindspore.seeding import Run
-from unisample.dialects.mindspore.splitting import Division, Part, PartSampler, pool_of
+from unisample.dialects.mindspore.splitting import VARIES, Division, Part, PartSampler, pool_of
 from unisample.dialects.mindspore.stages import Items, Node, Stage
 
 
@@ -34,7 +35,13 @@ class Streamed(Node):
         return len(range(len(self._source))[: self._limit])
 
     def open(self, run: Run) -> Stage:
-        return Stage(lambda: in_blocks(stream_rows(self._source, self.names, self._limit)))
+        def feed() -> Iterator[Items]:
+            rows = stream_rows(self._source, self.names, self._limit)
+            if run.frozen is not None:
+                rows = _unmoved(rows, *run.frozen.setdefault(id(self), ([], set())))
+            return in_blocks(rows)
+
+        return Stage(feed)
 
 
 class Indexed(Node):
@@ -47,7 +54,7 @@ class Indexed(Node):
         self.source, self.names, self.sampler, self._parallel = source, names, sampler, parallel
 
     def size(self) -> int:
-        return self.sampler._total(len(self.source))
+        return self.sampler._chain_length(len(self.source))
 
     def shuffled(self) -> bool:
         return self.sampler.is_shuffled()
@@ -56,12 +63,14 @@ class Indexed(Node):
         return self.sampler.is_sharded()
 
     def open(self, run: Run) -> Stage:
-        orders = self._orders(run)
-        if run.frozen is not None:
-            if id(self) not in run.frozen:
-                run.frozen[id(self)] = _without_repeats(next(orders))
-            orders = repeat(run.frozen[id(self)])
-        return self._stage(orders, run)
+        if run.frozen is None:
+            return self._stage(self._orders(run), run)
+        if id(self) not in run.frozen:
+            first, second = islice(self._orders(replace(run, probe=True)), 2)
+            run.frozen[id(self)] = _without_repeats(first)
+            if not np.array_equal(_flat(first), _flat(second)):
+                run.frozen[VARIES] = True
+        return self._stage(repeat(run.frozen[id(self)]), run)
 
     def unsampled(self) -> Node:
         if type(self) is not Indexed:
@@ -83,7 +92,7 @@ class Indexed(Node):
         return part
 
     def _orders(self, run: Run) -> Iterator[Any]:
-        return self.sampler._open(len(self.source), run)
+        return self.sampler._chain_orders(len(self.source), run)
 
     def _stage(self, orders: Iterator[Any], run: Run) -> Stage:
         def feed() -> Iterator[Items]:
@@ -111,7 +120,7 @@ class Grouped(Indexed):
         self._batches, self._collate_fn = sampler, collate_fn
 
     def _orders(self, run: Run) -> Iterator[Any]:
-        passes = self._batches._passes(len(self.source), run)
+        passes = self._batches._own_passes(len(self.source), run)
         return ([_batch(indices) for indices in batches] for batches in passes)
 
     def _stage(self, orders: Iterator[Any], run: Run) -> Stage:
@@ -135,11 +144,30 @@ def _without_info(collate_fn: Any, *columns: Any) -> Any:
     return collate_fn(*columns[:-1])
 
 
+def _flat(order: Any) -> Any:
+    return np.concatenate(order) if isinstance(order, list) else order
+
+
 def _without_repeats(order: Any) -> Any:
-    indices = np.concatenate(order) if isinstance(order, list) else order
+    indices = _flat(order)
     if len(np.unique(indices)) < len(indices):
         raise _leak("a sampler that gives some rows twice")
     return order
+
+
+def _unmoved(rows: Iterator[Row], first: list[int], known: set[int]) -> Iterator[Row]:
+    """Under a split, a row is known only by its place. So refuse one that turns up elsewhere."""
+    for place, row in enumerate(rows):
+        mark = hash(tuple([repr(v) if isinstance(v, dict) else v.tobytes() for v in row]))
+        if place == len(first):
+            first.append(mark)
+            known.add(mark)
+        elif mark != first[place] and mark in known:
+            raise ValueError(
+                "the source gives its rows in another order on each pass, so the parts of a split "
+                "would share rows; let it keep one order, and call shuffle on the parts"
+            )
+        yield row
 
 
 def _leak(cause: str) -> ValueError:

@@ -53,9 +53,9 @@ class Sampler(BuiltinSampler):
         return list(islice(self, self.num_samples or None))
 
     def get_num_samples(self) -> int:
-        return self.num_samples or self._length(self.dataset_size)
+        return self.num_samples or self._pass_length(self.dataset_size)
 
-    def _copy(self, size: int, probe: bool) -> "Sampler":
+    def _working_copy(self, size: int, probe: bool) -> "Sampler":
         try:
             twin = copy.deepcopy(self, {id(self.child_sampler): self.child_sampler})
         except TypeError:  # it holds a lock or a file; MindSpore shares such a sampler too
@@ -63,17 +63,17 @@ class Sampler(BuiltinSampler):
         twin.dataset_size = size
         return twin
 
-    def _length(self, size: int) -> int:
-        return self.num_samples or len(self._copy(size, True).get_indices())
+    def _pass_length(self, size: int) -> int:
+        return self.num_samples or len(self._working_copy(size, True).get_indices())
 
-    def _passes(self, size: int, run: Run) -> Iterator[Any]:
+    def _own_passes(self, size: int, run: Run) -> Iterator[Any]:
         # MindSpore counts a pass first, which moves any global generator that the sampler uses.
         if not run.probe:
-            self._length(size)
-        return _passes_of(self._copy(size, run.probe))
+            self._pass_length(size)
+        return _passes_of(self._working_copy(size, run.probe))
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
-        return map(as_indices, self._passes(size, run))
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
+        return map(as_indices, self._own_passes(size, run))
 
 
 class IterSampler(Sampler):
@@ -87,17 +87,18 @@ class IterSampler(Sampler):
         self.sampler = sampler
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.sampler)
+        indices: Iterator[Any] = iter(self.sampler)
+        return indices
 
-    def _length(self, size: int) -> int:
+    def _pass_length(self, size: int) -> int:
         if isinstance(self.sampler, Stream):
             return min(len(self.sampler), self.num_samples or INT64_MAX)
-        return super()._length(size)
+        return super()._pass_length(size)
 
-    def _copy(self, size: int, probe: bool) -> Sampler:
+    def _working_copy(self, size: int, probe: bool) -> Sampler:
         # unisample's samplers keep their own epoch, which a copy would hide.
         shared = isinstance(self.sampler, Stream) and not probe
-        return self if shared else super()._copy(size, probe)
+        return self if shared else super()._working_copy(size, probe)
 
 
 def _refuse_one_shot(sampler: Any) -> None:
@@ -154,7 +155,7 @@ def choose(
     if shard is None or shard[0] == 1:
         return _plain(sampler, num_samples)
     whole = _plain(sampler, None)
-    if (length := whole._total(size)) < size:
+    if (length := whole._chain_length(size)) < size:
         raise ValueError(
             f"num_shards={shard[0]} needs a sampler over all {size} rows, got one of {length}, "
             "which may be a shard already. If it is, leave out num_shards and shard_id; if not, "

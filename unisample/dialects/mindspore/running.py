@@ -31,6 +31,11 @@ _NOWHERE = np.zeros(1, np.int64)
 class Parallel(NamedTuple):
     width: int
     kind: str
+    imports: float = 0.0
+    """The seconds that a process must first spend on importing a framework."""
+
+    def merged(self, other: "Parallel") -> "Parallel":
+        return Parallel(max(self.width, other.width), self.kind, max(self.imports, other.imports))
 
 
 def parallel_of(num_parallel_workers: Any, python_multiprocessing: Any) -> Parallel | None:
@@ -87,6 +92,7 @@ class Runner:
         self._spent += seconds
         left = 0 if self._size is None else (self._size - done) * seconds / items
         pool, task = PAYS[parallel.kind]
+        pool += 2 * parallel.imports  # two workers win back only half of the time
         # Where the end is unknown, as much work is taken to lie ahead as lies behind.
         if self._trials < _TRIALS or seconds < task or max(left, self._spent - pool) < pool:
             return

@@ -39,9 +39,10 @@ def shuffles(shuffle: Any) -> bool:
 class BuiltinSampler:
     """A sampler picks among the rows that its child gives, or else among the source's."""
 
+    # The private names are long, so that a user's subclass does not take one by chance.
     child_sampler: "BuiltinSampler | None" = None
     num_samples: int | None = None
-    _random = False
+    _shuffles_rows = False
 
     def __init__(self, num_samples: int | None = None) -> None:
         self.num_samples = None if num_samples is None else integer("num_samples", num_samples)
@@ -60,42 +61,46 @@ class BuiltinSampler:
         return min((n for n in (self.num_samples, below) if n is not None), default=None)
 
     def get_shuffle_mode(self) -> Shuffle:
-        return Shuffle.GLOBAL if self._random else Shuffle.FALSE
+        return Shuffle.GLOBAL if self._shuffles_rows else Shuffle.FALSE
 
     def is_shuffled(self) -> bool:
-        return self._random or (self.child_sampler is not None and self.child_sampler.is_shuffled())
+        return self._shuffles_rows or (
+            self.child_sampler is not None and self.child_sampler.is_shuffled()
+        )
 
     def is_sharded(self) -> bool:
         return self.child_sampler is not None and self.child_sampler.is_sharded()
 
-    def _length(self, size: int) -> int:
+    def _pass_length(self, size: int) -> int:
         """How many of `size` rows a pass takes. As in MindSpore, 0 and too many both mean all."""
         return min(self.num_samples or size, size)
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         """Each pass's choice among `size` rows, without end."""
         raise NotImplementedError
 
-    def _pool(self, size: int) -> Ints | None:
+    def _drawable_rows(self, size: int) -> Ints | None:
         """The rows that may come up, if each pass is a new draw that can repeat some."""
         return None
 
-    def _total(self, size: int) -> int:
-        """`_length`, through the children."""
-        return self._length(size if self.child_sampler is None else self.child_sampler._total(size))
+    def _chain_length(self, size: int) -> int:
+        """`_pass_length`, through the children."""
+        return self._pass_length(
+            size if self.child_sampler is None else self.child_sampler._chain_length(size)
+        )
 
-    def _open(self, size: int, run: Run) -> Iterator[Ints]:
-        """`_orders`, through the children."""
+    def _chain_orders(self, size: int, run: Run) -> Iterator[Ints]:
+        """`_own_orders`, through the children."""
         if self.child_sampler is None:
-            return self._orders(size, run)
-        return self._among(self.child_sampler._open(size, run), run)
+            return self._own_orders(size, run)
+        return self._among(self.child_sampler._chain_orders(size, run), run)
 
     def _among(self, offers: Iterator[Ints], run: Run) -> Iterator[Ints]:
         size = None
         for offered in offers:
             if len(offered) != size:
                 size = len(offered)
-                orders = self._orders(size, run)
+                orders = self._own_orders(size, run)
             yield offered[next(orders)]
 
 
@@ -106,20 +111,20 @@ class SequentialSampler(BuiltinSampler):
         super().__init__(num_samples)
         self.start_index = None if start_index is None else integer("start_index", start_index)
 
-    def _length(self, size: int) -> int:
-        return super()._length(max(size - (self.start_index or 0), 0))
+    def _pass_length(self, size: int) -> int:
+        return super()._pass_length(max(size - (self.start_index or 0), 0))
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         start = self.start_index or 0
         if start and start >= size:
             raise ValueError(f"start_index must be below the dataset's {size} rows, got {start}")
-        return repeat(np.arange(start, start + self._length(size)))
+        return repeat(np.arange(start, start + self._pass_length(size)))
 
 
 class RandomSampler(BuiltinSampler):
     """The rows in a random order, which changes with each pass of one iterator."""
 
-    _random = True
+    _shuffles_rows = True
 
     def __init__(
         self,
@@ -134,13 +139,13 @@ class RandomSampler(BuiltinSampler):
             )
         self.replacement, self.shuffle = flag("replacement", replacement), shuffle
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
-        length, seeds = self._length(size), count(run.order_seed())
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
+        length, seeds = self._pass_length(size), count(run.order_seed())
         if self.replacement:
             return (integers(seed, size, length) for seed in seeds)
         return (order[:length] for order in _reshuffled(np.arange(size), seeds))
 
-    def _pool(self, size: int) -> Ints | None:
+    def _drawable_rows(self, size: int) -> Ints | None:
         return np.arange(size) if self.replacement else None
 
 
@@ -161,21 +166,21 @@ class SubsetSampler(BuiltinSampler):
     def get_num_samples(self) -> int:
         return min(super().get_num_samples() or len(self.indices), len(self.indices))
 
-    def _length(self, size: int) -> int:
-        return super()._length(len(self.indices))
+    def _pass_length(self, size: int) -> int:
+        return super()._pass_length(len(self.indices))
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
-        return repeat(index_array("indices", self.indices[: self._length(size)], size))
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
+        return repeat(index_array("indices", self.indices[: self._pass_length(size)], size))
 
 
 class SubsetRandomSampler(SubsetSampler):
     """The rows at the first `num_samples` of `indices`, shuffled."""
 
-    _random = True
+    _shuffles_rows = True
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         seeds = iter(run.order_seed, None)
-        return _reshuffled(next(super()._orders(size, run)), seeds)
+        return _reshuffled(next(super()._own_orders(size, run)), seeds)
 
 
 class DistributedSampler(BuiltinSampler):
@@ -195,7 +200,7 @@ class DistributedSampler(BuiltinSampler):
         super().__init__(num_samples)
         self.num_shards = integer("num_shards", num_shards, 1)
         self.shard_id = integer("shard_id", shard_id, 0, self.num_shards - 1)
-        self._random = shuffles(shuffle)
+        self._shuffles_rows = shuffles(shuffle)
         self.shuffle = self.get_shuffle_mode()
         self._seeds = seeding.current()
         self.set_offset(offset)
@@ -215,16 +220,16 @@ class DistributedSampler(BuiltinSampler):
             places = range((self.shard_id - self.offset) % self.num_shards, size, self.num_shards)
         return places[: self.num_samples or None]
 
-    def _length(self, size: int) -> int:
+    def _pass_length(self, size: int) -> int:
         return len(self._places(size))
 
-    def _open(self, size: int, run: Run) -> Iterator[Ints]:
-        return super()._open(size, run.on_all_ranks() if self.num_shards > 1 else run)
+    def _chain_orders(self, size: int, run: Run) -> Iterator[Ints]:
+        return super()._chain_orders(size, run.on_all_ranks() if self.num_shards > 1 else run)
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         span = self._places(size)
         places = np.arange(span.start, span.stop, span.step) % max(size, 1)
-        if not self._random:
+        if not self._shuffles_rows:
             return repeat(places)
         seeds = count(self._seeds.of(run.backend) + 1)
         return (order[places] for order in _reshuffled(np.arange(size), seeds))

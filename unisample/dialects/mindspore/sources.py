@@ -129,7 +129,7 @@ class GeneratorDataset(Dataset):
         node = self._indexed("indexing")
         if vars(self).get("_ordered", (None,))[0] is not node.sampler:
             run = Run.start(self._backend, probe=True)
-            self._ordered = node.sampler, next(node.sampler._open(len(self.source), run))
+            self._ordered = node.sampler, next(node.sampler._chain_orders(len(self.source), run))
         return self.source[int(self._ordered[1][integer("index", index)])]
 
     def _indexed(self, action: str) -> Indexed:

@@ -11,11 +11,14 @@ import numpy as np
 from unisample.arguments import Ints, integer, show
 from unisample.dialects.mindspore.ordering import shuffled
 from unisample.dialects.mindspore.samplers import BuiltinSampler
-from unisample.dialects.mindspore.seeding import Run, Tally, spare_seed
+from unisample.dialects.mindspore.seeding import UNSEEDED, Run, Tally, spare_seed
 from unisample.dialects.mindspore.stages import Items, Node, Stage, window
 from unisample.order.keys import derive_key, digest
 from unisample.order.mindspore_draws import permutation
 from unisample.order.mindspore_streams import wide_twister
+
+VARIES = 0
+"""A key of `Run.frozen`, there if a source's order would have changed with each pass."""
 
 _BUFFER = 10000  # MindSpore's
 _REDRAWS = 1000
@@ -59,7 +62,7 @@ class Division:
     def run(self, run: Run) -> Run:
         """A run in which every order is the same, whichever part asks and whenever."""
         if self._run is None:
-            seed = self._spare if run.seed is None else run.seed
+            seed = self._spare if run.seed in (None, UNSEEDED) else run.seed
             self._run = replace(run, seed=seed, frozen={}, tally=Tally())
         return replace(self._run, key=run.new_key(), probe=run.probe)
 
@@ -67,7 +70,7 @@ class Division:
         if self.first is not None:
             return
         fixed = replace(self.run(run), probe=True)
-        first = rows = next(sampler._open(size, fixed))
+        first = rows = next(sampler._chain_orders(size, fixed))
         if len(first) != sum(self.sizes):
             raise ValueError(
                 f"the dataset had {sum(self.sizes)} rows when it was split and has {len(first)} "
@@ -95,11 +98,11 @@ def pool_of(sampler: BuiltinSampler, size: int) -> Ints | None:
     """The rows that a sampler may draw, if it, or one under it, draws anew for each pass."""
     child = sampler.child_sampler
     if child is None:
-        return sampler._pool(size)
-    pool, own = pool_of(child, size), sampler._pool(child._total(size))
+        return sampler._drawable_rows(size)
+    pool, own = pool_of(child, size), sampler._drawable_rows(child._chain_length(size))
     if pool is not None or own is None:
         return pool
-    return np.unique(next(child._open(size, Run(None, 0, None, 0, probe=True)))[own])
+    return np.unique(next(child._chain_orders(size, Run(None, 0, None, 0, probe=True)))[own])
 
 
 class PartSampler(BuiltinSampler):
@@ -107,15 +110,15 @@ class PartSampler(BuiltinSampler):
 
     def __init__(self, whole: BuiltinSampler, division: Division, number: int) -> None:
         self._whole, self._division, self._number = whole, division, number
-        self._random = division.randomize or whole.is_shuffled()
+        self._shuffles_rows = division.randomize or whole.is_shuffled()
 
-    def _length(self, size: int) -> int:
+    def _pass_length(self, size: int) -> int:
         return self._division.sizes[self._number]
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         division = self._division
         division.settle(self._whole, size, run)
-        members, wholes = division.members[self._number], self._whole._open(size, run)
+        members, wholes = division.members[self._number], self._whole._chain_orders(size, run)
         if division.redrawn:
             return (self._drawn(members, wholes) for _ in count())
         # The part is reshuffled whenever the whole would have been.
@@ -128,7 +131,7 @@ class PartSampler(BuiltinSampler):
 
     def _drawn(self, members: Ints, wholes: Iterator[Ints]) -> Ints:
         """The whole's draws of this part's rows, until there are enough."""
-        length, kept = self._length(0), np.empty(0, np.int64)
+        length, kept = self._pass_length(0), np.empty(0, np.int64)
         for whole in islice(wholes, _REDRAWS):
             kept = np.append(kept, whole[np.isin(whole, members)])
             if len(kept) >= length:
@@ -159,7 +162,8 @@ class Part(Node):
             if division.randomize:
                 blocks = shuffled(blocks, _BUFFER, wide_twister(fixed.order_seed()))
             blocks = window(blocks, start, stop - start)
-            if child.shuffled() and (number or run.seed != fixed.seed):
+            varies = child.shuffled() or VARIES in (fixed.frozen or {})
+            if varies and (number or run.seed != fixed.seed):
                 seed = derive_key("part", run.order_seed(), self._number, number)
                 blocks = shuffled(blocks, _BUFFER, wide_twister(seed))
             return blocks

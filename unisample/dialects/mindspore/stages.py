@@ -99,7 +99,7 @@ class Node(ABC):
         ):
             stage = self.finish(stage, run)
         if parallel is not None and stage.parallel is not None:
-            parallel = max(parallel, stage.parallel)
+            parallel = parallel.merged(stage.parallel)
         return stage._replace(parallel=parallel)
 
     def rows(self, run: Run) -> Callable[[], Iterator[Row]]:

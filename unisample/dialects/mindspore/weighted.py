@@ -21,31 +21,31 @@ class WeightedRandomSampler(BuiltinSampler):
     later pass is a new one, also in a new iterator.
     """
 
-    _random = True
+    _shuffles_rows = True
 
     def __init__(
         self, weights: Any, num_samples: int | None = None, replacement: bool = True
     ) -> None:
         super().__init__(num_samples)
-        self.weights = [weights] if isinstance(weights, numbers.Number) else weights
+        self.weights: Any = [weights] if isinstance(weights, numbers.Number) else weights
         self.replacement = flag("replacement", replacement)
         self._weights = _checked(self.weights)
         self._passes = _Passes()
 
-    def _length(self, size: int) -> int:
-        length = super()._length(size)
+    def _pass_length(self, size: int) -> int:
+        length = super()._pass_length(size)
         return length if self.replacement else min(length, int(np.count_nonzero(self._weights)))
 
-    def _pool(self, size: int) -> Ints | None:
+    def _drawable_rows(self, size: int) -> Ints | None:
         return np.flatnonzero(self._weights)
 
-    def _orders(self, size: int, run: Run) -> Iterator[Ints]:
+    def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         if len(self._weights) > size:
             raise ValueError(
                 f"weights must hold at most one value per row, got {len(self._weights)} for the "
                 f"dataset's {size} rows"
             )
-        draw, length = weighted if self.replacement else weighted_distinct, self._length(size)
+        draw, length = weighted if self.replacement else weighted_distinct, self._pass_length(size)
         return (draw(seed, self._weights, length) for seed in self._passes.seeds(run))
 
 
