@@ -66,10 +66,17 @@ def process_group(group: Any, device: Any) -> tuple[int, int]:
 
 
 def seed_globally(seed: int) -> None:
-    states = random.getstate(), np.random.get_state()  # set_seed reseeds these two as well
+    """MindSpore's weights come from NumPy's global generator, so that is seeded too, unless the
+    program has seeded it itself. Python's is left alone."""
+    state, own = random.getstate(), np.random.get_bit_generator()
+    seeded = own.seed_seq is None  # as after numpy.random.seed
+    numpy_state = np.random.get_state(legacy=False)
+    np.random.set_bit_generator(np.random.MT19937())  # for set_seed to reseed
     mindspore.set_seed(seed % 2**32)
-    random.setstate(states[0])
-    np.random.set_state(states[1])
+    random.setstate(state)
+    np.random.set_bit_generator(own if seeded else np.random.MT19937(seed))
+    if seeded:
+        np.random.set_state(numpy_state)
 
 
 def dataset_seed() -> int:

@@ -6,7 +6,17 @@ import warnings
 
 from benchmarks.timing import HEADER, line
 
-GROUPS = ("samplers", "arrays", "datasets", "chunks", "weights")
+GROUPS = (
+    "samplers",
+    "arrays",
+    "datasets",
+    "chunks",
+    "weights",
+    "planning",
+    "dialects",
+    "mindspore_dialect",
+    "porting",
+)
 KNOWN = (*GROUPS, "cuda")
 
 

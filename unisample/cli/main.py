@@ -12,12 +12,13 @@ from pathlib import Path
 import msgspec
 
 from unisample import __version__, tables
+from unisample.cli import compare, port
 from unisample.cli.terminal import printable, table_lines
 from unisample.tables.schema import COLUMNS, PYTHON_COLUMNS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit status: 0, 1 for drift or an inexact translation, or 2 for bad input."""
+    """The exit status: 0, 1 for a result that needs attention, or 2 for bad input."""
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -59,6 +60,9 @@ def _parser() -> argparse.ArgumentParser:
     reference = commands.add_parser("reference", help="write reference.md and reference.html")
     reference.add_argument("folder", type=Path)
     reference.set_defaults(run=_reference)
+
+    port.add_to(commands)
+    compare.add_to(commands)
 
     for command in (lookup, translate, conform, reference):
         command.add_argument("--tables", metavar="DIR", help="use only the tables in this folder")

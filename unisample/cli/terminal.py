@@ -8,9 +8,9 @@ from unisample.tables.schema import TITLES, Case, Column, Table
 from unisample.tables.text import api_text, grids, outcome_text, setting_text
 
 
-def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that a table cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+def printable(text: str, keep: str = "\n") -> str:
+    """Text with its control characters spelt out, so that a file cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 
 
 def table_lines(table: Table, target: Column | None = None) -> Iterator[str]:

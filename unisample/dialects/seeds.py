@@ -8,9 +8,9 @@ from unisample import backends, init
 def seed_models(seed: int, backend: str) -> None:
     """Seed `unisample.init`, the backend, and any other framework that unported code has loaded.
 
-    The global generators of NumPy and `random` stay as they are.
+    What the program has seeded in NumPy or `random` stays as it is.
     """
     init.seed(seed)
     for name in backends.FRAMEWORKS:
-        if name == backend or name in sys.modules:
+        if name == backend or sys.modules.get(name):
             getattr(backends.adapter(name), "seed_globally", lambda seed: None)(seed)

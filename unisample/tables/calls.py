@@ -15,17 +15,15 @@ def bind(node: ast.expr, table: Table, column: Column) -> Values:
         return {}
     if not isinstance(node, ast.Call):
         raise ValueError(f"{api.name} must be called: add its arguments in parentheses")
-    if any(isinstance(a, ast.Starred) for a in node.args) or any(
-        k.arg is None for k in node.keywords
-    ):
-        raise ValueError(
-            "what * or ** holds is not known without running it; write the arguments out"
-        )
     named = {s.name: s for s in table.spellings(column).values() if s.name}
     order = sorted(
         (n for n, s in named.items() if s.position is not None),
         key=lambda n: named[n].position or 0,
     )
+    if is_splatted(node) and not (order[:1] == ["*size"] and all(k.arg for k in node.keywords)):
+        raise ValueError(
+            "what * or ** holds is not known without running it; write the arguments out"
+        )
     positional = [node.func.value, *node.args] if api.form == "method" else node.args  # type: ignore[attr-defined]
     given: Values = {str(keyword.arg): keyword.value for keyword in node.keywords}
     required = [n for n, s in named.items() if s.default is None and not n.startswith("*")]
@@ -56,6 +54,10 @@ def bind(node: ast.expr, table: Table, column: Column) -> Values:
     if missing := [name for name in required if name not in given]:
         raise ValueError(f"{api.name} needs the argument {missing[0]}")
     return given
+
+
+def is_splatted(call: ast.Call) -> bool:
+    return ast.Starred in map(type, call.args) or any(k.arg is None for k in call.keywords)
 
 
 def default_of(spelling: Spelling) -> ast.expr | None:

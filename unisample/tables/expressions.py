@@ -171,7 +171,7 @@ def _plain_call(node: ast.expr) -> ast.expr:
 
 def _sizes(node: ast.expr) -> ast.expr:
     alone = isinstance(node, ast.Tuple) and len(node.elts) == 1 and _number(node.elts[0]) is None
-    return node.elts[0] if alone else node  # type: ignore[attr-defined]
+    return node.elts[0] if alone and type(node.elts[0]) is not ast.Starred else node  # type: ignore[attr-defined]
 
 
 _HELPERS: dict[str, Callable[..., ast.expr]] = {  # docs/tables.md says what each does

@@ -42,10 +42,11 @@ def lookup(name: str, to: str | None = None, *, tables: Folder = None) -> list[T
 
 def mentioning(word: str, tables: Folder) -> list[Table]:
     """The tables that have the word, those whose concept is most like it first."""
-    return sorted(
-        load_all(tables, word).values(),
-        key=lambda table: -difflib.SequenceMatcher(None, word.lower(), table.concept).ratio(),
-    )
+    return sorted(load_all(tables, word).values(), key=lambda table: -likeness(word, table))
+
+
+def likeness(word: str, table: Table) -> float:
+    return difflib.SequenceMatcher(None, word.lower(), table.concept).ratio()
 
 
 def names_api(name: str, api: Api) -> bool:

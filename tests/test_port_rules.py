@@ -1,0 +1,315 @@
+"""What each call becomes, and how names are followed."""
+
+import ast
+import textwrap
+
+import pytest
+
+from unisample.port.job import Options
+from unisample.port.module import port_module
+
+TORCH = "import functools\nimport torch\nfrom torch import nn\nfrom torch.utils import data\n"
+MINDSPORE = (
+    "import mindspore as ms\nimport mindspore.dataset as ds\nfrom mindspore import nn, ops\n"
+    "import mindspore.common.initializer as I\n"
+)
+JAX = "import jax\nimport flax.linen as nn\n"
+
+
+def ported(code, to="mindspore", native=False):
+    """The new code and the verdicts. Every port must parse, and be final."""
+    result = port_module(textwrap.dedent(code), Options(to, native, native))
+    new = result.text.edited(result.edits)
+    ast.parse(new)
+    assert port_module(new, Options(to, native, native)).edits == []
+    return new, [call.verdict.code for call in result.calls]
+
+
+def set_data(initializer):
+    return f"m.w.set_data(ms_init.initializer(ms_init.{initializer}, m.w.shape, m.w.dtype))"
+
+
+@pytest.mark.parametrize(
+    ("head", "to", "old", "new", "codes"),
+    [
+        (TORCH, "mindspore", *row)
+        for row in [
+            ("nn.init.normal_(m.w)", set_data("Normal(sigma=1.0, mean=0.0)"), "other-values"),
+            (
+                "nn.init.normal_(m.w.data, 1, .02)",
+                set_data("Normal(sigma=.02, mean=1)"),
+                "other-values",
+            ),
+            ("nn.init.uniform_(m.w, -k, k)", set_data("Uniform(scale=k)"), "other-values"),
+            ("nn.init.uniform_(m.w)", "us_init.uniform_(m.w)", "other-values"),
+            ("nn.init.uniform_(m.w, -a, b)", "us_init.uniform_(m.w, -a, b)", "other-values"),
+            ("nn.init.constant(m.w, 2)", set_data("Constant(2)"), "same"),
+            ("nn.init.zeros_(m.w[0])", "us_init.zeros_(m.w[0])", "same"),
+            ("nn.init.zeros_(layer().w)", "us_init.zeros_(layer().w)", "same"),
+            ("nn.init.normal_(m.w, **kw)", "us_init.normal_(m.w, **kw)", "other-values"),
+            (
+                "nn.init.kaiming_normal_(m.w, nonlinearity='selu')",
+                "us_init.kaiming_normal_(m.w, nonlinearity='selu')",
+                "other-values",
+            ),
+            (
+                "functools.partial(nn.init.normal_, std=2)",
+                "functools.partial(us_init.normal_, std=2)",
+                "",
+            ),
+            (
+                "nn.init.normal_(m.w, generator=g)",
+                set_data("Normal(sigma=1.0, mean=0.0)"),
+                "own-generator",
+            ),
+            ("nn.init.eye_(m.w[0])", None, "no-counterpart"),
+            ("nn.init.normal_(m.w, sigma=1)", None, "arguments"),
+            ("getattr(nn.init, name)", None, "dynamic"),
+            ("torch.randn(2, *s)", "mindspore.ops.randn((2, *s))", "other-values"),
+            ("torch.randn(2, requires_grad=True)", None, "no-counterpart"),
+            ("torch.randperm(4, device=d)", "torch_data.randperm(4)", "other-values"),
+            ("torch.randperm(4, generator=g)", "torch_data.randperm(4, generator=g)", "same"),
+            ("torch.manual_seed(s)", "torch_data.manual_seed(s)", "seed"),
+            ("torch.Generator('cuda')", "torch_data.Generator('cuda')", "option"),
+            ("data.DataLoader(d, 2)", "torch_data.DataLoader(d, 2)", "same"),
+            ("data.DataLoader(d, 2, s)", "torch_data.DataLoader(d, 2, s)", "global-generator"),
+            ("data.DataLoader(d, **kw)", "torch_data.DataLoader(d, **kw)", "global-generator"),
+            ("data.DataLoader(d, size=2)", "torch_data.DataLoader(d, size=2)", "option"),
+            ("data._utils.collate.default_collate(r)", "torch_data.default_collate(r)", "same"),
+        ]
+    ]
+    + [
+        (TORCH, "jax", *row)
+        for row in [
+            ("torch.randn(*s)", 'us_init.normal((*s,), backend="jax")', "other-values"),
+            (
+                "nn.init.ones_(m.w)",
+                'm.w = us_init.ones(m.w.shape, dtype=m.w.dtype, backend="jax")',
+                "in-place",
+            ),
+            ("f(nn.init.ones_(w))", None, "no-counterpart"),
+            ("(nn.init.ones_(w))", None, "no-counterpart"),
+        ]
+    ]
+    + [
+        (MINDSPORE, "torch", *row)
+        for row in [
+            (
+                "w.set_data(I.initializer(I.Normal(0, 1), w.shape))",
+                "torch.nn.init.normal_(w, mean=1, std=0)",
+                "other-values other-values",
+            ),
+            (
+                "I.initializer('Uniform', 3, ms.float16)",
+                "torch.nn.init.uniform_(torch.empty(3, dtype=torch.float16), a=-0.07, b=0.07)",
+                "other-values",
+            ),
+            (
+                "I.Uniform(a + b)",
+                "functools.partial(torch.nn.init.uniform_, a=-(a + b), b=a + b)",
+                "initializer-object",
+            ),
+            ("I.initializer(kind, 3)", None, "dynamic"),
+            ("isinstance(x, I.Initializer)", None, "no-counterpart"),
+            (
+                "ops.uniform(s, to_tensor(1), ms.Tensor(2))",
+                "torch.nn.init.uniform_(torch.empty(s), a=float(to_tensor(1)), b=2)",
+                "other-values",
+            ),
+            (
+                "ops.multinomial(w, 2)",
+                "torch.multinomial(w, num_samples=2, replacement=True)",
+                "other-values",
+            ),
+            ("ops.randperm(3)", "torch.randperm(3)", "own-generator"),
+            ("ds.WeightedRandomSampler(w)", "ms_data.WeightedRandomSampler(w)", "mended"),
+            ("ds.PKSampler(2)", "ms_data.PKSampler(2)", "option"),
+            (
+                "ds.NumpySlicesDataset(x).batch(2).save(p)",
+                "ms_data.NumpySlicesDataset(x).batch(2).save(p)",
+                "same same option",
+            ),
+            ("ds.MnistDataset(p).batch(2)", None, ""),
+        ]
+    ]
+    + [
+        (JAX, "torch", *row)
+        for row in [
+            (
+                "jax.nn.initializers.lecun_normal()(jax.random.key(3), s)",
+                'us_init.lecun_normal(s, layout="jax", seed=3, backend="torch")',
+                "other-values other-values",
+            ),
+            (
+                "nn.Dense(3, kernel_init=nn.initializers.xavier_uniform())",
+                "nn.Dense(3, kernel_init=torch.nn.init.xavier_uniform_)",
+                "initializer-object",
+            ),
+            (
+                "nn.Dense(3, bias_init=nn.initializers.truncated_normal(0.5))",
+                "nn.Dense(3, bias_init=functools.partial(torch.nn.init.trunc_normal_, std=0.5, "
+                "a=-1.0, b=1.0))",
+                "initializer-object",
+            ),
+            ("nn.Dense(3, kernel_init=nn.initializers.he_normal())", None, "no-counterpart"),
+            ("nn.Embed(3, embedding_init=nn.initializers.lecun_normal())", None, "no-counterpart"),
+            ("jax.random.normal(key, s)", None, "key"),
+            ("jax.random.split(jax.random.PRNGKey(0))", None, "key"),
+        ]
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_calls(head, to, old, new, codes):
+    code, found = ported(f"{head}{old}\n", to)
+    assert code.splitlines()[-1] == (new or old)
+    assert sorted(found) == sorted(codes.split())
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from torch.utils.data import DataLoader as L\nL(d)",
+        "from torch.utils.data.dataloader import DataLoader\nDataLoader(d)",
+        "from torch.utils.data import *\nDataLoader(d)",
+        "from torch import utils\nutils.data.DataLoader(d)",
+        "import torch as t\nmodule = t.utils.data\nmodule.DataLoader(d)",
+        "import torch\nLoader = torch.utils.data.DataLoader\nLoader(d)",
+        "def f():\n    import torch.utils.data as x\n    return lambda: x.DataLoader(d)",
+        "import torch.utils.data as data\nfor data in data.DataLoader(d):\n    data.DataLoader(d)",
+        "import torch.utils.data as data\nx = [data for data in data.DataLoader(d)]",
+        "import torch.utils.data as data\ndata = data.DataLoader(d)\ndata.DataLoader(d)",
+        "import torch\ndef f(torch=torch.utils.data.DataLoader(d)):\n    torch.randn(1)",
+        "import torch\nclass A:\n    torch = 1\n    def f(self): torch.utils.data.DataLoader(d)",
+        "try:\n    import torch\nexcept ImportError:\n    torch = None\n"
+        "def f(): torch.utils.data.DataLoader(d)",
+        "def f():\n    global data\n    from torch.utils import data\ndata.DataLoader(d)",
+        "import torch\nprint(f'{len(torch.utils.data.DataLoader(d))}')",
+    ],
+)
+def test_names_resolve_through_imports_and_aliases(code):
+    new, codes = ported(code, "jax")
+    assert codes == ["same"]
+    assert "unisample.dialects.torch" in new
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from mine import DataLoader\nimport torch\nDataLoader(d)",
+        "from .torch.utils.data import DataLoader\nDataLoader(d)",
+        "import mindspore\nclass DistributedSampler: ...\nDistributedSampler(1, 0).batch(2)",
+        "import torch\ndef f(torch):\n    torch.manual_seed(1)",
+        "import torch\ndef f():\n    torch.manual_seed(1)\n    torch = 3",
+        "import torch\n'torch.manual_seed(1)'  # torch.manual_seed(1)",
+        "from torch.nn.init import *\ndef normal_(w): ...\nnormal_(w)",
+        "from timm.layers import trunc_normal_\ntrunc_normal_(w)",
+    ],
+)
+def test_spelling_alone_changes_nothing(code):
+    assert ported(code, "jax") == (code, [])
+
+
+def test_a_name_with_two_meanings_is_refused():
+    code = "if x:\n    from torch.nn import init\nelse:\n    from mine import init\ninit.ones_(w)\n"
+    new, codes = ported(code)
+    assert codes == ["dynamic"]
+    assert new.replace(new.splitlines(keepends=True)[-2], "") == code
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "import os, torch  # both\ntorch.manual_seed(1)\n",
+            "from unisample.dialects.torch import on_jax as torch_data\nimport os  # both\n"
+            "torch_data.manual_seed(1)\n",
+        ),
+        (
+            "import torch\nimport torch.utils.data\ntorch.utils.data.Subset(torch.ones(1), [])\n",
+            "from unisample.dialects.torch import on_jax as torch_data\nimport torch\n"
+            "torch_data.Subset(torch.ones(1), [])\n",
+        ),
+        (
+            "from torch.utils.data import (\n    Dataset,  # base\n    Subset,\n)\n",
+            "from unisample.dialects.torch.on_jax import (\n    Dataset,  # base\n    Subset,\n)\n",
+        ),
+        (
+            "import torch\n__all__ = ['torch']\ntorch_data = torch.manual_seed(1)\n",
+            "from unisample.dialects.torch import on_jax as torch_data_\nimport torch\n"
+            "__all__ = ['torch']\ntorch_data = torch_data_.manual_seed(1)\n",
+        ),
+        (
+            "import torch\ndef f(x: 'torch.utils.data.Dataset'):\n"
+            "\timport torch as t; t.randperm(1)",
+            "from unisample.dialects.torch import on_jax as torch_data\n"
+            "def f(x: 'torch_data.Dataset'):\n\tpass; torch_data.randperm(1)",
+        ),
+        (
+            "import jax\nimport torch\nw = torch.zeros(2)\ntorch.nn.init.ones_(w)\n",
+            "import jax\nfrom unisample import init as us_init\nw = jax.numpy.zeros((2,))\n"
+            'w = us_init.ones(w.shape, backend="jax")\n',
+        ),
+    ],
+)
+def test_imports(old, new):
+    assert ported(old, "jax")[0] == new
+
+
+def test_comments_inside_a_rewritten_call_survive():
+    new, _ = ported(
+        """
+        from mindspore.common.initializer import Normal, initializer
+        if True:
+            w.set_data(  # one
+                initializer(Normal(0.1,  # two
+                                   f(a,  # three
+                                     b)), w.shape)  # four
+            )  # five
+        """,
+        "torch",
+    )
+    assert [new.count(f"# {word}") for word in ("one", "two", "three", "four", "five")] == [1] * 5
+
+
+def test_a_dataset_is_followed_through_its_names():
+    _, codes = ported(
+        MINDSPORE
+        + "d = ds.NumpySlicesDataset(x)\nif y:\n    d = d.map(f)\na, b = d.split([1, 1])\n"
+        "a.get_dataset_size()\nother.batch(2)\nd.get_dataset_size().take(1)\n",
+        "torch",
+    )
+    assert codes == ["same", "same", "mended", "same", "same"]
+
+
+def test_a_generator_that_torch_would_refuse_is_flagged():
+    _, codes = ported("import torch\nself.g = torch.Generator()\ntorch.rand(1, generator=self.g)\n")
+    assert codes == ["own-generator"]
+
+
+ROWS = "class Rows:\n    def __getitem__(self, i): ...\n    def __len__(self): ...\n"
+PLAIN = MINDSPORE + ROWS + "d = ds.GeneratorDataset(Rows(), ['a', 'b'], shuffle=False).batch(4)\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "to", "expected"),
+    [
+        (TORCH + "data.DataLoader(d, 2)", "mindspore", "ms_loading.DataLoader(d, 2)"),
+        (TORCH + "torch.manual_seed(1)", "mindspore", "mindspore.set_seed(1)"),
+        (TORCH + "nn.init.uniform_(m.w, 1, 4)", "mindspore", "mindspore.ops.uniform(m.w.shape"),
+        (TORCH + "nn.init.calculate_gain('linear')", "mindspore", "1.0"),
+        (PLAIN + "for a, b in d: ...", "torch", "DataLoader(Rows(), batch_size=4, shuffle=False)"),
+        (TORCH + "data.DataLoader(d, shuffle=True)", "mindspore", None),
+        (TORCH + "data.DataLoader(d, num_workers=2)", "mindspore", None),
+        (TORCH + "data.DataLoader(data.Subset(d, i))", "mindspore", None),
+        (TORCH + "class A(data.DataLoader): ...", "mindspore", None),
+        (TORCH + "torch.randperm(3)", "mindspore", None),
+        (TORCH + "data.DataLoader(d)", "jax", None),
+        (PLAIN + "d.get_dataset_size()", "torch", None),
+        (PLAIN.replace(", 'b'", "") + "list(d)", "torch", None),
+        (PLAIN.replace(", shuffle=False", "") + "list(d)", "torch", None),
+    ],
+)
+def test_native_only_where_safe(code, to, expected):
+    new, _ = ported(code, to, native=True)
+    assert ("unisample" in new) == (expected is None)
+    assert (expected or "") in new

@@ -1,0 +1,124 @@
+"""The tables, indexed by the full names that code uses."""
+
+import ast
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from unisample.tables import load_all
+from unisample.tables.calls import Values, bind, build
+from unisample.tables.conversion import convert
+from unisample.tables.schema import Column, Table
+from unisample.tables.search import likeness
+
+FAMILIES = {
+    **dict.fromkeys(["torch", "torchvision", "torchaudio", "torchtext", "torchdata"], "torch"),
+    "timm": "torch",
+    "mindspore": "mindspore",
+    **dict.fromkeys(["jax", "flax", "optax"], "jax"),
+}
+"""The framework that each package belongs to."""
+
+_SOURCES: tuple[Column, ...] = ("torch", "mindspore", "mindspore_dataloader", "jax")
+
+# Other paths to the same objects. The first that matches decides.
+_PATHS = [
+    (
+        r"torch\.utils\.data\.(dataloader|dataset|sampler|distributed|_utils\.(collate|worker))\b",
+        "torch.utils.data",
+    ),
+    (r"torch\.random(?=\.(manual_seed|initial_seed|default_generator)\b)", "torch"),
+    (r"mindspore\.dataset\.dataloader\.(dataloader|dataset|sampler|distributed)\b", None),
+    (
+        r"mindspore\.dataset\.(engine(\.(datasets\w*|samplers))?|samplers|core)\b",
+        "mindspore.dataset",
+    ),
+    (r"mindspore\.common(\.seed)?(?=\.set_seed\b)", "mindspore"),
+    (r"mindspore\.ops\.(functional|function(\.random_func)?)\b", "mindspore.ops"),
+    (r"flax\.(linen|nnx)\.initializers\b", "jax.nn.initializers"),
+    (r"jax\.random\.PRNGKey\b", "jax.random.key"),
+]
+
+
+@functools.lru_cache(maxsize=4096)
+def canonical(name: str) -> str:
+    """The name under which the tables know this object.
+
+    >>> canonical("torch.utils.data.sampler.Sampler")
+    'torch.utils.data.Sampler'
+    """
+    for pattern, home in _PATHS:
+        if found := re.match(pattern, name):
+            return (home or found[0].rpartition(".")[0]) + name[found.end() :]
+    return name
+
+
+class Draft(NamedTuple):
+    """A call in the target, before it is written."""
+
+    table: Table
+    column: Column
+    arguments: Values
+
+    @property
+    def name(self) -> str:
+        return self.table.api[self.column].name
+
+    def node(self) -> ast.expr:
+        return build(self.table, self.column, self.arguments)
+
+
+class Api(NamedTuple):
+    """A function or class of a source framework, and every table that has it."""
+
+    name: str
+    column: Column
+    tables: list[Table]
+
+    @property
+    def short(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    def bind(self, call: ast.expr) -> Values:
+        return bind(call, self.tables[0], self.column)
+
+    def to(
+        self,
+        target: Column,
+        given: Values,
+        known: Values | None = None,
+        accept: Callable[[str], bool] = bool,
+        all_defaults: bool = False,
+    ) -> Draft | None:
+        """The first call in the target that loses nothing, among those whose name is accepted."""
+        tables = [table for table in self.tables if target in table.api]
+        tables.sort(key=lambda table: not table.api[target].name.endswith(f".{self.short}"))
+        for table in tables:
+            if accept(table.api[target].name):
+                done = convert(table, self.column, target, given, known, all_defaults=all_defaults)
+                if not (done.losses or done.supplied or done.methods):
+                    return Draft(table, target, done.arguments)
+        return None
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.apis: dict[str, Api] = {}
+        self.strings: dict[str, Api] = {}
+        """MindSpore's initializers by the strings that stand for them."""
+        tables: dict[tuple[str, Column], list[Table]] = defaultdict(list)
+        for table in load_all().values():
+            for column in _SOURCES:
+                if column in table.api:
+                    tables[table.api[column].name, column].append(table)
+        for (name, column), found in tables.items():
+            found.sort(key=lambda table: -likeness(name.rpartition(".")[2], table))
+            api = Api(name, column, found)
+            for entry in (table.api[column] for table in found):
+                self.apis |= dict.fromkeys([name, *entry.aliases], api)
+                self.strings |= dict.fromkeys(entry.strings, api)
+
+
+catalog = functools.cache(Catalog)

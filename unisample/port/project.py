@@ -1,0 +1,122 @@
+"""Porting many files."""
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from unisample.port import files
+from unisample.port.catalog import FAMILIES
+from unisample.port.documents import Notebook, Script
+from unisample.port.job import Options
+from unisample.port.module import port_module
+from unisample.port.report import Failure, Left, Report, Site
+
+_MAX_BYTES = {".ipynb": 200 << 20, "": 2 << 20}  # a notebook is mostly its outputs
+_FILES_PER_PROCESS = 100  # with fewer, starting a process costs more than it saves
+
+
+class Outcome(NamedTuple):
+    path: Path
+    old: bytes = b""
+    new: bytes = b""
+    diff: str = ""
+    sites: tuple[Site, ...] = ()
+    left: tuple[Left, ...] = ()
+    errors: tuple[Failure, ...] = ()
+    needs_seed: bool = False
+
+
+def port(
+    paths: Iterable[Path],
+    options: Options,
+    *,
+    write: bool = False,
+    progress: Callable[[Iterator[Outcome], int], Iterable[Outcome]] = lambda done, count: done,
+) -> tuple[Report, str]:
+    """The report, and the diff. Nothing is written until every file has been read."""
+    found = files.find(paths)
+    outcomes = list(progress(_port_all(found, options), len(found)))
+    seeded = [one.path for one in outcomes if any(site.code == "seed" for site in one.sites)]
+    if options.native and seeded:
+        again = {one.path: one for one in _port_all(seeded, options._replace(native_seeds=True))}
+        if not any(again.get(one.path, one).needs_seed for one in outcomes):
+            outcomes = [again.get(one.path, one) for one in outcomes]
+    report = Report(options.to, write)
+    for outcome in outcomes:
+        report.sites += outcome.sites
+        report.not_ported += outcome.left
+        report.errors += outcome.errors
+        try:
+            if outcome.diff and write:
+                files.replace(outcome.path, outcome.old, outcome.new)
+            report.changed += [str(outcome.path)] if outcome.diff else []
+        except OSError as error:
+            report.errors.append(Failure(str(outcome.path), None, None, str(error)))
+    return report, "".join(outcome.diff for outcome in outcomes)
+
+
+def port_file(path: Path, options: Options) -> Outcome:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the parser's, about the user's escapes
+            return _port_file(path, options)
+    except SyntaxError as error:
+        return Outcome(path, errors=(_unparsed(path, None, error),))
+    except (RecursionError, MemoryError):
+        reason = "it is nested too deeply"
+    except (ValueError, OSError) as error:
+        reason = str(error)
+    return Outcome(path, errors=(Failure(str(path), None, None, reason),))
+
+
+def _port_all(paths: list[Path], options: Options) -> Iterator[Outcome]:
+    import loky
+
+    work = partial(port_file, options=options)
+    count = min(loky.cpu_count(), len(paths) // _FILES_PER_PROCESS)
+    if count < 2:
+        yield from map(work, paths)
+    else:
+        with loky.ProcessPoolExecutor(count) as pool:
+            yield from pool.map(work, paths, chunksize=8)
+
+
+def _port_file(path: Path, options: Options) -> Outcome:
+    limit = _MAX_BYTES.get(path.suffix, _MAX_BYTES[""])
+    if path.stat().st_size > limit:
+        raise ValueError(f"it is larger than the limit of {limit >> 20} MiB")
+    old, name = path.read_bytes(), str(path)
+    packages = "|".join(package for package, family in FAMILIES.items() if family != options.to)
+    plain = old.replace(b"\0", b"")  # so that UTF-16 is reported, and not passed over
+    if not re.search(rb"(import|from)[^#\n]*?(?<![\w.])(%s)\b" % packages.encode(), plain):
+        return Outcome(path, needs_seed=b"unisample" in old or b"random" in old)
+    if len(plain) < len(old):
+        raise ValueError("it holds zero bytes, as UTF-16 does; save it as UTF-8")
+    document = (Notebook if path.suffix == ".ipynb" else Script)(old)
+    ported = port_module(document.code, options, document.also_used)
+    new, diff = old, ""
+    if ported.edits:
+        try:
+            ast.parse(ported.text.edited(ported.edits))
+        except SyntaxError as error:
+            raise ValueError(f"its port would not parse at line {error.lineno}") from None
+        new, diff = document.edited(name, ported.edits)
+    return Outcome(
+        path,
+        old if diff else b"",
+        new if diff else b"",
+        diff,
+        tuple(
+            Site(name, *document.place(c.line), c.api, **c.verdict._asdict()) for c in ported.calls
+        ),
+        tuple(Left(name, *document.place(r.line), r.name, r.kind) for r in ported.remnants),
+        tuple(_unparsed(path, cell, error) for cell, error in document.unread),
+        ported.needs_seed,
+    )
+
+
+def _unparsed(path: Path, cell: int | None, error: SyntaxError) -> Failure:
+    return Failure(str(path), cell, error.lineno, f"it does not parse: {error.msg}")

@@ -1,0 +1,178 @@
+"""Collecting the replacements in one module, and writing them out.
+
+A replacement is a syntax tree of full names and of `verbatim` parts of the old code. Those parts
+are written as they stood, with any replacement inside them made.
+"""
+
+import ast
+import bisect
+import copy
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from unisample.port.imports import Imports
+from unisample.port.names import Binding, Names, block_of
+from unisample.port.text import Edit, Span, Text, lost_comments
+from unisample.tables.expressions import dotted
+
+_PACKAGES = ("torch", "mindspore", "jax", "unisample", "functools")
+_ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.List, ast.Dict)
+_FREE = (ast.Call, ast.keyword, ast.Tuple, ast.List)  # where any expression needs no parentheses
+
+
+class _Replacement(NamedTuple):
+    old: ast.AST
+    new: ast.expr
+    sources: list[Binding]
+
+
+def verbatim(node: ast.expr) -> ast.expr:
+    """A part of the old code. The tables see its literals, signs and lists, and nothing else."""
+    if isinstance(node, ast.Tuple | ast.List):
+        return type(node)([verbatim(element) for element in node.elts])
+    if isinstance(node, ast.Starred):
+        return ast.Starred(verbatim(node.value))
+    if isinstance(node, ast.UnaryOp):
+        return ast.UnaryOp(node.op, verbatim(node.operand))
+    part = (
+        ast.Constant(node.value) if isinstance(node, ast.Constant) else ast.Name(ast.unparse(node))
+    )
+    part.origin = _Origin(node)  # type: ignore[union-attr]
+    return part
+
+
+def origin(part: ast.AST | None) -> ast.expr | None:
+    """The node of the old code that a `verbatim` part stands for."""
+    held: _Origin | None = getattr(part, "origin", None)
+    return None if held is None else held.node
+
+
+class _Origin:
+    def __init__(self, node: ast.expr) -> None:
+        self.node = node
+
+    def __deepcopy__(self, memo: object) -> "_Origin":
+        return self
+
+
+class Rewrite:
+    def __init__(self, text: Text, names: Names) -> None:
+        self._text, self._names = text, names
+        self.imports = Imports(text, names)
+        self._replacements: dict[Span, _Replacement] = {}
+        self._comments: dict[ast.stmt, dict[str, None]] = {}
+        self._order: list[Span] = []
+        self._replaced: list[Span] = []
+        self._copied: list[Span] = []
+
+    def replace(self, old: ast.AST, new: ast.expr, sources: list[Binding]) -> None:
+        """What the new code needs is imported beside `sources`."""
+        self._replacements[self._text.span(old)] = _Replacement(old, new, sources)
+
+    def replaces(self, node: ast.AST) -> bool:
+        return self._text.span(node) in self._replacements
+
+    def comment(self, node: ast.AST, comment: str) -> None:
+        """Put a comment on a line of its own above the node's statement, unless it is there."""
+        statement = self._names.statement(node)
+        while self._text.before(self._text.span(statement)[0]).strip():
+            parent = self._names.parents[statement]
+            block = block_of(statement, parent)
+            place = block.index(statement)
+            if not place and parent is self._names.tree:
+                break
+            statement = block[place - 1] if place else self._names.statement(parent)
+        self._comments.setdefault(statement, {})[comment] = None
+
+    def edits(self, also_used: set[str]) -> list[Edit]:
+        self._order = sorted(self._replacements, key=lambda span: (span[0], -span[1]))
+        edits = list(self._within((0, len(self._text.data))))
+        self._replaced = [edit[:2] for edit in edits]
+        if edits or self.imports.moved:
+            edits += self.imports.edits(self.is_live, also_used)
+        return [*self._comment_edits(), *edits]
+
+    def is_live(self, node: ast.AST) -> bool:
+        """After `edits`: whether a node of the old code starts where the old text still stands."""
+        start = self._text.span(node)[0]
+        place = bisect.bisect(self._replaced, (start + 1, 0))
+        if not place or self._replaced[place - 1][1] <= start:
+            return True
+        return any(low <= start < high for low, high in self._copied)
+
+    def _within(self, span: Span) -> Iterator[Edit]:
+        """The outermost replacements inside a span."""
+        position = span[0]
+        for start, stop in self._order[bisect.bisect_left(self._order, (span[0], -1), key=_key) :]:
+            if start >= span[1]:
+                break
+            if position <= start and stop <= span[1]:
+                yield Edit(start, stop, self._written(self._replacements[start, stop]))
+                position = stop
+
+    def _copy(self, node: ast.expr) -> str:
+        span = self._text.span(node)
+        edits = list(self._within(span))
+        ends = [span[0], *(offset for edit in edits for offset in edit[:2]), span[1]]
+        self._copied += zip(ends[::2], ends[1::2], strict=True)
+        return self._text.edited(edits, span)
+
+    def _written(self, replacement: _Replacement) -> str:
+        strings = [
+            n for n in self._names.ancestors(replacement.old) if isinstance(n, ast.JoinedStr)
+        ]
+        quote = "'" if strings and self._text[self._text.span(strings[-1])][-1] == '"' else '"'
+
+        def write(node: ast.AST, parent: ast.AST | None) -> ast.AST:
+            if (old := origin(node)) is not None:
+                code = self._copy(old)
+                free = isinstance(parent, _FREE) and not isinstance(old, ast.NamedExpr | ast.Yield)
+                bare = free or (isinstance(old, _ATOMS) and "\n" not in code)
+                return ast.Name(code if bare else f"({code})")
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                return ast.Name(f"{quote}{node.value}{quote}")
+            if isinstance(node, ast.expr) and _is_full_name(node):
+                return ast.Name(self.imports.spell(str(dotted(node)), replacement.sources))
+            new = copy.copy(node)
+            for key, value in ast.iter_fields(node):
+                if isinstance(value, list):
+                    setattr(new, key, [write(child, node) for child in value])
+                elif isinstance(value, ast.expr):
+                    setattr(new, key, write(value, None if key == "func" else node))
+            return new
+
+        old = self._text[self._text.span(replacement.old)]
+        value, assigned = write(replacement.new, None), ""
+        if isinstance(value, ast.NamedExpr):  # stands for a statement that binds a name again
+            assigned, value = f"{ast.unparse(value.target)} = ", value.value
+        new = ast.unparse(value)
+        if len(old.splitlines()) > 1:
+            from unisample.port.layout import laid_out_like  # libcst is slow to import
+
+            new = laid_out_like(old, new, self._text.newline)
+        for comment in lost_comments(old, new):
+            self.comment(replacement.old, comment)
+        return assigned + new
+
+    def _comment_edits(self) -> Iterator[Edit]:
+        text = self._text
+        for statement, comments in self._comments.items():
+            start = text.span(statement)[0]
+            indent, top = text.before(start), text.line_span(start)[0]
+            above, place = set(), top
+            while place and (line := text[text.line_span(place - 1)].strip()).startswith("#"):
+                above.add(line)
+                place = text.line_span(place - 1)[0]
+            if lines := [f"{indent}{new}{text.newline}" for new in comments if new not in above]:
+                yield Edit(top, top, "".join(lines))
+
+
+def _key(span: Span) -> tuple[int, int]:
+    return span[0], 0
+
+
+def _is_full_name(node: ast.expr) -> bool:
+    root: ast.expr = node
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    return root is not node and origin(root) is None and getattr(root, "id", "") in _PACKAGES

@@ -1,0 +1,1 @@
+"""What each kind of call becomes. A rule records its edits, and returns its verdict."""

@@ -1,0 +1,181 @@
+"""Datasets, samplers, loaders and seeds: they go to the dialects, which keep their arguments."""
+
+import ast
+import functools
+import importlib
+from typing import Any
+
+from unisample.port import verdicts as v
+from unisample.port.catalog import Api, catalog
+from unisample.port.job import Job, Reference
+from unisample.port.verdicts import Verdict
+from unisample.tables.calls import Values, is_splatted
+from unisample.tables.expressions import is_none
+
+# Where each dialect's names live in the source, if not in its data package.
+_HOMES = {
+    "torch": dict.fromkeys(
+        ("Generator", "default_generator", "manual_seed", "initial_seed"), "torch"
+    )
+    | dict.fromkeys(("randperm", "randint", "multinomial"), ""),  # see draws.py
+    "mindspore": {"set_seed": "mindspore"},
+}
+_PACKAGES = {"torch": "torch.utils.data", "mindspore": "mindspore.dataset"}
+SOURCES = ("mindspore.dataset.GeneratorDataset", "mindspore.dataset.NumpySlicesDataset")
+SEEDS = ("torch.manual_seed", "mindspore.set_seed", "mindspore.dataset.config.set_seed")
+
+_SHUFFLERS = ("RandomSampler", "SubsetRandomSampler", "WeightedRandomSampler", "random_split")
+_NOT_DATASETS = ("create_", "get_", "output_", "num_", "split", "reset", "use_", "add_", "set_")
+
+
+@functools.cache
+def dialect_names() -> dict[str, tuple[str, str]]:
+    """Each source name that a dialect has, with that dialect and its name there."""
+    found = {}
+    for shape, package in _PACKAGES.items():
+        for name in _dialect(shape).__all__:
+            if home := _HOMES[shape].get(name, package):
+                found[f"{home}.{name}"] = shape, name
+    for name in dir(_dialect("mindspore").config):
+        if name.startswith(("set_", "get_")):
+            found[f"mindspore.dataset.config.{name}"] = "mindspore", f"config.{name}"
+    for api in catalog().apis.values():
+        if api.column == "mindspore_dataloader":
+            found[api.name] = "torch", api.short
+    return found
+
+
+def dialect_module(shape: str, to: str) -> str:
+    return f"unisample.dialects.{shape}" + ("" if shape == to else f".on_{to}")
+
+
+def new_home(name: str, to: str) -> tuple[str, str]:
+    """The module that takes over a source name, and its name there."""
+    shape, inner = dialect_names()[name]
+    return dialect_module(shape, to), inner
+
+
+def judge(job: Job, ref: Reference) -> Verdict | None:
+    """The verdict on a use of a name that a dialect takes over."""
+    parent = job.names.parents[ref.node]
+    if ref.name == "mindspore.dataset.config" and isinstance(parent, ast.Attribute):
+        return v.OPTION.because(f"The dialect's config has no {parent.attr}.")
+    if ref.call is None:
+        return None
+    if ref.name in SOURCES:
+        _judge_methods(job, ref.call)
+    if ref.name == "torch.Generator":
+        given = [*ref.call.args, *(keyword.value for keyword in ref.call.keywords)]
+        on_cpu = all(ast.unparse(device) == "'cpu'" for device in given)
+        return None if on_cpu else v.OPTION.because("A dialect's Generator is on the CPU only.")
+    if ref.api is None:
+        return None
+    if ref.name in SEEDS:
+        return v.SEEDS
+    given_by_name = _given(ref.api, ref.call)
+    if isinstance(given_by_name, Verdict):
+        return given_by_name
+    judges = {"torch": _torch, "mindspore": _mindspore, "mindspore_dataloader": _newer_mindspore}
+    return judges[ref.api.column](ref.api, given_by_name, is_splatted(ref.call))
+
+
+def may_shuffle(api: Api, given: Values, splatted: bool) -> bool:
+    if api.short != "DataLoader":
+        return api.short in _SHUFFLERS
+    ordered = given.keys() & {"sampler", "batch_sampler"}
+    return not ordered and (_may_be_true(given["shuffle"]) if "shuffle" in given else splatted)
+
+
+def _given(api: Api, call: ast.Call) -> Values | Verdict:
+    """The arguments that show, less those that are None."""
+    try:
+        given = (
+            {k.arg: k.value for k in call.keywords if k.arg}
+            if is_splatted(call)
+            else api.bind(call)
+        )
+    except ValueError as error:
+        return v.OPTION.because(f"{error}.")
+    return {name: value for name, value in given.items() if not is_none(value)}
+
+
+def _may_be_true(node: ast.expr) -> bool:
+    return not isinstance(node, ast.Constant) or bool(node.value)
+
+
+def _torch(api: Api, given: Values, splatted: bool) -> Verdict:
+    shared = may_shuffle(api, given, splatted) and "generator" not in given
+    return v.GLOBAL_ORDER if shared else v.SAME
+
+
+def _newer_mindspore(api: Api, given: Values, splatted: bool) -> Verdict:
+    if "generator" in given:
+        return v.GENERATOR.because(
+            "A NumPy generator does not carry over.", "Pass the dialect's Generator, seeded."
+        )
+    shuffles = may_shuffle(api, given, splatted) or api.short == "DistributedSampler"
+    return v.OTHER_ORDER if shuffles else v.SAME
+
+
+def _mindspore(api: Api, given: Values, splatted: bool) -> Verdict:
+    if api.short == "PKSampler":
+        return v.OPTION.because(
+            "PKSampler works only with MindSpore's built-in readers.",
+            "Use unisample.PKSampler with a Loader.",
+        )
+    if "schema" in given and "column_names" not in given:
+        return v.OPTION.because("The dialect reads no schema.", "Pass column_names.")
+    extra = {ast.literal_eval(key) for key in getattr(given.get("**kwargs"), "keys", ())}
+    for name in sorted((extra | given.keys()) & {"callbacks", "column_order", "pad_info"}):
+        return v.OPTION.because(f"The dialect's {api.short} has no {name}.")
+    if api.short == "WeightedRandomSampler":
+        return _mended(api, "seeded-epochs", "The dialect draws anew after the first.")
+    if "offset" in given and ast.unparse(given["offset"]) != "-1":
+        return _mended(api, "negative-offset", "The dialect loses and repeats none.")
+    if api.short == "split":
+        return _mended(api, "leak", "The dialect's parts never do.")
+    if {"sampler", "num_shards"} <= given.keys():
+        return v.OPTION.because(
+            "MindSpore ignores num_shards beside a home-made sampler, and the dialect shards.",
+            "If the sampler is one rank's share already, take out num_shards and shard_id.",
+        )
+    if "num_parallel_workers" in given and api.short in ("GeneratorDataset", "map"):
+        return v.SAME.because(
+            "It gives the same rows. Random augmentations on workers draw other values."
+        )
+    return v.SAME
+
+
+def _mended(api: Api, case_id: str, instead: str) -> Verdict:
+    summary = next(c.summary for table in api.tables for c in table.cases if c.id == case_id)
+    return v.MENDED.because(f"{summary} {instead}")
+
+
+def _judge_methods(job: Job, dataset: ast.AST) -> None:
+    """Follow a dataset through its methods and the names that it is given in this module."""
+    pending, seen = [dataset], set()
+    assigned = {binding.value: binding for binding in job.names.bindings if binding.value}
+    while pending:
+        if (node := pending.pop()) in seen:
+            continue
+        seen.add(node)
+        if node in assigned:
+            pending += assigned[node].uses
+        elif found := job.method_on(node):
+            name, call = found
+            full = f"mindspore.dataset.Dataset.{name}"
+            if not hasattr(_dialect("mindspore").Dataset, name):
+                job.decide(call, full, v.OPTION.because(f"The dialect's datasets have no {name}."))
+            elif api := catalog().apis.get(full):
+                given = _given(api, call)
+                verdict = given if isinstance(given, Verdict) else _mindspore(api, given, False)
+                job.decide(call, full, verdict)
+            if not name.startswith(_NOT_DATASETS):
+                pending.append(call)
+            elif name == "split":
+                parts = {*ast.walk(job.names.statement(call))}
+                pending += [u for b in job.names.bindings if b.node in parts for u in b.uses]
+
+
+def _dialect(shape: str) -> Any:
+    return importlib.import_module(f"unisample.dialects.{shape}")

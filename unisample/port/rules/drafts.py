@@ -1,0 +1,76 @@
+"""The forms of new code that several rules write."""
+
+import ast
+
+from unisample.port.catalog import Api, Draft
+from unisample.port.job import Job
+from unisample.tables.calls import Values
+from unisample.tables.expressions import parse
+
+
+def call(name: str, *arguments: ast.expr | None) -> ast.Call:
+    return ast.Call(parse(name), [argument for argument in arguments if argument is not None], [])
+
+
+def is_random(api: Api) -> bool:
+    table = api.tables[0]
+    return any(row.id in ("generator", "seed") for row in table.parameters) or has_axes(api)
+
+
+def has_axes(api: Api) -> bool:
+    """Whether the values depend on which axes are inputs and outputs."""
+    return any(row.id in ("in_axis", "column_axis") for row in api.tables[0].parameters)
+
+
+def own_call(
+    job: Job,
+    api: Api,
+    given: Values,
+    shape: ast.expr | None,
+    dtype: ast.expr | None = None,
+    seed: ast.expr | None = None,
+) -> ast.expr | None:
+    """The call of `unisample.init` that makes such a tensor for the target."""
+    draft = api.to("unisample", given, {"shape": shape} if shape else {})
+    if draft is None:
+        return None
+    options = {
+        "dtype": job.dtype(dtype, "unisample"),
+        "seed": seed,
+        "backend": ast.Constant(job.to),
+    }
+    draft.arguments.update({name: value for name, value in options.items() if value is not None})
+    return draft.node()
+
+
+def torch_call(
+    api: Api, given: Values, tensor: ast.expr, known: Values | None = None
+) -> ast.Call | None:
+    """The call of `torch.nn.init` that fills the tensor."""
+    known = {"shape": parse("shape")} | (known or {})
+    draft = api.to("torch", given, known, lambda name: ".init." in name, all_defaults=True)
+    if draft is None:
+        return None
+    draft.arguments["tensor"] = tensor
+    return draft.node()  # type: ignore[return-value]
+
+
+def waiting(function: ast.Call, maker: str = "functools.partial") -> ast.expr:
+    """A call less its first argument, the tensor or the shape, which a layer will supply."""
+    if not function.keywords and maker == "functools.partial":
+        return function.func
+    return ast.Call(parse(maker), [function.func], function.keywords)
+
+
+def own_initializer(job: Job, api: Api, given: Values, known: Values) -> ast.expr | None:
+    """`unisample.init`'s function in the form that the target's layers take."""
+    draft: Draft | None = api.to("unisample", given, {"shape": parse("shape")} | known)
+    if draft is None:
+        return None
+    function: ast.Call = draft.node()  # type: ignore[assignment]
+    if job.to == "torch":
+        function.func = parse(f"{draft.name}_")
+        return waiting(function)
+    if job.to == "jax" and has_axes(api):
+        function.keywords.append(ast.keyword("layout", ast.Constant("torch")))
+    return waiting(function, f"unisample.adapters.{job.to}.as_initializer")

@@ -1,0 +1,121 @@
+"""MindSpore's initializers: objects that hold a distribution, and `initializer`, which runs one."""
+
+import ast
+
+from unisample.port import verdicts as v
+from unisample.port.catalog import Api, catalog
+from unisample.port.job import Job, Reference
+from unisample.port.rewrite import origin, verbatim
+from unisample.port.rules.drafts import (
+    call,
+    has_axes,
+    is_random,
+    own_call,
+    own_initializer,
+    torch_call,
+    waiting,
+)
+from unisample.port.verdicts import Verdict
+from unisample.tables.calls import Values
+from unisample.tables.expressions import parse
+
+_HOME = "mindspore.common.initializer."
+
+
+def from_mindspore(job: Job, ref: Reference, api: Api) -> Verdict:
+    if ref.call is None or api.short == "Initializer":
+        return v.NO_COUNTERPART.because(
+            f"The target's initializers are functions, so {api.short} has no equal as a class."
+        )
+    given = job.arguments(api, ref.call)
+    if api.short == "initializer":
+        return _tensor(job, ref, given)
+    if job.to == "torch":
+        function = torch_call(api, given, parse("tensor"))
+        new = None if function is None else waiting(function)
+    else:
+        draft = api.to("jax", given, all_defaults=True)
+        new = own_initializer(job, api, given, {}) if draft is None else draft.node()
+    if new is None:
+        return v.NO_COUNTERPART
+    job.replace(ref, ref.call, new)
+    return v.LAYOUT if job.to == "jax" and has_axes(api) else v.CALLABLE
+
+
+def _tensor(job: Job, ref: Reference, given: Values) -> Verdict:
+    inner = job.called(origin(given["init"]))
+    try:
+        verdict = _write_tensor(job, ref, given)
+    except ValueError as error:
+        verdict = v.ARGUMENTS.because(f"{error}.")
+    if inner is not None and inner.api is not None and inner.name.startswith(_HOME):
+        job.decide(inner.node, inner.name, verdict)
+    return verdict
+
+
+def _write_tensor(job: Job, ref: Reference, given: Values) -> Verdict:
+    assert ref.call is not None
+    if "shape" not in given:
+        return v.DYNAMIC.because("It has no shape.", "Pass the shape, and port again.")
+    whole = ref.call
+    if (method := job.method_on(whole)) and method[0] in ("init_data", "to_tensor"):
+        whole = method[1]
+    owner = _parameter_set_by(job, whole)
+    empty = call("torch.empty", given["shape"])
+    if dtype := job.dtype(given.get("dtype"), "torch"):
+        empty.keywords.append(ast.keyword("dtype", dtype))
+    if job.to == "torch" and owner is not None:
+        whole, tensor = job.names.parents[whole], verbatim(owner)  # type: ignore[assignment]
+    else:
+        tensor = empty
+    found = _distribution(job, given["init"])
+    if found is None:
+        if job.to != "torch" or not _holds_initializer(job, origin(given["init"])):
+            return v.DYNAMIC.because("Which initializer it runs is known only when it runs.")
+        job.replace(ref, whole, ast.Call(given["init"], [tensor], []))  # now a function of a tensor
+        return v.OTHER_VALUES
+    api, arguments = found
+    if job.to == "torch":
+        new: ast.expr | None = torch_call(api, arguments, tensor)
+    else:
+        new = own_call(job, api, arguments, given["shape"], given.get("dtype"))
+    if new is None:
+        return v.NO_COUNTERPART
+    job.replace(ref, whole, new)
+    if job.to == "jax" and owner is not None:
+        return v.IMMUTABLE
+    return v.OTHER_VALUES if is_random(api) else v.SAME
+
+
+def _distribution(job: Job, part: ast.expr) -> tuple[Api, Values] | None:
+    """The initializer and its arguments, from its call, its name or a number."""
+    number = part.operand if isinstance(part, ast.UnaryOp) else part
+    if isinstance(number, ast.Constant):
+        if not isinstance(number.value, str):
+            return catalog().apis[f"{_HOME}Constant"], {"value": part}
+        api = catalog().strings.get(number.value.lower())
+        return api and (api, {})
+    inner = job.called(origin(part))
+    if inner is None or inner.api is None or inner.call is None or not _is_class(inner):
+        return None
+    return inner.api, job.arguments(inner.api, inner.call)
+
+
+def _is_class(ref: Reference | None) -> bool:
+    return ref is not None and ref.name.startswith(_HOME) and ref.name[len(_HOME)].isupper()
+
+
+def _holds_initializer(job: Job, node: ast.expr | None) -> bool:
+    """Whether a name is only ever given one of MindSpore's initializer objects."""
+    values = job.names.values(node)
+    return bool(values) and all(_is_class(job.called(value)) for value in values)
+
+
+def _parameter_set_by(job: Job, value: ast.expr) -> ast.expr | None:
+    """The `parameter` in `parameter.set_data(value)`."""
+    outer = job.names.parents[value]
+    if isinstance(outer, ast.Call) and outer.args == [value] and not outer.keywords:
+        function = outer.func
+        if isinstance(function, ast.Attribute) and function.attr == "set_data":
+            return function.value
+    return None

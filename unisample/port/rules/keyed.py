@@ -1,0 +1,104 @@
+"""JAX's initializers and random functions, which take a key."""
+
+import ast
+
+from unisample.port import verdicts as v
+from unisample.port.catalog import Api
+from unisample.port.job import Job, Reference
+from unisample.port.rewrite import verbatim
+from unisample.port.rules.drafts import (
+    has_axes,
+    is_random,
+    own_call,
+    own_initializer,
+    torch_call,
+    waiting,
+)
+from unisample.port.verdicts import Verdict
+from unisample.tables.calls import Values, is_splatted
+from unisample.tables.expressions import parse
+
+KEY = "jax.random.key"
+
+
+def from_jax(job: Job, ref: Reference, api: Api) -> Verdict:
+    if ref.name == KEY:
+        return _key(job, ref)
+    is_value = api.tables[0].api["jax"].form == "value"
+    whole = ref.node if is_value else ref.call
+    if whole is None or api.short == "Initializer":
+        return v.DYNAMIC
+    given = job.arguments(api, whole)
+    if ".random." in ref.name:
+        key = api.bind(whole)["key"]
+        return _tensor(job, ref, whole, given, key, given.get("shape", parse("()")))
+    parent = job.names.parents[whole]
+    if isinstance(parent, ast.keyword) and (parent.arg or "").endswith("_init"):
+        return _for_layer(job, ref, whole, given, str(parent.arg))
+    if not isinstance(parent, ast.Call) or parent.func is not whole or is_splatted(parent):
+        return v.KEY.because("It will be called with a key, which does not carry over.")
+    passed = dict(zip(("key", "shape", "dtype"), parent.args, strict=False))
+    passed |= {str(keyword.arg): keyword.value for keyword in parent.keywords}
+    if not {"key", "shape"} <= passed.keys() <= {"key", "shape", "dtype"}:
+        return v.NO_COUNTERPART
+    given |= {"dtype": verbatim(passed["dtype"])} if "dtype" in passed else {}
+    return _tensor(job, ref, parent, given, passed["key"], verbatim(passed["shape"]))
+
+
+def _tensor(
+    job: Job, ref: Reference, whole: ast.expr, given: Values, key: ast.expr, shape: ast.expr
+) -> Verdict:
+    """One key gave one result, and so does one seed."""
+    assert ref.api is not None
+    dtype, random = given.pop("dtype", None), is_random(ref.api)
+    made = job.called(key) or (
+        job.called(found[0]) if len(found := job.names.values(key)) == 1 else None
+    )
+    seed = _seed_of(made)
+    if random and (seed is None or not (isinstance(seed, ast.Constant) or made is job.called(key))):
+        return v.KEY
+    new = own_call(job, ref.api, given, shape, dtype, verbatim(seed) if random and seed else None)
+    if new is None:
+        return v.NO_COUNTERPART
+    job.replace(ref, whole, new)
+    job.used_keys.add(key)
+    return v.OTHER_VALUES if random else v.SAME
+
+
+def _for_layer(job: Job, ref: Reference, whole: ast.expr, given: Values, use: str) -> Verdict:
+    """A Flax layer's kernel becomes a weight in torch's layout."""
+    assert ref.api is not None
+    api, known = ref.api, Values()
+    if has_axes(api):
+        if use != "kernel_init" or any(name.endswith("axis") for name in given):
+            return v.NO_COUNTERPART.because("Which axes are inputs is not known in the new layer.")
+        known = {"in_axis": parse("1"), "out_axis": parse("0"), "column_axis": parse("0")}
+    if job.to == "torch":
+        function = torch_call(api, given, parse("tensor"), known)
+        new = None if function is None else waiting(function)
+    else:
+        draft = api.to("mindspore", given, known, all_defaults=True)
+        new = None if draft is None else draft.node()
+    if (new := new or own_initializer(job, api, given, known)) is None:
+        return v.NO_COUNTERPART
+    job.replace(ref, whole, new)
+    return v.CALLABLE
+
+
+def _key(job: Job, ref: Reference) -> Verdict:
+    """Judged last: a key is gone once every call that it went to has its number as a seed."""
+    seed = _seed_of(ref)
+    if ref.call is None or seed is None:
+        return v.KEY
+    if ref.call not in job.used_keys:
+        uses = [use for b in job.names.bindings if b.value is ref.call for use in b.uses]
+        if not uses or not job.used_keys.issuperset(uses):
+            return v.KEY
+        job.replace(ref, ref.call, verbatim(seed))
+    return v.OTHER_VALUES
+
+
+def _seed_of(ref: Reference | None) -> ast.expr | None:
+    if ref is None or ref.name != KEY or ref.call is None or is_splatted(ref.call):
+        return None
+    return ref.call.args[0] if len(ref.call.args) == 1 and not ref.call.keywords else None

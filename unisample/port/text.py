@@ -1,0 +1,74 @@
+"""A module's text, and edits to it. What no edit touches stays byte for byte."""
+
+import ast
+import bisect
+import io
+import re
+import tokenize
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import NamedTuple
+
+Span = tuple[int, int]
+
+
+class Edit(NamedTuple):
+    start: int
+    stop: int
+    new: str
+
+
+class Text:
+    """Offsets count UTF-8 bytes, as the parser's do."""
+
+    def __init__(self, text: str) -> None:
+        self.data = text.encode()
+        self._starts = [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
+        first = re.search(r"\r\n?|\n", text)
+        self.newline = first[0] if first else "\n"
+
+    def __getitem__(self, span: Span) -> str:
+        return self.data[span[0] : span[1]].decode(errors="replace")
+
+    def span(self, node: ast.AST) -> Span:
+        return (
+            self._starts[node.lineno - 1] + node.col_offset,  # type: ignore[attr-defined]
+            self._starts[node.end_lineno - 1] + node.end_col_offset,  # type: ignore[attr-defined]
+        )
+
+    def line(self, offset: int) -> int:
+        return bisect.bisect(self._starts, offset)
+
+    def line_span(self, offset: int) -> Span:
+        """The line that holds an offset, with its line end."""
+        line = min(self.line(offset), len(self._starts) - 1)
+        return self._starts[line - 1], self._starts[line]
+
+    def before(self, offset: int) -> str:
+        """The text from the start of the line up to an offset."""
+        return self[self.line_span(offset)[0], offset]
+
+    def edited(self, edits: Iterable[Edit], span: Span | None = None) -> str:
+        """A span's text with edits made, which do not overlap."""
+        position, stop = span or (0, len(self.data))
+        pieces = []
+        for edit in sorted(edits, key=lambda edit: edit[:2]):
+            pieces += [self[position, edit.start], edit.new]
+            position = edit.stop
+        return "".join([*pieces, self[position, stop]])
+
+
+def lost_comments(old: str, new: str) -> list[str]:
+    """The comments of one piece of code that are not in the piece which takes its place."""
+    lost = _comments(old)
+    for comment in _comments(new) if lost else ():
+        if comment in lost:
+            lost.remove(comment)
+    return lost
+
+
+def _comments(code: str) -> list[str]:
+    if "#" not in code:
+        return []
+    tokens = tokenize.generate_tokens(io.StringIO(f"({code}\n)", None).readline)
+    return [token.string for token in tokens if token.type == tokenize.COMMENT]

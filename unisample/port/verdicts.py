@@ -1,0 +1,98 @@
+"""What the report can say of a call. docs/porting.md lists the codes."""
+
+from typing import Literal, NamedTuple, get_args
+
+Status = Literal["exact", "equivalent", "flagged", "refused"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+class Verdict(NamedTuple):
+    status: Status
+    code: str
+    reason: str
+    remedy: str
+
+    @property
+    def needs_person(self) -> bool:
+        return self.status in ("flagged", "refused")
+
+    def because(self, reason: object, remedy: str = "") -> "Verdict":
+        return self._replace(reason=str(reason), remedy=remedy or self.remedy)
+
+
+SAME = Verdict("exact", "same", "It gives the same values.", "Nothing to do.")
+
+GLOBAL_ORDER = Verdict(
+    "equivalent",
+    "global-generator",
+    "It draws from the global generator, which the model shares, so the order may differ from the "
+    "original's. It takes a new stream from the seed of manual_seed.",
+    "For the very same order, pass generator= in the original, and port again.",
+)
+GLOBAL_VALUES = GLOBAL_ORDER.because(
+    "It draws from the global generator, which the model shares, so its values may differ from the "
+    "original's. They follow the seed of manual_seed.",
+    "For the very same values, pass generator= in the original, and port again.",
+)
+OTHER_VALUES = Verdict(
+    "equivalent",
+    "other-values",
+    "It draws other random values from the same distribution.",
+    "For the very same values, use unisample.init with a seed on both sides.",
+)
+OTHER_ORDER = Verdict(
+    "equivalent",
+    "other-order",
+    "A shuffle takes torch's order, which follows the seed.",
+    "Nothing to do.",
+)
+SEEDS = Verdict(
+    "equivalent",
+    "seed",
+    "It seeds the data order and the target's generator. The model's random values differ.",
+    "Nothing to do.",
+)
+CALLABLE = Verdict(
+    "equivalent",
+    "initializer-object",
+    "It is now the target's initializer for the same distribution.",
+    "Apply it to the weight when you port the layer.",
+)
+MENDED = Verdict("equivalent", "mended", "", "Expect other results than the original's there.")
+
+GENERATOR = Verdict(
+    "flagged",
+    "own-generator",
+    "Its own generator or seed does not carry over.",
+    "Draw with unisample.init and seed=, or rely on the global seed.",
+)
+IMMUTABLE = Verdict(
+    "flagged",
+    "in-place",
+    "JAX arrays cannot be filled in place, so this makes a new one, in torch's layout.",
+    "Store it in the model's parameters; for a Flax kernel, add layout='jax'.",
+)
+LAYOUT = Verdict(
+    "flagged",
+    "layout",
+    "Its axes are those of a weight in torch's layout.",
+    "For a Flax kernel, take the axis or layout arguments out.",
+)
+OPTION = Verdict("flagged", "option", "", "Take it out, or do its work yourself.")
+
+NO_COUNTERPART = Verdict(
+    "refused", "no-counterpart", "The target has no equal of this.", "Write it by hand."
+)
+ARGUMENTS = Verdict("refused", "arguments", "", "Write the arguments out, and port again.")
+DYNAMIC = Verdict(
+    "refused",
+    "dynamic",
+    "What this stands for is known only when it runs.",
+    "Name the function or class directly, and port again.",
+)
+KEY = Verdict(
+    "refused",
+    "key",
+    "A JAX key carries over only as a number written in the code.",
+    "Use unisample.init with seed=, or the target's global generator.",
+)
