@@ -8,7 +8,7 @@ demo: .venv/demo.installed
 	@$(BIN)/python examples/digits.py
 
 test: lint browser
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

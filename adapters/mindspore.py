@@ -68,42 +68,15 @@ def process_group(group: Any, device: Any) -> tuple[int, int]:
 def seed_globally(seed: int) -> None:
     """MindSpore's weights come from NumPy's global generator, so that is seeded too, unless the
     program has seeded it itself. Python's is left alone."""
-    state, own = random.getstate(), np.random.get_bit_generator()
-    seeded = own.seed_seq is None  # as after numpy.random.seed
-    numpy_state = np.random.get_state(legacy=False)
-    np.random.set_bit_generator(np.random.MT19937())  # for set_seed to reseed
-    mindspore.set_seed(seed % 2**32)
-    random.setstate(state)
-    np.random.set_bit_generator(own if seeded else np.random.MT19937(seed))
+    legacy: Any = np.random
+    seeded = legacy.get_bit_generator().seed_seq is None  # as after numpy.random.seed
+    states = random.getstate(), legacy.get_state(legacy=False)
+    mindspore.set_seed(seed % 2**32)  # this reseeds both
+    random.setstate(states[0])
     if seeded:
-        np.random.set_state(numpy_state)
-
-
-def dataset_seed() -> int:
-    seed: int = config.get_seed()
-    return seed
-
-
-def set_dataset_seed(seed: int) -> None:
-    config._config.set_seed(seed)  # the public setter reseeds NumPy and `random` as well
-
-
-def transforms_in(operation: Any) -> list[Any]:
-    """A pipeline takes a Compose apart."""
-    parts: list[Any] = transforms.Compose.decompose([operation])
-    return [part.transform if isinstance(part, FuncWrapper) else part for part in parts]
-
-
-def call_transform(operation: Any, seed: int, values: tuple[Any, ...]) -> Any:
-    """Called outside a pipeline, a random transform starts from the dataset seed every time."""
-    if getattr(operation, "implementation", None) == Implementation.C:
-        values = tuple(map(np.asarray, values))  # as a pipeline does; a PIL image takes other code
-    before = dataset_seed()
-    set_dataset_seed(seed)
-    try:
-        return operation(*values)
-    finally:
-        set_dataset_seed(before)
+        legacy.set_state(states[1])
+    else:
+        legacy.set_bit_generator(np.random.MT19937(seed))
 
 
 class _Host(Converter):
