@@ -79,6 +79,33 @@ def seed_globally(seed: int) -> None:
         legacy.set_bit_generator(np.random.MT19937(seed))
 
 
+def dataset_seed() -> int:
+    seed: int = config.get_seed()
+    return seed
+
+
+def set_dataset_seed(seed: int) -> None:
+    config._config.set_seed(seed)  # the public setter reseeds NumPy and `random` as well
+
+
+def transforms_in(operation: Any) -> list[Any]:
+    """A pipeline takes a Compose apart."""
+    parts: list[Any] = transforms.Compose.decompose([operation])
+    return [part.transform if isinstance(part, FuncWrapper) else part for part in parts]
+
+
+def call_transform(operation: Any, seed: int, values: tuple[Any, ...]) -> Any:
+    """Called outside a pipeline, a random transform starts from the dataset seed every time."""
+    if getattr(operation, "implementation", None) == Implementation.C:
+        values = tuple(map(np.asarray, values))  # as a pipeline does; a PIL image takes other code
+    before = dataset_seed()
+    set_dataset_seed(seed)
+    try:
+        return operation(*values)
+    finally:
+        set_dataset_seed(before)
+
+
 class _Host(Converter):
     def tensor(self, array: Array) -> Any:
         if array.dtype.char not in "?bhilqBHILQefdFD" and array.dtype.name != "bfloat16":
