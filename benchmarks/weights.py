@@ -14,7 +14,7 @@ SHAPE, TINY = (4096, 4096), (8, 8)
 def cases() -> Iterator[Result]:
     for name, target in {"uniform": 2, "normal": 1, "trunc_normal": 1}.items():
         yield _against_torch(name, SHAPE, 1, target)
-    yield _against_torch("orthogonal", (1024, 1024), 1, None)
+    yield _against_torch("orthogonal", (1024, 1024), 1, 1)
     for name in ("uniform", "trunc_normal"):
         yield _against_torch(name, TINY, 2000, None)
     peak = max(map(_peak, (init.uniform, init.normal, init.trunc_normal)))

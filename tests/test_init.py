@@ -144,6 +144,22 @@ def test_orthogonal(shape):
     assert {init.orthogonal(shape, seed=seed).flat[0] > 0 for seed in range(20)} == {True, False}
 
 
+@pytest.mark.parametrize("shape", [(300, 300), (97, 1000), (2000, 193)])
+def test_large_float32_matrices_are_orthogonal_to_rounding(shape):
+    matrix = init.orthogonal(shape, seed=1).astype(float)
+    short = matrix if shape[0] <= shape[1] else matrix.T
+    np.testing.assert_allclose(short @ short.T, np.eye(len(short)), atol=3e-6)
+
+
+def test_orthogonal_matrices_are_uniformly_distributed():
+    matrices = np.array([init.orthogonal((3, 3), seed=seed) for seed in range(1500)])
+    for values in matrices.reshape(-1, 9).T:  # a coordinate on a sphere is uniform
+        assert stats.kstest(values, stats.uniform(-1, 2).cdf).pvalue > ALPHA
+    assert 0.45 < (np.linalg.det(matrices) > 0).mean() < 0.55
+    traces = [init.orthogonal((200, 200), seed=seed).trace() for seed in range(150)]
+    assert stats.kstest(traces, stats.norm.cdf).pvalue > ALPHA
+
+
 @every_random
 @pytest.mark.parametrize("dtype", FLOATS[:3])
 def test_the_same_bits_on_every_backend(name, dtype, backend):
@@ -312,7 +328,7 @@ def test_the_other_values_are_the_same_up_to_rounding():
         getattr(init, name)((2, 2), seed=7)[1, 1]
         for name in ("normal", "trunc_normal", "orthogonal")
     ]
-    assert drawn == pytest.approx([0.4496301, 0.4496301, 0.2313068], rel=1e-5)
+    assert drawn == pytest.approx([0.4496301, 0.4496301, 0.9948335], rel=1e-5)
 
 
 def test_seeds():

@@ -4,7 +4,6 @@ A distribution takes a shape in torch's layout and an element type, refuses what
 returns the function that fills such an array from a key.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +23,7 @@ from unisample.init.limits import (
     require_float,
     require_within,
 )
+from unisample.init.reflections import orthonormal
 from unisample.trees import Array
 
 Shape = tuple[int, ...]
@@ -114,12 +114,11 @@ def orthogonal(gain: Any, shape: Shape, dtype: DType) -> Fill:
     require_within("gain", gain, dtype)
 
     def fill(array: Array, key: Callable[[], int]) -> None:
-        tall = np.empty((max(shape[0], columns), min(shape[0], columns)))
-        normal(0, 1, tall.shape, tall.dtype)(tall, key)
-        with _blas().limit(limits=1, user_api="blas"):  # its sums depend on the thread count
-            q, r = np.linalg.qr(tall)
-        q *= gain * np.copysign(1, r.diagonal())  # without this, some matrices never come
-        array[...] = (q.T if shape[0] < columns else q).reshape(shape)
+        wide = np.empty(sorted((shape[0], columns)), _work(dtype))
+        normal(0, 1, wide.shape, wide.dtype)(wide, key)
+        rows = orthonormal(wide)
+        rows *= gain
+        array[...] = (rows.T if shape[0] > columns else rows).reshape(shape)
 
     return fill
 
@@ -168,10 +167,3 @@ def _whole_range(dtype: DType) -> range:
 def _work(dtype: DType) -> DType:
     """The type to compute in. So 16-bit weights are the 32-bit ones, rounded."""
     return np.dtype(np.float64 if dtype.itemsize == 8 else np.float32)
-
-
-@functools.cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
