@@ -1,8 +1,9 @@
 # Every target sets up .venv itself. The pinned frameworks need Python 3.11.
 PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs browser
+.PHONY: demo test lint installs bench docs browser
 
 demo: .venv/demo.installed
 	@$(BIN)/python examples/digits.py
@@ -15,6 +16,9 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+installs: .venv/dev.installed
+	$(BIN)/python -m tests.installs $(PYTHON) $(NEWEST_PYTHON)
 
 bench: .venv/dev.installed
 	@$(BIN)/python -m benchmarks $(GROUPS)

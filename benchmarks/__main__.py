@@ -9,13 +9,15 @@ from benchmarks.timing import HEADER, line
 GROUPS = (
     "samplers",
     "arrays",
+    "shapes",
+    "adapters",
     "datasets",
     "chunks",
     "weights",
     "planning",
     "dialects",
     "mindspore_dialect",
-    "porting",
+    "commands",
 )
 KNOWN = (*GROUPS, "cuda")
 

@@ -8,7 +8,7 @@ import torch
 from torch.utils import data
 
 from benchmarks.arrays import Pairs
-from benchmarks.timing import Result, drain, race
+from benchmarks.timing import Result, epochs_of, race
 from unisample.dialects import torch as dialect
 
 
@@ -55,8 +55,13 @@ def _case(
         api.DataLoader(dataset(api, n), size, shuffle=True, **options) for api in (dialect, data)
     )
 
-    def run(loader: Any) -> Callable[[], None]:
-        return lambda: drain(map(drain, [loader] * epochs))
-
     work, rows = f"torch dialect: {name}, batches of {size}", len(ours.dataset) * epochs
-    return race(work, run(ours), rows, "torch's DataLoader", run(theirs), target, repeats=3)
+    return race(
+        work,
+        epochs_of(ours, epochs),
+        rows,
+        "torch's DataLoader",
+        epochs_of(theirs, epochs),
+        target,
+        repeats=3,
+    )

@@ -1,6 +1,5 @@
 """Planning an epoch of variable-length rows or of a mixture, against transformers and Grain."""
 
-import math
 from collections.abc import Callable, Iterator
 
 import grain
@@ -8,7 +7,7 @@ import numpy as np
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 import unisample as us
-from benchmarks.timing import Result, best, drain, race
+from benchmarks.timing import Result, best, drain, growth, race
 
 N = 1_000_000
 BUDGET, CAPACITY = 8192, 2048
@@ -120,8 +119,4 @@ def _mixture(count: int) -> Result:
 
 
 def _growth(name: str, small: Callable[[], None], large: Callable[[], None]) -> Result:
-    first, second = best(small, large, repeats=3)
-    allowed = 10 * math.log(10 * N) / math.log(N)
-    figures = f"{second * 1e3:.0f} ms", "1M rows", f"{first * 1e3:.0f} ms", f"{second / first:.1f}x"
-    target = f"at most {allowed:.1f}x (n log n)"
-    return Result(f"{name} plan for 10M rows", *figures, target, second / first <= allowed)
+    return growth(f"{name} plan for 10M rows", large, "1M rows", small, N)

@@ -1,6 +1,7 @@
 """Timing a case beside its peers, and printing the result."""
 
 import gc
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -24,6 +25,10 @@ class Result:
 
 def drain(items: Iterable[Any], count: int | None = None) -> None:
     deque(islice(items, count), maxlen=0)
+
+
+def epochs_of(items: Iterable[Any], epochs: int = 1) -> Callable[[], None]:
+    return lambda: drain(map(drain, [items] * epochs))
 
 
 def best(*runs: Callable[[], object], repeats: int = 5) -> list[float]:
@@ -69,6 +74,16 @@ def race(
         "" if target is None else f"{target:.3g}x",
         None if target is None else ratio >= target,
     )
+
+
+def growth(
+    work: str, large: Callable[[], object], peer: str, small: Callable[[], object], size: int
+) -> Result:
+    """The time for ten times `size` items, over that for `size`."""
+    first, second = best(small, large, repeats=3)
+    allowed = 10 * math.log(10 * size) / math.log(size)
+    figures = f"{second * 1e3:.0f} ms", peer, f"{first * 1e3:.0f} ms", f"{second / first:.1f}x"
+    return Result(work, *figures, f"at most {allowed:.1f}x (n log n)", second / first <= allowed)
 
 
 HEADER = "| Work | unisample | Peer | Peer's figure | Ratio | Target |\n|---|--:|---|--:|--:|---|"

@@ -33,5 +33,12 @@ def test_the_wheel_holds_the_package_and_nothing_else(tmp_path):
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     assert len(names) == len(set(names))
     assert {name.partition("/")[0].partition("-")[0] for name in names} == {"unisample"}
-    needed = "py.typed", "adapters/torch.py", "compat_tables/batch.toml", "tables/page.html"
-    assert {f"unisample/{name}" for name in needed} <= set(names)
+    sources = [
+        path.relative_to(ROOT).as_posix().removeprefix("unisample/")
+        for folder in ("unisample", "adapters", "compat_tables")
+        for path in (ROOT / folder).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    ]
+    assert {name for name in names if ".dist-info/" not in name} == {
+        f"unisample/{name}" for name in sources
+    }

@@ -1,0 +1,100 @@
+"""Install the committed tree as users do, outside the checkout, and use it. Run by `make installs`.
+
+This is also a pytest plugin, which skips the tests that need a package that is not installed.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FRAMEWORKS = ("torch", "mindspore", "jax")
+TESTING = ["pytest", "pytest-xdist", "hypothesis", "psutil", "pillow", "polars", "ml_dtypes"]
+# These tests need the checkout, a launcher or a browser.
+NOT_CORE = (
+    "docs examples launchers package reference conformance commands port_command ported_programs"
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _skipped_if_missing((yield), collector.path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _skipped_if_missing((yield), item.path)
+
+
+def _skipped_if_missing(report, path):
+    pattern = r"No module named '(?!unisample|tests)\w+'|\w+ is not installed"
+    if report.failed and (missing := re.search(pattern, report.longreprtext)):
+        report.outcome, report.longrepr = "skipped", (str(path), 0, missing[0])
+    return report
+
+
+def run(folder, *command):
+    subprocess.run(command, cwd=folder, check=True)
+
+
+def install(folder, python, *requirements):
+    shutil.rmtree(folder / "env", ignore_errors=True)
+    run(folder, python, "-m", "venv", "env")
+    run(folder, "env/bin/pip", "install", "--quiet", *requirements)
+
+
+def use(folder, backend):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    others = {*FRAMEWORKS} - {backend}
+    check = f"import importlib.util\nassert not any(map(importlib.util.find_spec, {others}))\n"
+    (folder / "example.py").write_text(check + example.replace('="torch"', f'="{backend}"'))
+    run(folder, "env/bin/python", "example.py")
+    shutil.copy(ROOT / "examples/port_me.py", folder)
+    run(folder, "env/bin/unisample", "translate", "torch.randn(2)", "--to", "mindspore")
+    if backend != "torch":
+        to = "jax" if backend == "numpy" else backend
+        run(folder, "env/bin/unisample", "port", "port_me.py", "--to", to, "--write")
+    if backend != "numpy":
+        run(folder, "env/bin/python", "port_me.py")
+
+
+def run_core_tests(folder):
+    shutil.copytree(ROOT / "tests", folder / "tests", dirs_exist_ok=True)
+    left_out = [f"--ignore=tests/test_{name}.py" for name in NOT_CORE.split()]
+    options = "-q", "-p", "tests.installs", "--numprocesses=2", "--dist=loadfile", "--tb=short"
+    run(folder, "env/bin/python", "-m", "pytest", "tests", *options, *left_out)
+
+
+def main(oldest_python, newest_python):
+    pins = (ROOT / "requirements-demo.txt").read_text().split()
+    pin = {name: next(p for p in pins if p.startswith(f"{name}==")) for name in FRAMEWORKS}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needs = [*project["dependencies"], *project["optional-dependencies"]["arrow"]]
+    oldest = [need.replace(">=", "==") for need in needs]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run(ROOT, sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder)
+        wheel = next(folder.glob("*.whl")).as_uri()
+        for source in wheel, f"git+file://localhost{ROOT}":
+            for backend in "numpy", *FRAMEWORKS:
+                print(f"== {backend}, from {source}", flush=True)
+                extra, also = ("", []) if backend == "numpy" else (f"[{backend}]", [pin[backend]])
+                install(folder, oldest_python, f"unisample{extra} @ {source}", *also)
+                use(folder, backend)
+        print("== the oldest dependencies that are allowed", flush=True)
+        frameworks = pin["torch"], pin["mindspore"]  # JAX needs NumPy 2
+        install(folder, oldest_python, wheel, *oldest, *frameworks, "pandas", *TESTING)
+        run_core_tests(folder)
+        print("== the newest Python", flush=True)
+        install(folder, newest_python, wheel, "jax", "torch", "pandas", "pyarrow", *TESTING)
+        run_core_tests(folder)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
