@@ -154,3 +154,14 @@ def editing(tensor: Any, dtype: np.dtype[Any]) -> Iterator[Array]:
     memory: Any = (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())
     strides = [stride * dtype.itemsize for stride in tensor.stride()]
     yield np.ndarray(tensor.shape, dtype, memory, tensor.storage_offset() * dtype.itemsize, strides)
+
+
+def save_seeds() -> Callable[[], None]:
+    """What puts the global generator and the dataset seed back as they are now."""
+    state, seed = mindspore.get_rng_state(), dataset_seed()
+
+    def restore() -> None:
+        mindspore.set_rng_state(state)
+        set_dataset_seed(seed)
+
+    return restore
