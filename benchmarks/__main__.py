@@ -1,38 +1,55 @@
 """Print the table of docs/performance.md. Name groups to run only those."""
 
 import argparse
-import importlib
-import warnings
+import multiprocessing
+import re
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
-from benchmarks.timing import HEADER, line
+from benchmarks.timing import HEADER, line, run_group
 
-GROUPS = (
-    "samplers",
-    "arrays",
-    "shapes",
-    "adapters",
-    "datasets",
-    "chunks",
-    "weights",
-    "planning",
-    "dialects",
-    "mindspore_dialect",
-    "commands",
-)
-KNOWN = (*GROUPS, "cuda")
+GROUPS = {
+    "samplers": "Samplers",
+    "planning": "Mixtures, budgets and packing",
+    "arrays": "Arrays",
+    "shapes": "Awkward shapes",
+    "datasets": "Rows, views and workers",
+    "chunks": "Chunks and files",
+    "adapters": "Inside the frameworks' loaders",
+    "dialects": "The torch-shaped dialect",
+    "mindspore_dialect": "The MindSpore-shaped dialect",
+    "weights": "Initializers",
+    "commands": "Commands",
+}
+KNOWN = GROUPS | {"cuda": "On a GPU"}
+PAGE = Path(__file__).parents[1] / "docs/performance.md"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="group", help=", ".join(KNOWN))
-    groups = parser.parse_args().groups or GROUPS
-    if unknown := set(groups) - set(KNOWN):
+    parser.add_argument("--write", action="store_true", help="update the page and its chart")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - set(KNOWN):
         parser.error(f"no such group: {', '.join(unknown)}")
-    warnings.filterwarnings("ignore", ".*(os.fork|set_vital)")  # from the peers
+    if options.write and options.groups:
+        parser.error("--write needs all the groups")
     print(HEADER)
-    for group in groups:
-        for result in importlib.import_module(f"benchmarks.{group}").cases():
-            print(line(result), flush=True)
+    results, lines = {}, [HEADER]
+    for group in options.groups or GROUPS:
+        # A process each, so that no group pays for another's threads and garbage.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            results[KNOWN[group]] = found = pool.submit(run_group, group).result()
+        lines.append("\n".join([f"| **{KNOWN[group]}** | | | | | |", *map(line, found)]))
+        print(lines[-1], flush=True)
+    if options.write:
+        from benchmarks.chart import draw
+
+        draw(results, PAGE.with_suffix(".png"))
+        table = "\n".join(lines)
+        PAGE.write_text(
+            re.sub(r"(?s)\| Work \|.*?(?=\n\n)", lambda _: table, PAGE.read_text(), count=1)
+        )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 """Timing a case beside its peers, and printing the result."""
 
 import gc
+import importlib
 import math
+import multiprocessing
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -21,6 +24,7 @@ class Result:
     ratio: str
     target: str = ""
     met: bool | None = None
+    speedup: float | None = None
 
 
 def drain(items: Iterable[Any], count: int | None = None) -> None:
@@ -73,6 +77,7 @@ def race(
         f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.0f}x",
         "" if target is None else f"{target:.3g}x",
         None if target is None else ratio >= target,
+        ratio,
     )
 
 
@@ -84,6 +89,12 @@ def growth(
     allowed = 10 * math.log(10 * size) / math.log(size)
     figures = f"{second * 1e3:.0f} ms", peer, f"{first * 1e3:.0f} ms", f"{second / first:.1f}x"
     return Result(work, *figures, f"at most {allowed:.1f}x (n log n)", second / first <= allowed)
+
+
+def run_group(group: str) -> list[Result]:
+    multiprocessing.set_start_method(None, force=True)  # so that the peers' workers fork
+    warnings.filterwarnings("ignore", ".*(os.fork|set_vital)")  # from the peers
+    return list(importlib.import_module(f"benchmarks.{group}").cases())
 
 
 HEADER = "| Work | unisample | Peer | Peer's figure | Ratio | Target |\n|---|--:|---|--:|--:|---|"

@@ -15,7 +15,18 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 FRAMEWORKS = ("torch", "mindspore", "jax")
-TESTING = ["pytest", "pytest-xdist", "hypothesis", "psutil", "pillow", "polars", "ml_dtypes"]
+TESTING = [
+    "pytest",
+    "pytest-xdist",
+    "hypothesis",
+    "psutil",
+    "pillow",
+    "polars",
+    "ml_dtypes",
+    "scipy",
+    "pandas",
+    "flax",
+]
 # These tests need the checkout, a launcher or a browser.
 NOT_CORE = (
     "docs examples launchers package reference conformance commands port_command ported_programs"
@@ -34,7 +45,7 @@ def pytest_runtest_makereport(item):
 
 def _skipped_if_missing(report, path):
     pattern = r"No module named '(?!unisample|tests)\w+'|\w+ is not installed"
-    if report.failed and (missing := re.search(pattern, report.longreprtext)):
+    if report.failed and (missing := re.search(pattern, report.longreprtext + report.capstderr)):
         report.outcome, report.longrepr = "skipped", (str(path), 0, missing[0])
     return report
 
@@ -64,11 +75,11 @@ def use(folder, backend):
         run(folder, "env/bin/python", "port_me.py")
 
 
-def run_core_tests(folder):
+def run_core_tests(folder, *more):
     shutil.copytree(ROOT / "tests", folder / "tests", dirs_exist_ok=True)
     left_out = [f"--ignore=tests/test_{name}.py" for name in NOT_CORE.split()]
     options = "-q", "-p", "tests.installs", "--numprocesses=2", "--dist=loadfile", "--tb=short"
-    run(folder, "env/bin/python", "-m", "pytest", "tests", *options, *left_out)
+    run(folder, "env/bin/python", "-m", "pytest", "tests", *options, *left_out, *more)
 
 
 def main(oldest_python, newest_python):
@@ -88,11 +99,10 @@ def main(oldest_python, newest_python):
                 install(folder, oldest_python, f"unisample{extra} @ {source}", *also)
                 use(folder, backend)
         print("== the oldest dependencies that are allowed", flush=True)
-        frameworks = pin["torch"], pin["mindspore"]  # JAX needs NumPy 2
-        install(folder, oldest_python, wheel, *oldest, *frameworks, "pandas", *TESTING)
-        run_core_tests(folder)
+        install(folder, oldest_python, wheel, *oldest, pin["torch"], pin["mindspore"], *TESTING)
+        run_core_tests(folder, "-k", "not jax")  # Flax brings a JAX that is too old for the adapter
         print("== the newest Python", flush=True)
-        install(folder, newest_python, wheel, "jax", "torch", "pandas", "pyarrow", *TESTING)
+        install(folder, newest_python, wheel, "torch", "pyarrow", *TESTING)
         run_core_tests(folder)
 
 

@@ -1,0 +1,37 @@
+"""The chart of docs/performance.md: every rate over its peer's, a row for each group."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarks.timing import Result
+
+_LIMITS = ("bare", "no view", "no workers", "the plain source")  # not rivals
+
+
+def draw(groups: dict[str, list[Result]], path: Path) -> None:
+    rated = {title: [r for r in results if r.speedup] for title, results in groups.items()}
+    rated = {title: results for title, results in rated.items() if results}
+    figure = Figure(figsize=(9, 1.2 + 0.42 * len(rated)), layout="constrained")
+    axes = figure.subplots()
+    for label, is_limit, style in (
+        ("against a peer", False, {"color": "tab:blue"}),
+        ("against a bare loop, or less work", True, {"facecolors": "none", "edgecolors": "gray"}),
+    ):
+        points = [
+            (result.speedup, row + offset)
+            for row, results in enumerate(rated.values())
+            for result, offset in zip(results, np.linspace(-0.25, 0.25, len(results)), strict=True)
+            if result.peer.startswith(_LIMITS) == is_limit
+        ]
+        axes.scatter(*zip(*points, strict=True), s=22, label=label, **style)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.axvline(2, color="tab:green", linewidth=0.8, linestyle="--", label="the goal: 2x")
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.set_xlabel("unisample's rate over the other's; one dot for each row of the table")
+    axes.set_yticks(range(len(rated)), list(rated))
+    axes.invert_yaxis()
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.savefig(path, dpi=100)
