@@ -15,7 +15,7 @@ from mindspore.dataset import config
 from mindspore.dataset.engine import datasets, iterators
 
 from unisample.samplers.base import Sampler
-from unisample.samplers.cursor import Cursor, Pass
+from unisample.samplers.cursor import Pass
 from unisample.samplers.progress import START, Point
 from unisample.samplers.stream import Stream
 
@@ -159,7 +159,7 @@ class Feed:
                     f"set_epoch or load_state_dict asked for epoch {stream.epoch}, but this "
                     f"iterator has read ahead into epoch {due.epoch}; make a new iterator"
                 )
-            stream._cursor = Cursor(due)  # another iterator has run in between
+            stream._jump(due)  # another iterator has run in between
         self._pass = stream._cursor.begin(self._plan)
         self._plans.pop(Point(self._pass.start.epoch - 1), None)
         if not self._counted:

@@ -16,7 +16,6 @@ from unisample.datasets.columns import is_table
 from unisample.datasets.records import Rows
 from unisample.loading.loader import Loader, require_loader
 from unisample.samplers.base import BatchSampler, Sampler, require_sampler
-from unisample.samplers.cursor import Cursor
 from unisample.samplers.progress import Point
 from unisample.samplers.unseen import UnseenPass
 from unisample.trees import Tree
@@ -110,7 +109,7 @@ class _LoaderRows(_Indices):
     def set_epoch(self, epoch: int) -> None:
         # Under limit_train_batches, Lightning saves mid-epoch and rightly resumes with the next.
         if sys._getframe(1).f_code.co_name == "_set_sampler_epoch" and epoch == self.epoch + 1:
-            self.stream._cursor = Cursor(Point(epoch))
+            self.stream._jump(Point(epoch))
         else:
             super().set_epoch(epoch)
 

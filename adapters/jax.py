@@ -1,6 +1,8 @@
 """JAX: the "jax" backend, `batches` and `as_initializer`."""
 
 import functools
+import io
+import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
@@ -105,6 +107,37 @@ def process_group(group: Any, device: Any) -> tuple[int, int]:
         spread = Spread(device)
         return spread.num_replicas, spread.rank
     return jax.process_count(), jax.process_index()
+
+
+def portable(place: Any) -> Any:
+    """What pickles, or deep-copies, into this device or sharding. JAX's devices do neither."""
+    file = io.BytesIO()
+    pickler = pickle.Pickler(file)
+    pickler.dispatch_table = {jax.Device: lambda device: (_device, (device.platform, device.id))}
+    pickler.dump(place)
+    return _Pickled(file.getvalue())
+
+
+class _Pickled(bytes):
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return pickle.loads, (bytes(self),)
+
+
+def _device(platform: str, number: int) -> Any:
+    for device in jax.devices(platform):
+        if device.id == number:
+            return device
+    raise ValueError(f"the Loader was on the device {platform}:{number}, which JAX lacks here")
+
+
+def worker_setting() -> Callable[[], None] | None:
+    """What makes a fresh process compute as this one does."""
+    config: Any = jax.config
+    return _enable_x64 if config.jax_enable_x64 else None
+
+
+def _enable_x64() -> None:
+    jax.config.update("jax_enable_x64", True)
 
 
 class _Placer(Converter):

@@ -152,9 +152,10 @@ def placer(device: Any, pin: bool) -> Callable[[Any], Any] | None:
 
 def columns_of(dataset: Any) -> Tree | None:
     """The tensors of a TensorDataset, so that it can be read a batch at a time."""
-    if type(dataset).__getitem__ is torch.utils.data.TensorDataset.__getitem__:
-        return tuple(dataset.tensors)
-    return None
+    plain = type(dataset).__getitem__ is torch.utils.data.TensorDataset.__getitem__
+    # A subclass may change its rows through either of these.
+    hooks = (getattr(dataset, name, None) for name in ("__getitems__", "set_epoch"))
+    return tuple(dataset.tensors) if plain and not any(hooks) else None
 
 
 def subset_of(dataset: Any) -> tuple[Any, Array] | None:
@@ -189,6 +190,12 @@ def seed_globally(seed: int) -> None:
 
 def seed_worker(key: int) -> None:
     torch.default_generator.manual_seed(key)
+
+
+def worker_setting() -> Callable[[], None] | None:
+    """What makes a fresh process compute as this one does."""
+    dtype = torch.get_default_dtype()
+    return None if dtype == torch.float32 else partial(torch.set_default_dtype, dtype)
 
 
 def worker_info() -> Any:

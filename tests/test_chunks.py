@@ -550,3 +550,11 @@ def test_sharded_chunk_samplers_draw_differently():
         return items(data.random_map(lambda _, rng: rng.random()))
 
     assert len(set(flat([draws(0), draws(1)]))) == 6
+
+
+def test_a_loaders_shuffle_and_seed_cannot_be_overruled_silently():
+    data = us.ChunkDataset(Numbers([4]), 2, seed=5)
+    assert items(us.Loader(data, shuffle=True, seed=5)) == items(us.Loader(data))
+    for option in ({"shuffle": False}, {"seed": 0}):
+        with pytest.raises(ValueError, match="conflicts with a ChunkDataset"):
+            us.Loader(data, **option)

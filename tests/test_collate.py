@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import mindspore
 import ml_dtypes
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -182,3 +183,78 @@ def test_a_list_of_like_arrays_is_a_record_only_as_the_whole_row():
     pair = [np.zeros(3), np.ones(3)]
     assert [column.shape for column in collated([pair] * 4)] == [(4, 3), (4, 3)]
     assert collated([{"frames": pair}] * 4)["frames"].shape == (4, 2, 3)
+
+
+class Ring:
+    """From row `start` on, it fills `count` buffers in turn."""
+
+    def __init__(self, count, start=0, view=lambda buffer: buffer):
+        self.buffers, self.start, self.view, self.calls = np.zeros((count, 3)), start, view, 0
+
+    def __len__(self):
+        return 240
+
+    def __getitem__(self, index):
+        self.calls += 1
+        reused = self.buffers[self.calls % len(self.buffers)]
+        row = reused if index >= self.start else np.empty(3)
+        row[:] = index
+        return {"x": self.view(row)}
+
+
+@pytest.mark.parametrize(
+    ("count", "start"), [(2, 0), (5, 0), (64, 0), (1, 1), (1, 100), (1, 158), (2, 90), (8, 80)]
+)
+def test_a_ring_of_buffers_or_reuse_that_starts_later(count, start):
+    rows = np.concatenate([batch["x"] for batch in us.Loader(Ring(count, start), 80)])
+    assert rows[:, 0].tolist() == list(range(240))
+
+
+def test_a_transform_with_a_ring_of_buffers():
+    (batch,) = us.Loader(us.wrap(range(240)).map(Ring(7).__getitem__), 240)
+    assert batch["x"][:, 0].tolist() == list(range(240))
+
+
+def test_crops_of_one_buffer():
+    buffer = np.zeros(8)
+    data = us.wrap(range(4)).map(lambda row: np.add(0.0, row, out=buffer)[row : row + 4])
+    assert next(iter(us.Loader(data, 4)))[:, 0].tolist() == [0, 1, 2, 3]
+
+
+def test_windows_on_a_series_are_read_once():
+    series, reads = np.arange(10_000), []
+
+    class Windows:
+        def __len__(self):
+            return 200
+
+        def __getitem__(self, index):
+            reads.append(index)
+            return series[index : index + 8]
+
+    assert [batch[0, 0] for batch in us.Loader(Windows(), 100)] == [0, 100]
+    assert reads == list(range(200))
+
+
+def test_rows_that_are_series_keep_their_labels():
+    rows = [pd.Series({"a": 1, "b": 2}), pd.Series({"b": 3, "a": 4})]
+    assert plain(collated(rows)) == {"a": [1, 4], "b": [2, 3]}
+    frame = pd.DataFrame({"x": [0.5, 1.5], "name": ["p", "q"]})
+    assert plain(collated([frame.iloc[0], frame.iloc[1]])) == {"x": [0.5, 1.5], "name": ["p", "q"]}
+    assert collated([frame["x"][:1], frame["x"][1:]]).tolist() == [[0.5], [1.5]]
+    with pytest.raises(ValueError, match="some rows lack this key"):
+        collated([pd.Series({"a": 1}), pd.Series({"b": 1})])
+
+
+def test_rows_that_are_tables_must_agree_on_their_columns():
+    frame = pd.DataFrame({"a": [1], "b": [2]})
+    assert collated([frame, frame]).tolist() == [[[1, 2]]] * 2
+    with pytest.raises(ValueError, match="the same labels"):
+        collated([frame, frame[["b", "a"]]])
+
+
+@pytest.mark.parametrize("rule", [None, "pad"])
+@pytest.mark.parametrize("nest", [lambda a: [a], lambda a: [[a, a]]])
+def test_masked_arrays_inside_lists(nest, rule):
+    with pytest.raises(ValueError, match="column 'x': masked values"):
+        list(us.Loader([{"x": nest(np.ma.array([1, 2], mask=[0, 1]))}], 1, batchify=rule))

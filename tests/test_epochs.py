@@ -1,5 +1,8 @@
 """Which epoch each pass is."""
 
+import copy
+import pickle
+
 import pytest
 
 import unisample as us
@@ -170,3 +173,14 @@ def test_a_peek_after_a_resume_with_one_step_left(make, epochs):
     with pytest.raises(ValueError, match="would discard"):
         stream.set_epoch(0)
     assert [items(stream), items(stream)] == [epochs[1][-1:], epochs[2]]
+
+
+@pytest.mark.parametrize("clone", [copy.copy, lambda s: pickle.loads(pickle.dumps(s))])
+def test_a_copy_has_the_state_but_no_open_loop(clone):
+    sampler = us.SequentialSampler(9)
+    loop = iter(sampler)
+    next(loop), next(loop), next(iter(sampler))
+    other = clone(sampler)
+    assert other.state_dict() == sampler.state_dict()
+    next(iter(other))
+    assert (other.state_dict()["epoch"], other.state_dict()["position"]) == (1, 1)

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import jax
 import numpy as np
 import pytest
@@ -129,3 +132,17 @@ def test_all_batches_are_placed_alike_under_any_setting(context):
     with context():
         assert len({(batch.sharding, batch.committed) for batch in loader}) == 1
         assert next(iter(loader)).sharding == jax.device_put(np.ones(2, "f4")).sharding
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))])
+@pytest.mark.parametrize("kind", ["device", "single", "named"])
+def test_a_loader_on_a_device_can_be_copied(clone, kind):
+    place = {
+        "device": jax.devices()[3],
+        "single": jax.sharding.SingleDeviceSharding(jax.devices()[3]),
+        "named": jax.NamedSharding(jax.make_mesh((4, 2), ("a", "b")), jax.P("a")),
+    }[kind]
+    loader = us.Loader(range(8), 4, backend="jax", device=place)
+    other = clone(loader)
+    assert other.device == copy.copy(loader).device == place
+    assert next(iter(other)).sharding == next(iter(loader)).sharding

@@ -294,3 +294,31 @@ def test_a_transform_can_fill_a_hugging_face_gap():
     assert items(us.Loader(data.map(lambda n: n or 0, columns="n"), 2)) == [{"n": [1, 0]}]
     with pytest.raises(ValueError, match="missing"):
         items(us.Loader(data, 2))
+
+
+def test_a_tensor_dataset_keeps_the_hooks_of_its_subclass():
+    class Doubled(torch.utils.data.TensorDataset):
+        def __getitems__(self, indices):
+            return [(2 * self[index][0],) for index in indices]
+
+    class Shifted(torch.utils.data.TensorDataset):
+        def set_epoch(self, epoch):
+            self.tensors = (torch.arange(2) + epoch,)
+
+    doubled, shifted = Doubled(torch.arange(2)), us.Loader(Shifted(torch.arange(2)), 2)
+    assert plain(list(us.Loader(doubled, 2))) == plain(
+        list(torch.utils.data.DataLoader(doubled, 2))
+    )
+    assert [plain(list(shifted)) for _ in range(2)] == [[[[0, 1]]], [[[1, 2]]]]
+
+
+def test_a_batched_read_may_give_a_tuple_of_rows_as_in_torch():
+    class Tuples(torch.utils.data.Dataset):
+        def __len__(self):
+            return 5
+
+        def __getitems__(self, indices):
+            return tuple(np.array([index, -index]) for index in indices)
+
+    ours, theirs = us.Loader(Tuples(), 3), torch.utils.data.DataLoader(Tuples(), 3)
+    assert plain(list(ours)) == plain(list(theirs))

@@ -327,3 +327,27 @@ def test_fill_null_keeps_the_columns_type_and_its_own_value(tmp_path):
 def test_record_names_outside_latin_1(tmp_path):
     np.save(tmp_path / "x.npy", np.array([(1, 2)], [("é", "i4"), ("名", "i4")]))
     assert rows_of(us.NumpyReader(tmp_path)) == [{"é": 1, "名": 2}]
+
+
+def test_one_changed_value_in_a_large_file_is_refused(tmp_path):
+    values = np.zeros(400_000)
+    np.save(tmp_path / "a.npy", values)
+    first = us.ChunkDataset(us.NumpyReader(tmp_path), 8)
+    state = first.state_dict()
+    values[123_456] = 1
+    np.save(tmp_path / "a.npy", values)
+    with pytest.raises(ValueError, match=r"a\.npy has changed"):
+        us.ChunkDataset(us.NumpyReader(tmp_path), 8).load_state_dict(state)
+    with pytest.raises(ValueError, match="has changed since"):
+        next(iter(first))
+
+
+def test_a_row_group_whose_lists_of_lists_are_all_empty(tmp_path):
+    boxes = pa.array([[], [], [[1, 2]], []], pa.list_(pa.list_(pa.int16())))
+    pq.write_table(pa.table({"boxes": boxes}), tmp_path / "a.parquet", row_group_size=2)
+    reader = us.ParquetReader(tmp_path)
+    empty, filled = us.ChunkDataset(reader, 2, shuffle=False, batchify="pad")
+    assert (empty["boxes"].dtype, empty["boxes"].shape) == (np.int16, (2, 0, 0))
+    assert filled["boxes"].tolist() == [[[1, 2]], [[0, 0]]]
+    (batch,) = us.ChunkDataset(reader, 4, shuffle=False, batchify="pad")
+    assert (batch["boxes"].dtype, batch["boxes"].shape) == (np.int16, (4, 1, 2))

@@ -1,10 +1,13 @@
+from decimal import Decimal
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
 import unisample as us
-from tests.reading import flat, items
+from tests.reading import flat, items, real_rows
 
 NAN, INF = float("nan"), float("inf")
 TEN = us.RandomSampler(10)
@@ -132,3 +135,46 @@ def test_a_users_sampler_is_checked():
         us.Loader(range(4), 2, sampler=ByIter(4))
     with pytest.raises(OverflowError, match="2\\*\\*63"):
         len(us.RandomSampler(2**63 - 1).shard(3, 2, uneven="pad"))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        us.SubsetSampler,
+        us.WeightedRandomSampler,
+        us.ClassBalancedSampler,
+        lambda lengths: us.PackingSampler(lengths, 8),
+    ],
+)
+def test_masked_arguments_are_refused(make):
+    with pytest.raises(ValueError, match="got masked values"):
+        make(np.ma.array([1, 2], mask=[0, 1]))
+
+
+def test_odd_labels_and_weights():
+    ids = [-1, 2**63, 2**63 + 1]
+    assert us.ClassBalancedSampler(ids).classes == ids
+    with pytest.raises(TypeError, match="have no order"):
+        us.ClassBalancedSampler([frozenset("a"), frozenset("b")])
+    with pytest.raises(ValueError, match=r"a label that occurs, got \{0: 0, 1: 1\}"):
+        us.ClassBalancedSampler([0], weights={0: 0, 1: 1})
+    with pytest.raises(ValueError, match="range of a float"):
+        us.MixtureSampler([1], [Decimal("1e999999999")])
+
+
+@pytest.mark.parametrize("layout", ["strided", "contiguous"])
+@pytest.mark.parametrize("last_batch", ["short", "drop", "pad"])
+def test_batches_of_exact_shards_are_equally_many(layout, last_batch):
+    for size, batch_size in product(range(3, 26), (2, 3, 4)):
+        whole = us.RandomSampler(size)
+        shards = [whole.shard(3, rank, uneven="exact", layout=layout) for rank in range(3)]
+        loaders = [
+            us.Loader(range(size), batch_size, sampler=shard, last_batch=last_batch)
+            for shard in shards
+        ]
+        steps = [items(loader) for loader in loaders]
+        assert len({*map(len, steps), *map(len, loaders)}) == 1
+        if last_batch == "drop":
+            assert len(steps[0]) == size // 3 // batch_size
+        else:
+            assert sorted(real_rows(steps, last_batch == "pad")) == list(range(size))

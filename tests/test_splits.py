@@ -49,7 +49,7 @@ def test_sizes(size, ratios, sizes):
         ([float("nan"), 1], {}, "finite"),
         ([0.8, 0.1], {}, "add up to 1"),
         (0.8, {}, "a list"),
-        (["8", "2"], {}, "numbers"),
+        (["8", "2"], {}, "must be a number"),
         ([1, 1], {"stratify": [0, 1]}, "each of the 4 rows"),
         ([1, 1], {"stratify": ["a", None, "a", "b"]}, "none missing"),
         ([1, 1], {"groups": [0] * 4}, "one group per part"),

@@ -320,3 +320,46 @@ def test_a_generator_in_an_imported_module_is_reseeded(tmp_path, monkeypatch):
     loader.close()  # a new worker imports the module afresh
     with loader:
         assert len(set(first + flat(items(loader)))) == 8
+
+
+def test_an_exception_class_of_the_script_keeps_its_methods():
+    class Fault(Exception):
+        def describe(self):
+            return "fault"
+
+    def fail(row):
+        raise Fault(row)
+
+    method = Fault.describe
+    with pytest.raises(Fault):
+        list(us.Loader(us.wrap([0]).map(fail), 1, num_workers=1))
+    assert Fault.describe is method
+
+
+def test_workers_start_anew_only_when_the_dataset_has_changed():
+    class Scaled:
+        def __init__(self):
+            self.options = {"scale": 1}
+
+        def __len__(self):
+            return 1
+
+        def __getitem__(self, index):
+            return self.options["scale"], os.getpid()
+
+    data = Scaled()
+    with us.Loader(us.wrap(data).map(tuple), 1, num_workers=1) as loader:
+        assert items(loader) == items(loader)
+        data.options["scale"] = 2
+        assert items(loader)[0][0] == [2]
+
+
+def test_workers_have_torchs_default_type():
+    import torch
+
+    torch.set_default_dtype(torch.float64)
+    try:
+        (batch,) = us.Loader(us.wrap([0.1]).map(torch.tensor), 1, num_workers=1)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert batch.tolist() == [0.1]

@@ -13,11 +13,17 @@ Size: TypeAlias = SupportsIndex | Sized
 T = TypeVar("T")
 
 INT64_MAX = 2**63 - 1
+MAX_RANKS = 2**24
+MAX_DEPTH = 128
+"""How long a chain of transforms or of shards may be. Python's stack must hold a copy of it."""
 
 
 def show(value: object) -> str:
     """A short form of `value` for a message."""
-    return reprlib.repr(value)
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits
+        return f"an enormous {type(value).__name__}"
 
 
 def integer(name: str, value: Any, minimum: int = 0, maximum: int = INT64_MAX) -> int:
@@ -31,9 +37,9 @@ def integer(name: str, value: Any, minimum: int = 0, maximum: int = INT64_MAX) -
             f"{name} must be an integer, got {show(value)} of type {type(value).__name__}"
         ) from None
     if number < minimum:
-        raise ValueError(f"{name} must be at least {minimum}, got {number}")
+        raise ValueError(f"{name} must be at least {minimum}, got {show(number)}")
     if number > maximum:
-        raise ValueError(f"{name} must be at most {maximum}, got {number}")
+        raise ValueError(f"{name} must be at most {maximum}, got {show(number)}")
     return number
 
 
@@ -66,14 +72,21 @@ def choice(name: str, value: T, allowed: tuple[str, ...]) -> T:
 
 def ranks(num_replicas: Any, rank: Any) -> tuple[int, int]:
     """A rank count, and a rank below it."""
-    count, number = integer("num_replicas", num_replicas, 1, 2**24), integer("rank", rank)
+    count, number = integer("num_replicas", num_replicas, 1, MAX_RANKS), integer("rank", rank)
     if number >= count:
         raise ValueError(f"rank must be below num_replicas ({count}), got {number}")
     return count, number
 
 
+def refuse_masked(name: str, values: Any) -> None:
+    """`numpy.asarray` drops a mask, and what that hid would pass for data."""
+    if type(values) is not np.ndarray and hasattr(values, "mask") and np.ma.is_masked(values):
+        raise ValueError(f"{name} must have none missing, got masked values; use .filled(value)")
+
+
 def index_array(name: str, values: Any, size: int = INT64_MAX) -> Ints:
     """A private int64 copy of `values`, which must be flat and lie in `range(size)`."""
+    refuse_masked(name, values)
     try:
         array = np.asarray(values)
     except ValueError:  # lists of different lengths

@@ -21,7 +21,7 @@ class ColumnError(ValueError):
         self.path = (key, *self.path)
 
     def __str__(self) -> str:
-        name = ".".join(map(str, self.path))
+        name = ".".join(map(str, self.path[:16])) + "..." * (len(self.path) > 16)
         return f"column {name!r}: {self.args[0]}" if self.path else str(self.args[0])
 
 
@@ -31,6 +31,14 @@ class ColumnTypeError(ColumnError, TypeError):
 
 class ColumnOverflowError(ColumnError, OverflowError):
     """A column holds a number that its type cannot."""
+
+
+def too_deep() -> ColumnError:
+    """For a RecursionError out of a walk over a row: counting levels would slow every row down."""
+    return ColumnError(
+        "a row contains itself, or is nested too deeply; return plain values, or "
+        "hold such a structure in an object of your own class"
+    )
 
 
 def map_columns(function: Callable[[Any], Any], tree: Tree) -> Tree:
@@ -50,6 +58,8 @@ def map_columns(function: Callable[[Any], Any], tree: Tree) -> Tree:
         except ColumnError as error:
             error.under(keys(tree)[len(done)])
             raise
+        except RecursionError:
+            raise too_deep() from None
         return tuple(done) if type(tree) is tuple else rebuild(tree, done)
     if type(tree) is dict or isinstance(tree, Mapping):
         named = {}
@@ -60,6 +70,8 @@ def map_columns(function: Callable[[Any], Any], tree: Tree) -> Tree:
         except ColumnError as error:
             error.under(key)
             raise
+        except RecursionError:
+            raise too_deep() from None
         return named
     return function(tree)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from unisample.arguments import flag, integer, show
+from unisample.arguments import MAX_DEPTH, flag, integer, show
 from unisample.datasets.collate import as_array, collate, fields_of, is_sequence
 from unisample.datasets.records import Rows, own_columns, to_rows
 from unisample.datasets.stacking import NUMBERS, join
@@ -23,6 +23,7 @@ from unisample.trees import (
     map_columns,
     name_of,
     rebuild,
+    too_deep,
 )
 
 Rule: TypeAlias = (
@@ -75,17 +76,19 @@ class SequenceRule(ABC):
                 f"{self._name}'s axis={axis} does not exist in rows of {ndim} dimensions"
             )
         moved = [np.moveaxis(array, axis, 0) for array in arrays] if axis else arrays
-        for array, original in zip(moved, arrays, strict=True):
-            if array.shape[1:] != moved[0].shape[1:]:
-                raise ColumnError(
-                    f"rows have shapes {arrays[0].shape} and {original.shape}, which differ on "
-                    f"another axis than {self._name}'s axis={axis}; "
-                    "use batchify='list' or a function"
-                )
-        moved = moved if most is None else [array[:most] for array in moved]
+        # An empty row has no say in the type or the shape: numpy.array([]) is float64, and flat.
+        filled = [array for array in moved if len(array)] or [max(moved, key=_extent)]
+        if len({array.shape[1:] for array in filled}) > 1:
+            other = next(array for array in filled if array.shape[1:] != filled[0].shape[1:])
+            first, second = (np.moveaxis(array, 0, axis).shape for array in (filled[0], other))
+            raise ColumnError(
+                f"rows have shapes {first} and {second}, which differ on another axis than "
+                f"{self._name}'s axis={axis}; use batchify='list' or a function"
+            )
         lengths = np.fromiter(map(len, moved), np.int64, len(moved))
-        # An empty row has no say in the type: numpy.array([]) is float64.
-        return join([array for array in moved if len(array)] or moved), lengths, axis % ndim
+        if most is not None:
+            filled, lengths = [array[:most] for array in filled], np.minimum(lengths, most)
+        return join(filled), lengths, axis % filled[0].ndim
 
     def _fill(self, dtype: np.dtype[Any]) -> Any:
         if dtype.kind not in "biufcV":
@@ -171,11 +174,15 @@ class Pad(SequenceRule):
         return sorted(integer("length", width) for width in several)
 
 
-def check_rule(rule: Rule) -> None:
+def _extent(array: Array) -> tuple[int, tuple[int, ...]]:
+    return array.ndim, array.shape
+
+
+def check_rule(rule: Rule, depth: int = 0) -> None:
     """Refuse what is no rule."""
-    if isinstance(rule, Mapping | tuple | list):
+    if isinstance(rule, Mapping | tuple | list) and depth < MAX_DEPTH:
         for part in children(rule):
-            check_rule(part)
+            check_rule(part, depth + 1)
     elif not (rule is None or callable(rule) or (isinstance(rule, str) and rule in _NAMED)):
         raise ValueError(
             "batchify must be 'stack', 'pad', 'list', a Pad, a Pack, a function, or a dict or "
@@ -197,7 +204,10 @@ def batchify(records: Tree, rule: Rule = None, *, whole_rows: bool = True) -> Tr
         fields = fields_of(records, whole_rows=False)
         if fields is None:
             return rule(records)
-        return _each(fields, [rule if _has_axes(field) else None for field in children(fields)])
+        try:
+            return _each(fields, [rule if _has_axes(one) else None for one in children(fields)])
+        except RecursionError:
+            raise too_deep() from None
     if callable(rule):
         return own_columns(rule(to_rows(records)))
     fields = fields_of(records)

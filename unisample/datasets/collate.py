@@ -10,7 +10,16 @@ from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
 from unisample.datasets.records import IMMUTABLE, Rows, own, unmasked
 from unisample.datasets.stacking import NUMBERS, mixed, stack_arrays, stack_integers, stack_numbers
-from unisample.trees import Array, ColumnError, Tree, is_branch, keys, map_columns, rebuild
+from unisample.trees import (
+    Array,
+    ColumnError,
+    Tree,
+    is_branch,
+    keys,
+    map_columns,
+    rebuild,
+    too_deep,
+)
 
 
 def collate(rows: Sequence[Any]) -> Tree:
@@ -72,6 +81,8 @@ def _transpose(rows: Sequence[Any], types: set[type]) -> Tree | None:
     families = set(map(_family, types))
     if families == {"mapping"}:
         return _by_key(rows, types)
+    if families == {"array"} and any(map(_is_pandas, types)):
+        return _by_label(rows)
     if families <= {"tuple", "list"} and rows and ("tuple" in families or _has_fields(rows)):
         return _by_position(rows, types)
     return None
@@ -94,6 +105,27 @@ def _by_key(rows: Sequence[Any], types: set[type]) -> Tree:
             error.under(odd[0])
             raise error
     return {name: Rows(map(itemgetter(name), rows)) for name in names}
+
+
+@per_type
+def _is_pandas(kind: type) -> bool:
+    return hasattr(kind, "iloc")
+
+
+def _by_label(rows: Sequence[Any]) -> Tree | None:
+    """A Series with names, as `frame.iloc[i]` is, is a record. Any other is a sequence."""
+    labels = [row.axes[-1] for row in rows if _is_pandas(type(row))]
+    if not any(len(names) and names.inferred_type == "string" for names in labels):
+        return None
+    alike = len(labels) == len(rows) and len({row.ndim for row in rows}) == 1
+    if alike and rows[0].ndim == 1 and all(names.is_unique for names in labels):
+        return _by_key([dict(zip(r.index, r.to_numpy(), strict=True)) for r in rows], {dict})
+    if alike and rows[0].ndim == 2 and all(map(labels[0].equals, labels)):
+        return None  # tables with the same columns stack as matrices
+    raise ColumnError(
+        f"rows must have the same labels, each once, got {show(list(map(list, labels)))}; "
+        "to go by position, return row.to_numpy()"
+    )
 
 
 def _by_position(rows: Sequence[Any], types: set[type]) -> Tree:
@@ -153,6 +185,7 @@ def is_sequence(values: Sequence[Any]) -> bool:
 def as_array(value: Any) -> Array:
     """One row's value as an array, which may share its memory."""
     if isinstance(value, (list, *NUMBERS)):
+        _is_numeric([value])  # refuses a cycle, whose every branch NumPy would follow
         return stack_numbers([value])[0, ...]
     return unmasked(to_numpy(value))
 
@@ -163,7 +196,10 @@ def _is_numeric(lists: Sequence[Any]) -> bool:
         if not isinstance(value, list):
             return _family(type(value)) in ("number", "array", "tensor")
         if value:
-            return _is_numeric(value)
+            try:
+                return _is_numeric(value)
+            except RecursionError:
+                raise too_deep() from None
     return True
 
 

@@ -155,11 +155,13 @@ def decoded(column: Any) -> Any:
 def _from_arrow_lists(column: Any) -> Tree:
     """Lists of numbers keep their element type, which Python lists would lose."""
     is_map = isinstance(column, sys.modules["pyarrow"].MapArray)
-    flat = None if is_map or not len(column) else _from_arrow(column.flatten())
+    flat = None if is_map else _from_arrow(column.flatten())
     if not isinstance(flat, np.ndarray) or flat.dtype == object:
         return as_objects(column.to_pylist())
     if hasattr(column.type, "list_size"):
         return flat.reshape(len(column), column.type.list_size, *flat.shape[1:])
+    if not len(column):  # what lists of lists hold, where all are empty
+        return flat.reshape(0, 0, *flat.shape[1:])
     edges = column.offsets.to_numpy()
     lengths = np.diff(edges)
     if (lengths == lengths[0]).all():

@@ -12,7 +12,7 @@ from unisample.arguments import Ints
 from unisample.datasets.gather import gather_many
 from unisample.datasets.records import Rows, join_records
 from unisample.datasets.selection import Selection
-from unisample.datasets.source import Draws, Source
+from unisample.datasets.source import Draws, Source, depth_over
 from unisample.trees import Tree, map_columns
 
 _STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
@@ -21,8 +21,16 @@ _STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
 class Concat(Source):
     """Each part gets one read per batch, so batched reads stay batched."""
 
+    size: int
+
     def __init__(self, parts: Sequence[tuple[Source, Selection]]) -> None:
-        self._parts = list(parts)
+        # `whole = whole + part` in a loop stays one level deep.
+        self._parts: list[tuple[Source, Selection]] = []
+        for source, rows in parts:
+            entire = type(source) is Concat and rows == Selection(source.size)
+            self._parts += source._parts if entire else [(source, rows)]  # type: ignore[attr-defined]
+        parts = self._parts
+        self.depth = depth_over(source for source, _ in parts)
         self._starts = np.cumsum([0, *(rows.size for _, rows in parts)])
         self.size = int(self._starts[-1])
         self.random = max(source.random for source, _ in parts)
@@ -32,6 +40,9 @@ class Concat(Source):
     def set_epoch(self, epoch: int) -> None:
         for source, _ in self._parts:
             source.set_epoch(epoch)
+
+    def users_objects(self) -> list[Any]:
+        return [held for source, _ in self._parts for held in source.users_objects()]
 
     def read(self, indices: Ints, draws: Draws | None) -> Tree:
         pieces, places = self._pieces(indices, draws)

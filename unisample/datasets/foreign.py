@@ -1,18 +1,20 @@
 """Sources for datasets that are not ours: anything with `__len__` and `__getitem__`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from unisample.arguments import Ints, show
 from unisample.backends import adapter_for, to_numpy
+from unisample.datasets.collecting import Collector
 from unisample.datasets.columns import adopt, is_column, is_table, table_columns
 from unisample.datasets.gather import Columns
 from unisample.datasets.huggingface import arrow_reader
 from unisample.datasets.records import Rows
-from unisample.datasets.source import Draws, Source, collect, note_batch
-from unisample.trees import Tree
+from unisample.datasets.source import Draws, Source, note_batch
+from unisample.trees import ColumnError, Tree
 
 
 class Indexed(Source):
@@ -27,6 +29,10 @@ class Indexed(Source):
         as_list: bool = False,
     ) -> None:
         self._dataset, self._get, self._get_batch, self._as_list = dataset, get, get_batch, as_list
+        self._collector, self._tuples_are_rows = Collector(), False
+
+    def users_objects(self) -> list[Any]:
+        return [self._dataset]
 
     def set_epoch(self, epoch: int) -> None:
         if callable(set_epoch := getattr(self._dataset, "set_epoch", None)):
@@ -34,13 +40,20 @@ class Indexed(Source):
 
     def read(self, indices: Ints, draws: Draws | None) -> Tree:
         if self._get_batch is None:
-            return collect(self._get, indices.tolist(), indices)
+            return self._collector.read(self._get, indices)
         try:
             result = self._get_batch(indices.tolist() if self._as_list else indices.copy())
         except Exception as error:
             note_batch(error, indices)
             raise
-        return adopt(result, len(indices), f"the batched read of {type(self._dataset).__name__}")
+        origin = f"the batched read of {type(self._dataset).__name__}"
+        if self._as_list and type(result) is tuple and len(result) == len(indices):
+            # torch takes a tuple of rows too. Once one could not be columns, all are rows.
+            if not self._tuples_are_rows:
+                with suppress(ColumnError):
+                    return adopt(result, len(indices), origin)
+            self._tuples_are_rows, result = True, list(result)
+        return adopt(result, len(indices), origin)
 
 
 class _Listed(Source):
@@ -48,6 +61,9 @@ class _Listed(Source):
 
     def __init__(self, rows: Sequence[Any]) -> None:
         self._rows = rows
+
+    def users_objects(self) -> list[Any]:
+        return [self._rows]
 
     def read(self, indices: Ints, draws: Draws | None) -> Tree:
         return Rows(map(self._rows.__getitem__, indices.tolist()))
@@ -93,6 +109,8 @@ def source_for(dataset: Any) -> Source:
 
 def _getitems(dataset: Any) -> Callable[[Any], Any] | None:
     """torch's batched read, unless a subclass has since changed what a row is."""
+    if "__getitems__" in getattr(dataset, "__dict__", ()):  # torch asks the object, not its class
+        return dataset.__getitems__  # type: ignore[no-any-return]
     for base in type(dataset).__mro__:
         if "__getitems__" in vars(base):
             return dataset.__getitems__  # type: ignore[no-any-return]

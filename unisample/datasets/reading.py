@@ -1,6 +1,6 @@
 """Reading one batch: the unit of work, in this process or in a worker."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from unisample.arguments import Ints
 from unisample.datasets.batchifiers import Rule, batchify
@@ -24,6 +24,9 @@ class Reader:
     def forget_epoch(self) -> None:
         """Tell the dataset its epoch again: another Loader may have read it in between."""
         self._epoch = None
+
+    def users_objects(self) -> list[Any]:
+        return [self.rule, *self.source.users_objects()]
 
     def __call__(self, task: Task) -> Tree:
         if task.draws.epoch != self._epoch:

@@ -21,6 +21,7 @@ from unisample.trees import (
     keys,
     map_columns,
     rebuild,
+    too_deep,
 )
 
 IMMUTABLE = (
@@ -58,19 +59,23 @@ def own(value: Any) -> Any:
         return value
     if kind is np.ndarray and not value.dtype.hasobject:
         return value.copy()
-    if kind is tuple:
-        return tuple([own(item) for item in value])
-    if kind is dict:
-        return {key: own(item) for key, item in value.items()}
-    if kind is list:
-        return value[:] if _PLAIN.issuperset(map(type, value)) else [own(item) for item in value]
-    if isinstance(value, IMMUTABLE):
-        return value
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return rebuild(value, map(own, value))
-    if isinstance(value, np.memmap):
-        return np.array(value)
-    return getattr(adapter_for(kind), "copy_of", deepcopy)(value)
+    try:
+        if kind is tuple:
+            return tuple([own(item) for item in value])
+        if kind is dict:
+            return {key: own(item) for key, item in value.items()}
+        if kind is list:
+            plain = _PLAIN.issuperset(map(type, value))
+            return value[:] if plain else [own(item) for item in value]
+        if isinstance(value, IMMUTABLE):
+            return value
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return rebuild(value, map(own, value))
+        if isinstance(value, np.memmap):
+            return np.array(value)
+        return getattr(adapter_for(kind), "copy_of", deepcopy)(value)
+    except RecursionError:
+        raise too_deep() from None
 
 
 def own_array(value: Any) -> Array:
@@ -89,7 +94,10 @@ def own_columns(batch: Tree, *, copy: bool = True) -> Tree:
     def column(value: Any) -> Any:
         if isinstance(value, list):
             plain = _PLAIN.issuperset(map(type, value))
-            return value[:] if plain else [map_columns(column, item) for item in value]
+            try:
+                return value[:] if plain else [map_columns(column, item) for item in value]
+            except RecursionError:
+                raise too_deep() from None
         if type(value) is np.ndarray and not copy and value.dtype.isnative:
             return np.ascontiguousarray(value) if value.ndim else value
         if isinstance(value, np.ndarray) or to_numpy(value) is not value:

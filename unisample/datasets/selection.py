@@ -10,6 +10,7 @@ from unisample.arguments import Ints
 from unisample.order.permutation import Permutation
 
 _KEPT_LIMIT = 1 << 24  # a split of up to this many rows may keep its order: 64 MB at most
+_MAX_MAPS = 64  # a longer chain of views is worked out once, and lets go of its links
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class Selection:
 
     def pick(self, rows: "Selection") -> "Selection":
         """Some of this selection's rows."""
-        return Selection(rows.size, rows.maps + self.maps)
+        picked = Selection(rows.size, rows.maps + self.maps)
+        if len(picked.maps) > _MAX_MAPS and picked.size <= _KEPT_LIMIT:
+            return Selection.listed(picked.locate(np.arange(picked.size)))
+        return picked
 
     def locate(self, rows: Ints) -> Ints:
         for step in self.maps:

@@ -1,14 +1,12 @@
 """The reading half of a dataset. Every dataset is a `Source` seen through a `Selection`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unisample.arguments import Ints
-from unisample.backends import adapter_for, to_numpy
-from unisample.datasets.records import IMMUTABLE, FreshRows, Rows, is_array_like, own
+from unisample.arguments import MAX_DEPTH, Ints
 from unisample.trees import Path, Tree
 
 
@@ -27,6 +25,8 @@ class Source(ABC):
 
     random = 0
     """How many random transforms a read runs. Only then does it need `Draws`."""
+    depth = 0
+    """How many sources lie under this one."""
     layout: tuple[tuple[Path, np.dtype[Any], tuple[int, ...]], ...] | None = None
     """Each column's type and row shape, if reads always return finished batches of those."""
 
@@ -41,53 +41,23 @@ class Source(ABC):
     def set_epoch(self, epoch: int) -> None:  # noqa: B027
         """Pass the epoch on to a user's dataset that has a `set_epoch`."""
 
+    def users_objects(self) -> list[Any]:
+        """The datasets and functions behind a read, which the user may change between passes."""
+        return []
 
-def collect(function: Callable[[Any], Any], inputs: Sequence[Any], indices: Ints) -> Rows:
-    """Call a user's function once per row. An exception gets a note with the row's index."""
-    rows = Rows()
-    append = rows.append
-    try:
-        # A function that fills one buffer again and again would make all rows equal its last.
-        first = function(inputs[0])
-        append(own(first))
-        if len(inputs) == 1:
-            return rows
-        second = function(inputs[1])
-        if _overlap(first, second):
-            rows = FreshRows([rows[0], own(second)])
-            for value in inputs[2:]:
-                rows.append(own(function(value)))
-        else:
-            append(second)
-            for value in inputs[2:]:
-                append(function(value))
-    except Exception as error:
-        error.add_note(f"unisample was reading the row at index {indices[len(rows)]}")
-        raise
-    return rows
+
+def depth_over(sources: Iterable[Source]) -> int:
+    """The depth of a source that reads from these."""
+    depth = max(source.depth for source in sources) + 1
+    if depth > MAX_DEPTH:
+        raise ValueError(
+            f"a dataset may have at most {MAX_DEPTH} transforms and concatenations on top of each "
+            "other; put several steps into one function, and do not map again in every epoch"
+        )
+    return depth
 
 
 def note_batch(error: Exception, indices: Ints) -> None:
     """For an exception out of a user's function of a whole batch."""
     shown = np.array2string(indices, max_line_width=10**6, threshold=1024, separator=", ")
     error.add_note(f"unisample was reading the rows at indices {shown}")
-
-
-def _overlap(first: Any, second: Any) -> bool:
-    kind = type(first)
-    if kind is not type(second) or kind is int:
-        return False
-    if kind is np.ndarray:
-        return np.may_share_memory(first, second)
-    if kind is tuple or isinstance(first, tuple):
-        return any(map(_overlap, first, second))
-    if first is second:
-        return not isinstance(first, IMMUTABLE)
-    if kind is dict or isinstance(first, Mapping):
-        return any(map(_overlap, first.values(), second.values()))
-    if hasattr(kind, "__dataclass_fields__") and hasattr(first, "__dict__"):
-        return _overlap(vars(first), vars(second))
-    if adapter_for(kind) is not None and is_array_like(first):
-        return np.may_share_memory(to_numpy(first), to_numpy(second))
-    # A long list is a sequence of values, not a record with a buffer among its fields.
-    return kind is list and any(map(_overlap, first[:8], second[:8]))

@@ -1,9 +1,7 @@
 """Dividing rows into parts. A split depends on its seed alone."""
 
 import math
-import numbers
 from collections.abc import Iterable
-from decimal import Decimal
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import Any
@@ -15,31 +13,27 @@ from unisample.datasets.columns import read_column
 from unisample.datasets.selection import Selection
 from unisample.order.keys import derive_key
 from unisample.samplers.labels import encode
+from unisample.samplers.shares import exact
 
 Split = tuple[Selection, list[range]]
 """An order of all rows, and each part's stretch of it."""
 
 
 def shares_of(ratios: Iterable[Any]) -> list[Fraction]:
-    """Exact shares that add up to 1. A float counts as the decimal that it prints as."""
+    """Exact shares that add up to 1."""
     if not isinstance(ratios, Iterable) or isinstance(ratios, str):
         raise TypeError(f"ratios must be a list such as [8, 2] or [0.8, 0.2], got {show(ratios)}")
     given = list(ratios)
-    for ratio in given:
-        if isinstance(ratio, bool) or not isinstance(ratio, numbers.Real | Decimal):
-            raise TypeError(f"ratios must be numbers, got {show(ratio)}")
-        if not math.isfinite(ratio) or ratio < 0:
-            raise ValueError(f"ratios must be finite and not negative, got {ratio}")
-    exact = [Fraction(str(ratio)) for ratio in given]
-    total = sum(exact)
-    if len(exact) < 2 or not total:
+    shares = [exact(f"ratios[{number}]", ratio) for number, ratio in enumerate(given)]
+    total = sum(shares)
+    if len(shares) < 2 or not total:
         raise ValueError(f"ratios must be two or more numbers, not all zero, got {show(given)}")
-    if max(exact) <= 1 and any(ratio.denominator > 1 for ratio in exact) and abs(total - 1) > 1e-6:
+    if max(shares) <= 1 and any(one.denominator > 1 for one in shares) and abs(total - 1) > 1e-6:
         raise ValueError(
             f"ratios given as fractions must add up to 1, got {show(given)}, which add up to "
             f"{float(total)}; add a part for the rest, or give whole-number ratios"
         )
-    return [ratio / total for ratio in exact]
+    return [ratio / total for ratio in shares]
 
 
 def split(size: int, shares: list[Fraction], seed: int | None, stratify: Any, groups: Any) -> Split:

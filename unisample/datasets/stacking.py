@@ -2,13 +2,14 @@
 
 import numbers
 from collections.abc import Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from unisample.arguments import show
-from unisample.datasets.records import native
+from unisample.datasets.records import native, unmasked
 from unisample.parallel import LARGE, in_parallel
 from unisample.trees import Array, ColumnError, ColumnOverflowError, ColumnTypeError
 
@@ -61,6 +62,8 @@ def stack_integers(values: Sequence[int]) -> Array:
 def stack_numbers(values: Sequence[Any]) -> Array:
     """Stack numbers, or nested lists or arrays of them, in a type that holds each exactly."""
     array = _stack(values, None)
+    if array.ndim > 2:
+        _refuse_masked(values, array.ndim - 2)
     kind = array.dtype.kind
     if kind in "biuV":
         return array
@@ -68,6 +71,16 @@ def stack_numbers(values: Sequence[Any]) -> Array:
     if kind in "fc" and (array.itemsize < 8 or not (np.abs(array) >= 2.0**53).any()):
         return array
     return _checked(values)
+
+
+def _refuse_masked(values: Sequence[Any], levels: int) -> None:
+    """NumPy drops the masks of arrays inside lists. The innermost lists hold only numbers."""
+    for _ in range(levels):
+        lists = [value for value in values if isinstance(value, (list, tuple))]
+        values = list(chain.from_iterable(lists))
+        if any(hasattr(kind, "mask") for kind in set(map(type, values))):
+            for value in values:
+                unmasked(value)
 
 
 def join(arrays: Sequence[Array]) -> Array:

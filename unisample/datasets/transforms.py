@@ -9,9 +9,10 @@ import numpy as np
 from unisample.arguments import Ints, show
 from unisample.datasets.batchifiers import Rule, batchify, check_rule
 from unisample.datasets.collate import fields_of
+from unisample.datasets.collecting import Collector
 from unisample.datasets.columns import adopt
 from unisample.datasets.records import to_rows
-from unisample.datasets.source import Draws, Source, collect, note_batch
+from unisample.datasets.source import Draws, Source, depth_over, note_batch
 from unisample.order.keys import KeyedSeed, derive_key, words
 from unisample.trees import Tree, children, keys, name_of, rebuild
 
@@ -64,7 +65,10 @@ class Transform(Source):
         self._columns = (
             columns if columns is None or isinstance(columns, list | tuple) else [columns]
         )
-        self.random = source.random
+        self.random, self.depth = source.random, depth_over([source])
+
+    def users_objects(self) -> list[Any]:
+        return [self._function, *self._source.users_objects()]
 
     def set_epoch(self, epoch: int) -> None:
         self._source.set_epoch(epoch)
@@ -88,8 +92,12 @@ class Transform(Source):
 
 
 class RowMap(Transform):
+    def __init__(self, source: Source, function: Callable[..., Any], columns: Any) -> None:
+        super().__init__(source, function, columns)
+        self._collector = Collector()
+
     def _apply(self, records: Tree, indices: Ints, draws: Draws | None) -> Tree:
-        rows = collect(self._per_row(draws), to_rows(records), indices)
+        rows = self._collector.apply(self._per_row(draws), to_rows(records), indices)
         if self._columns is None and rows[0] is None:
             raise TypeError(f"fn must return the row, but {show(self._function)} returned None")
         return rows

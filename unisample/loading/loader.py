@@ -14,7 +14,7 @@ from unisample.backends import Backend, Converter, Outline
 from unisample.datasets.batchifiers import Rule, check_rule
 from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.loading import arrange
-from unisample.loading.supply import ChunkSupply, IndexedSupply, Order, Supply
+from unisample.loading.supply import NO_SEED, NO_SHUFFLE, ChunkSupply, IndexedSupply, Order, Supply
 from unisample.loading.workers import Workers
 from unisample.samplers import state
 from unisample.samplers.progress import Point
@@ -69,8 +69,8 @@ class Loader:
         dataset: Any,
         batch_size: int | None = None,
         *,
-        shuffle: bool = False,
-        seed: int = 0,
+        shuffle: bool = NO_SHUFFLE,
+        seed: int = NO_SEED,
         sampler: Any = None,
         batch_sampler: Any = None,
         last_batch: Literal["short", "drop", "pad"] = "short",
@@ -88,7 +88,7 @@ class Loader:
         prefetch: int | None = None,
     ) -> None:
         self.dataset, self.backend, self.device = dataset, backend, device
-        self.seed, self.last_batch = seed_of(seed), last_batch
+        self.seed, self.last_batch = int(seed_of(seed)), last_batch
         self.with_info = flag("with_info", with_info)
         found = backends.find(backend)
         self.num_replicas, self.rank = arrange.own_rank(
@@ -97,7 +97,9 @@ class Loader:
         choice("last_batch", last_batch, ("short", "drop", "pad"))
         check_rule(batchify)
         kind = ChunkSupply if isinstance(dataset, ChunkDataset) else IndexedSupply
-        order = Order(batch_size, flag("shuffle", shuffle), self.seed, sampler, batch_sampler)
+        shuffle = shuffle if shuffle is NO_SHUFFLE else flag("shuffle", shuffle)
+        seed = seed if seed is NO_SEED else self.seed
+        order = Order(batch_size, shuffle, seed, sampler, batch_sampler)
         self._supply: Supply = kind(dataset, order, batchify, self.with_info)
         self._stream = self._supply.stream(last_batch, self.num_replicas, self.rank)
         self.batch_size, self.sampler = self._supply.batch_size, self._supply.sampler
@@ -154,11 +156,13 @@ class Loader:
         """A Loader over the same dataset, with a place of its own."""
         other = object.__new__(type(self))
         own = {name: copy.copy(getattr(self, name)) for name in ("_stream", "_workers")}
-        other.__setstate__(self.__getstate__() | own)
+        other.__setstate__(vars(self) | own)
         return other
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_converter": None}
+        portable = getattr(backends.adapter_for(type(self.device)), "portable", None)
+        device = self.device if portable is None else portable(self.device)
+        return vars(self) | {"_converter": None, "device": device}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
@@ -182,7 +186,7 @@ class Loader:
         """Take up the ranks of a trainer that would otherwise shard this Loader its own way."""
         if (num_replicas, rank) != (self.num_replicas, self.rank):
             own = self._supply.stream(self.last_batch, num_replicas, rank)
-            own._cursor = self._stream._cursor.fork()
+            own._take_over(self._stream)
             self._stream, self.num_replicas, self.rank = own, num_replicas, rank
 
     def _deliver(self, converter: Converter) -> Iterator[Any]:

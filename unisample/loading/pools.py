@@ -15,6 +15,7 @@ from typing import Any
 
 from unisample.datasets.reading import Reader, Task
 from unisample.loading import remote
+from unisample.loading.changes import Snapshot
 from unisample.trees import Tree
 
 _OWN_THREADS = ("unisample", "ExecutorManagerThread", "QueueFeederThread")
@@ -45,6 +46,10 @@ class Pool:
     def receive(self, future: Future[Any]) -> Tree:
         return future.result()
 
+    def is_current(self) -> bool:
+        """Whether the workers see the dataset as it is now."""
+        return True
+
     def stop(self, pending: Iterable[Future[Any]] = ()) -> None:
         if self._borrowed:
             for future in pending:
@@ -71,10 +76,14 @@ class ProcessPool(Pool):
         borrowed = executor is not None
         with ExitStack() as cleanup:
             published = remote.publish(reader, scratch_folder(cleanup))
+            self._reader, self._sent = reader, Snapshot(reader.users_objects())
             jobs = [partial(remote.run, published, slot) for slot in range(slots)]
             if executor is None:
                 executor = start_processes(count, cleanup)
             super().__init__(executor, jobs, cleanup.pop_all(), borrowed)
+
+    def is_current(self) -> bool:
+        return not self._sent.differs(Snapshot(self._reader.users_objects()))
 
     def receive(self, future: Future[Any]) -> Tree:
         try:
@@ -108,8 +117,9 @@ def start_processes(count: int, cleanup: ExitStack) -> Executor:
 
     import loky
 
+    start = partial(remote.start_worker, os.getpid(), remote.settings())
     executor: Executor = loky.ProcessPoolExecutor(
-        count, initializer=partial(remote.start_worker, os.getpid()), env=remote.environment()
+        count, initializer=start, env=remote.environment()
     )
     cleanup.callback(multiprocessing.active_children)  # forgets a worker that has died
     cleanup.callback(_shut_down, executor, kill_workers=True)

@@ -1,4 +1,4 @@
-"""What runs inside a worker process, and how its results and exceptions come back."""
+"""What runs inside a worker process."""
 
 import functools
 import os
@@ -8,9 +8,7 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +17,7 @@ import numpy as np
 from unisample.backends import FRAMEWORKS, adapter
 from unisample.datasets.reading import Reader, Task
 from unisample.loading import sharing
+from unisample.loading.failures import Failure
 from unisample.order.keys import derive_key
 from unisample.trees import Tree
 
@@ -28,16 +27,6 @@ class Published(NamedTuple):
 
     parcel: Path
     owner: int
-
-
-class Failure(NamedTuple):
-    error: bytes
-    notes: list[str]
-    traceback: str
-
-
-class WorkerTraceback(Exception):
-    """The cause attached to a worker's exception: its traceback there, as text."""
 
 
 def publish(reader: Reader, folder: Path) -> Published:
@@ -68,10 +57,18 @@ def environment() -> dict[str, str]:
     }
 
 
-def start_worker(parent: int) -> None:
+def settings() -> list[Callable[[], None]]:
+    """Calls that give a worker this process's default types, which decide a row's values."""
+    found = (adapter(name).worker_setting() for name in ("torch", "jax") if sys.modules.get(name))
+    return [setting for setting in found if setting is not None]
+
+
+def start_worker(parent: int, settings: list[Callable[[], None]]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     if os.name == "posix":  # elsewhere an orphan is not told
         threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    for setting in settings:
+        setting()
 
 
 def run(published: Published, slot: int, task: Task) -> sharing.Parcel | Failure:
@@ -83,15 +80,12 @@ def answer(path: Path, function: Callable[..., Any], *arguments: Any) -> sharing
     try:
         return sharing.pack(function(*arguments), path)
     except Exception as error:
-        notes = getattr(error, "__notes__", [])
-        return Failure(_pickled(error), notes, "".join(traceback.format_exception(error)))
+        return Failure.of(error)
 
 
 def unpack(result: sharing.Parcel | Failure) -> Tree:
     if isinstance(result, Failure):
-        error = pickle.loads(result.error)
-        error.__notes__ = result.notes
-        raise error from WorkerTraceback(f"\n{result.traceback}")
+        result.raise_here()
     return sharing.unpack(result)
 
 
@@ -127,32 +121,3 @@ def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
-
-
-def _pickled(error: Exception) -> bytes:
-    """The exception with its own type, even if its constructor or contents defeat pickle."""
-    kind = type(error)
-    for form in (error, _Rebuilt(kind, error.args, vars(error)), _Rebuilt(kind, (str(error),), {})):
-        with suppress(Exception):
-            data = sharing.dumps(form)
-            if form is not error or str(pickle.loads(data)) == str(error):
-                return data
-    return sharing.dumps(RuntimeError(repr(error)))
-
-
-class _Rebuilt(NamedTuple):
-    """Unpickles as an exception, without calling its `__init__`."""
-
-    kind: type[Exception]
-    args: tuple[Any, ...]
-    attributes: dict[str, Any]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, tuple(self)
-
-
-def _rebuild(kind: type[Exception], args: tuple[Any, ...], attributes: dict[str, Any]) -> Exception:
-    error = kind.__new__(kind)
-    error.args = args
-    vars(error).update(attributes)
-    return error

@@ -39,8 +39,10 @@ class Parcel(NamedTuple):
 
 
 def dumps(value: Any) -> bytes:
-    data: bytes = cloudpickle.dumps(value)
-    return data
+    """A worker's value for the process that published its dataset."""
+    file = io.BytesIO()
+    _ResultPickler(file, 5).dump(value)
+    return file.getvalue()
 
 
 def publish(value: Any, path: Path) -> None:
@@ -117,9 +119,8 @@ class _Buffers(list[memoryview]):
         places = []
         if self:
             path.touch()
-            with path.open(
-                "r+b"
-            ) as file:  # writing over cached pages is faster than making new ones
+            # Writing over cached pages is faster than making new ones.
+            with path.open("r+b") as file:
                 for buffer in self:
                     places.append((file.seek(-file.tell() % _ALIGN, io.SEEK_CUR), buffer.nbytes))
                     file.write(buffer)
@@ -151,7 +152,9 @@ class _ResultPickler(_TensorPickler):
 
 
 def _original_class(number: int) -> type:
-    return _published_classes[number]
+    """In the worker itself, which tries out an exception's pickle, this is its copy."""
+    copies = (kind for kind, own in _copied_classes.items() if own == number)
+    return _published_classes[number] if number in _published_classes else next(copies)
 
 
 class _SharingPickler(_TensorPickler):

@@ -19,6 +19,17 @@ from unisample.samplers.stream import Stream
 from unisample.trees import Tree
 
 
+class _Default(int):
+    """A default that can be told from the same value given: a ChunkDataset has its own."""
+
+    def __repr__(self) -> str:
+        return "False" if self is NO_SHUFFLE else "0"
+
+
+NO_SHUFFLE: Any = _Default()
+NO_SEED: Any = _Default()
+
+
 class Order(NamedTuple):
     """The Loader's arguments that decide which rows make which batch."""
 
@@ -51,6 +62,7 @@ class Supply(ABC):
 class IndexedSupply(Supply):
     def __init__(self, dataset: Any, order: Order, rule: Rule, with_info: bool) -> None:
         source, self._rows = parts_of(dataset)
+        order = order._replace(seed=int(order.seed))
         self._dataset, self._seed = dataset, order.seed
         self._batches = arrange.global_batches(self._rows.size, *order)
         self.reader = Reader(source, rule)
@@ -95,8 +107,8 @@ class ChunkSupply(Supply):
     def __init__(self, dataset: ChunkDataset, order: Order, rule: Rule, with_info: bool) -> None:
         conflicts = {
             "batch_size": order.batch_size not in (None, dataset.batch_size),
-            "shuffle": order.shuffle and not dataset.shuffle,
-            "seed": order.seed not in (0, dataset.seed),
+            "shuffle": order.shuffle is not NO_SHUFFLE and order.shuffle != dataset.shuffle,
+            "seed": order.seed is not NO_SEED and order.seed != dataset.seed,
             "sampler": order.sampler is not None,
             "batch_sampler": order.batch_sampler is not None,
         }

@@ -39,7 +39,7 @@ class Workers:
         due = _next(tasks)
         if due is None:
             return
-        pool = self._idle.pop() if self._idle else self._start()
+        pool = self._pool()
         self._busy.add(pool)
         pending: deque[Future[Any]] = deque()
         try:
@@ -73,7 +73,11 @@ class Workers:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": [], "_busy": set()}
 
-    def _start(self) -> Pool:
+    def _pool(self) -> Pool:
+        """The last pass's pool, unless its copy of the dataset is out of date."""
+        if self._idle and self._idle[-1].is_current():
+            return self._idle.pop()
+        self._stop(self._idle)
         if isinstance(self._executor, ThreadPoolExecutor) or (
             self._executor is None and self._kind == "threads"
         ):

@@ -127,6 +127,9 @@ class PKSampler(BatchSampler):
             "seed": self.seed,
         }
 
+    def _reaches(self, point: Point) -> bool:
+        return super()._reaches(point) and not point.progress.position % self.batch_size
+
     def _indices(self, key: int, positions: Ints) -> Ints:
         each, total = self.rows_per_class, len(self.classes)
         # A round is a shuffle of the classes. Those that make no whole batch sit it out.
@@ -159,4 +162,7 @@ def _by_class(weights: Any, classes: list[Any]) -> list[Any]:
             f"weights must have an entry for every label, but lacks {show(missing)}; "
             "a weight of 0 leaves a class out"
         )
-    return [exact(f"weights[{label!r}]", weights[label]) for label in classes]
+    shares = [exact(f"weights[{label!r}]", weights[label]) for label in classes]
+    if shares and not any(shares):
+        raise ValueError(f"weights must be positive for a label that occurs, got {show(weights)}")
+    return shares

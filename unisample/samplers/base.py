@@ -9,7 +9,7 @@ import numpy as np
 from unisample.arguments import Ints, choice, flag, integer, ranks
 from unisample.order.keys import BLOCK
 from unisample.samplers.progress import Point, Uneven
-from unisample.samplers.rows import Contiguous, Remaining, Rows, Strided
+from unisample.samplers.rows import Contiguous, Remaining, Rows, Strided, fits
 from unisample.samplers.state import Identity
 from unisample.samplers.steps import FIRST_BLOCK, Steps
 from unisample.samplers.stream import Stream
@@ -61,6 +61,9 @@ class Sampler(Stream[int, Rows]):
         epoch = self.epoch
         plan = self.plan(Point(epoch))
         return self._joined(epoch, plan, _window(plan.count, start, stop))
+
+    def _reaches(self, point: Point) -> bool:
+        return fits(self._length, point.progress)
 
     def _joined(self, epoch: int, plan: Rows, items: range) -> Ints:
         result, filled = np.empty(len(items), np.int64), 0
@@ -150,6 +153,11 @@ class BatchSampler(Stream[Ints, Steps]):
                 "two rank counts"
             )
         return BatchShard(self, num_replicas, rank, uneven, layout)
+
+    def _reaches(self, point: Point) -> bool:
+        if point.progress.rounds and (self.batch_size is None or self.structured):
+            return False
+        return fits(self.plan(Point(point.epoch)).rows.total, point.progress)
 
 
 class Shard(Sampler):

@@ -88,11 +88,12 @@ class Pass(Generic[P]):
             self.closed = True
 
     def __deepcopy__(self, memo: object) -> "Pass[P]":
-        return replace(self, handed=self.received, pending=None, interrupted=None)
+        """A copy has no iterator, so it is closed."""
+        return replace(self, handed=self.received, pending=None, closed=True, interrupted=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = self.start, self.plan, self.free_peek, self.counted, self.epochs
-        return Pass, (*fields, self.received, None, self.ended)
+        return Pass, (*fields, self.received, None, self.ended, True)
 
 
 class Cursor(Generic[P]):
@@ -103,6 +104,9 @@ class Cursor(Generic[P]):
         self._next = point.onward()
         self._loaded = loaded
         self._latest: Pass[P] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": self.reported()}
 
     def fork(self) -> "Cursor[Any]":
         """A cursor for a derived stream, whose first pass starts where this one's next would."""

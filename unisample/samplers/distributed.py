@@ -8,16 +8,15 @@ import numpy as np
 from unisample.arguments import Size, flag, integer, seed_of, size_of
 from unisample.samplers.base import Sampler, Shard
 from unisample.samplers.basic import RandomSampler, SequentialSampler
-from unisample.samplers.cursor import Cursor
 from unisample.samplers.progress import START, Point
 from unisample.samplers.rows import Contiguous
-from unisample.samplers.state import Count, Identity, Sealed, compare, parse, seal
+from unisample.samplers.state import Count, Identity, SavedIdentity, Sealed, compare, parse, seal
 
 _FORMAT = "unisample-archive"
 
 
 class _Archive(Sealed):
-    sampler: Identity
+    sampler: SavedIdentity
     size: Count
     epoch: Count
     cursor_epoch: Count
@@ -55,12 +54,14 @@ class _DistributedSampler(Shard):
 
     def reset(self, new_size: Size | None = None) -> None:
         """Rewind the cursor into the current epoch. A new size holds from now on."""
-        if new_size is not None and (size := size_of("new_size", new_size)) != self.size:
+        size = self.size if new_size is None else size_of("new_size", new_size)
+        self._span = self._span_of(size)
+        if size != self.size:
             self._source = self.sampler = self._whole(size)
             self.sampler._derived.add(self)
             for stream in self._family():
-                stream.size, stream._cursor = size, Cursor(Point(stream.epoch))
-        self._span = Contiguous(self.size, START, self.num_replicas, self.rank, self.uneven)
+                stream.size = size
+                stream._jump(Point(stream.epoch))
         self._cursor_epoch, self._taken = self.epoch, 0
 
     def save(self, archive: MutableMapping[str, Any] | None = None) -> MutableMapping[str, Any]:
@@ -80,10 +81,17 @@ class _DistributedSampler(Shard):
         """Restore what `save` wrote. Another rank's archive is refused, and changes nothing."""
         saved = parse(_FORMAT, archive, _Archive, "save")
         compare("sampler", saved.sampler, self._owner())
+        if saved.taken > (count := self._span_of(saved.size).count):
+            raise ValueError(
+                f"state is damaged: it has taken {saved.taken} indices from a shard of {count}"
+            )
         self.reset(saved.size)
-        if saved.epoch != self.epoch:
-            self._move(lambda _: Cursor(Point(saved.epoch)))
+        for stream in self._family() if saved.epoch != self.epoch else []:
+            stream._jump(Point(saved.epoch))
         self._cursor_epoch, self._taken = saved.cursor_epoch, saved.taken
+
+    def _span_of(self, size: int) -> Contiguous:
+        return Contiguous(size, START, self.num_replicas, self.rank, self.uneven)
 
     def _whole(self, size: Size) -> Sampler:
         """The unsharded order."""

@@ -12,11 +12,12 @@ class Rows(ABC):
     """A sequence of `count` positions in an order of `total`.
 
     Positions from `total` on are padding, and wrap round to the order's start. Ranks may differ in
-    `count`; `longest` is the largest among them.
+    `count`, by one at most: from `shortest` to `longest`.
     """
 
     total: int
     count: int
+    shortest: int
     longest: int
 
     @abstractmethod
@@ -42,7 +43,7 @@ class Remaining(Rows):
             # An item at or past the start of a span's leftover skips all that was taken up to it.
             self._gaps.append((edges[1:-1] - taken[:-1], taken + done.offset))
             left -= done.offset + int(taken[-1])
-        self.count = self.longest = left - progress.position
+        self.count = self.shortest = self.longest = left - progress.position
 
     def locate(self, items: Ints) -> Ints:
         if self.progress.position:
@@ -62,6 +63,7 @@ class Strided(Rows):
         self._rows, self._stride, self._rank = rows, num_replicas, rank
         self.total = rows.total
         self.count = _share(rows.count, num_replicas, rank, uneven)
+        self.shortest = _share(rows.shortest, num_replicas, num_replicas - 1, uneven)
         self.longest = _share(rows.longest, num_replicas, 0, uneven)
 
     def locate(self, items: Ints) -> Ints:
@@ -87,8 +89,10 @@ class Contiguous(Rows):
         size = self._rows.count
         self.total = total
         self.first = _span_start(size, num_replicas, rank, uneven) + current.taken
-        self.count = max(_share(size, num_replicas, rank, uneven) - current.taken, 0)
-        self.longest = max(_share(size, num_replicas, 0, uneven) - current.taken, 0)
+        self.count, self.shortest, self.longest = (
+            max(_share(size, num_replicas, one, uneven) - current.taken, 0)
+            for one in (rank, num_replicas - 1, 0)
+        )
 
     def locate(self, items: Ints) -> Ints:
         return self._rows.locate(items + self.first)
@@ -96,6 +100,18 @@ class Contiguous(Rows):
     def after(self, received: int) -> Progress:
         current = self._round._replace(taken=self._round.taken + received)
         return Progress(0, (*self._rows.progress.rounds, current))
+
+
+def fits(total: int, progress: Progress) -> bool:
+    """Whether ranks can have come this far through `total` positions."""
+    left = total
+    for done in progress.rounds:
+        left -= done.offset
+        if left < 0 or done.taken > -(-left // done.num_replicas):
+            return False
+        spans = np.diff(_span_edges(left, done.num_replicas, done.uneven))
+        left -= int(np.minimum(spans, done.taken).sum())
+    return progress.position <= left and not progress.group
 
 
 def _share(size: int, num_replicas: int, rank: int, uneven: Uneven) -> int:
@@ -113,5 +129,7 @@ def _span_start(size: int, num_replicas: int, rank: int, uneven: Uneven) -> int:
 
 def _span_edges(size: int, num_replicas: int, uneven: Uneven) -> Ints:
     """Where each rank's span starts, and where the last ends, padding left out."""
-    starts = (_span_start(size, num_replicas, rank, uneven) for rank in range(num_replicas + 1))
-    return np.array([min(start, size) for start in starts], np.int64)
+    each, extra = divmod(size, num_replicas)
+    ranks = np.arange(min(num_replicas, size + 1) + 1)  # any further spans are empty
+    longer = {"pad": num_replicas if extra else 0, "drop": 0, "exact": extra}[uneven]
+    return ranks * each + np.minimum(np.minimum(ranks, longer), size - ranks * each)

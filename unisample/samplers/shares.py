@@ -23,6 +23,8 @@ def exact(name: str, value: Any) -> Fraction:
         raise TypeError(f"{name} must be a number, got {show(value)}")
     if number != number or not 0 <= number < math.inf:  # type: ignore[operator]
         raise ValueError(f"{name} must be finite and not negative, got {number}")
+    if isinstance(number, Decimal) and abs(number.adjusted()) > 400:
+        raise ValueError(f"{name} must lie within the range of a float, got {number}")
     printed = Fraction(str(number))
     if isinstance(number, float | np.floating):
         simple = printed.limit_denominator(10_000)

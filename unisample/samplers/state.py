@@ -6,21 +6,24 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from unisample.arguments import show
+from unisample.arguments import INT64_MAX, MAX_RANKS, show
 from unisample.order.keys import derive_key
-from unisample.samplers.progress import FINISHED, Point, Progress, Round, Uneven
+from unisample.samplers.progress import FINISHED, START, Point, Progress, Round, Uneven
 
 VERSION = 1
+_MAX_ROUNDS = 4096
+_MAX_FIELDS = 1024
 
 Identity = dict[str, int | str | bool]
-Count = Annotated[int, msgspec.Meta(ge=0)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=INT64_MAX)]
+SavedIdentity = Annotated[Identity, msgspec.Meta(max_length=_MAX_FIELDS)]
 
 
 class Sealed(msgspec.Struct):
     """The fields that `seal` adds."""
 
     format: str
-    version: int
+    version: Annotated[int, msgspec.Meta(ge=1)]
     checksum: str
 
 
@@ -29,18 +32,18 @@ S = TypeVar("S", bound=Sealed)
 
 class _Round(msgspec.Struct):
     offset: Count
-    num_replicas: Count
+    num_replicas: Annotated[int, msgspec.Meta(ge=1, le=MAX_RANKS)]
     uneven: Uneven
     taken: Count
 
 
 class _State(Sealed):
-    sampler: Identity
-    loader: Identity
+    sampler: SavedIdentity
+    loader: SavedIdentity
     epoch: Count
     group: Count
     position: Count
-    rounds: list[_Round]
+    rounds: Annotated[list[_Round], msgspec.Meta(max_length=_MAX_ROUNDS)]
     just_finished: bool
 
 
@@ -65,10 +68,24 @@ def decode(state: object, sampler: Identity, loader: Identity) -> Point:
     compare("sampler", saved.sampler, _portable(sampler))
     shared = {name: value for name, value in _portable(loader).items() if name in saved.loader}
     compare("loader", {name: saved.loader[name] for name in shared}, shared)
-    if saved.just_finished:
-        return Point(saved.epoch - 1, FINISHED)
     rounds = tuple(Round(*msgspec.structs.astuple(done)) for done in saved.rounds)
-    return Point(saved.epoch, Progress(saved.position, rounds, saved.group))
+    point = Point(saved.epoch, Progress(saved.position, rounds, saved.group))
+    if sum(done.num_replicas for done in rounds) > MAX_RANKS:
+        raise ValueError(f"state is damaged: its rounds must have at most {MAX_RANKS} ranks in all")
+    if not saved.just_finished:
+        return point
+    if point.progress != START or not saved.epoch:
+        raise unreachable(point)
+    return Point(saved.epoch - 1, FINISHED)
+
+
+def unreachable(point: Point) -> ValueError:
+    position, rounds, group, _ = point.progress
+    return ValueError(
+        f"state is damaged: no run over this data stops at epoch {point.epoch}, position "
+        f"{position}, group {group} with the rounds {show(rounds)}. To choose an epoch, call "
+        "set_epoch"
+    )
 
 
 def seal(form: str, fields: dict[str, Any]) -> dict[str, Any]:
@@ -89,18 +106,19 @@ def parse(form: str, state: object, schema: type[S], writer: str) -> S:
     version = state.get("version")
     if type(version) is int and version > VERSION:
         raise ValueError(
-            f"state has format version {version}, newer than the {VERSION} that this unisample "
-            "reads; upgrade unisample"
+            f"state has format version {show(version)}, newer than the {VERSION} that this "
+            "unisample reads; upgrade unisample"
         )
     try:
         saved = msgspec.convert(state, schema)
-    except msgspec.ValidationError as error:
-        raise ValueError(f"state is damaged: {error}") from None
-    fields = msgspec.to_builtins(saved)
-    if fields.pop("checksum") != _checksum(fields):
+        fields = msgspec.to_builtins(saved)
+        intact = fields.pop("checksum") == _checksum(fields)
+    except ValueError as error:  # msgspec's own, or a number or text that cannot be written
+        raise ValueError(f"state is damaged: {error!s:.300}") from None
+    if not intact:
         raise ValueError(
             f"state is damaged or was edited: its checksum does not match its version, sampler, "
-            f"epoch and position in {fields}. To choose an epoch, call set_epoch"
+            f"epoch and position in {fields!s:.1000}. To choose an epoch, call set_epoch"
         )
     return saved
 
@@ -109,13 +127,13 @@ def compare(what: str, saved: Identity, own: Identity) -> None:
     """Refuse a state that another sampler or loader wrote, naming what differs."""
     names = ["kind"] if saved.get("kind") != own.get("kind") else sorted(saved.keys() | own.keys())
     differences = [
-        f"{name} is {saved.get(name)!r} in the state and {own.get(name)!r} here"
+        f"{name:.80} is {saved.get(name)!r:.300} in the state and {own.get(name)!r:.300} here"
         for name in names
         if saved.get(name) != own.get(name)
     ]
     if differences:
         raise ValueError(
-            f"state belongs to another {what}: {'; '.join(differences)}. "
+            f"state belongs to another {what}: {'; '.join(differences[:12])}. "
             "Build it with the arguments of the run that saved the state"
         )
 

@@ -58,10 +58,15 @@ class Steps:
 
     @classmethod
     def of_size(cls, rows: Rows, size: int, drop_last: bool) -> "Steps":
-        full, rest = divmod(rows.count, size)
-        ends = [rows.count] if rest and not drop_last else []
-        most = rows.longest // size if drop_last else -(-rows.longest // size)
-        return cls(rows, size, full, np.array(ends, np.int64), ahead=most - full - len(ends))
+        """Batches of `size`. Unequal shards get equally many, if they have rows to spare."""
+        if drop_last:
+            return cls(rows, size, rows.shortest // size, np.empty(0, np.int64))
+        if narrows(rows.shortest, rows.longest, size):
+            full, ends = rows.shortest // size - 1, [rows.shortest - 1, rows.count]
+        else:
+            full, ends = rows.count // size, [rows.count] if rows.count % size else []
+        ahead = -(-rows.longest // size) - full - len(ends)
+        return cls(rows, size, full, np.array(ends, np.int64), ahead=ahead)
 
     @classmethod
     def of_sizes(cls, rows: Rows, sizes: Ints) -> "Steps":
@@ -128,14 +133,12 @@ class Steps:
 
     def drop(self, num_replicas: int, rank: int, *, short_too: bool = False) -> "Steps":
         """Leave out the batches that make no whole step, and on request a short last one."""
-        batches = self.full + (0 if short_too and self.size else len(self.ends))
+        whole = Steps.of_size(self.rows, self.size, True) if short_too and self.size else self
+        batches = whole.full + len(whole.ends)
+        longest = batches + whole.ahead
         batches -= batches % num_replicas
-        full = min(self.full, batches)
-        longest = (
-            self.rows.longest // self.size if short_too and self.size else batches + self.ahead
-        )
-        ahead = longest - longest % num_replicas - batches
-        ends = self.ends[: batches - full]
+        full, ahead = min(whole.full, batches), longest - longest % num_replicas - batches
+        ends = whole.ends[: batches - full]
         return Steps(self.rows, self.size, full, ends, self.pattern, num_replicas, rank, ahead)
 
     def pad(self, num_replicas: int, rank: int, *, short_too: bool = False) -> "Steps":
@@ -181,6 +184,11 @@ class Steps:
         starts = self._edges(batches)
         sizes = self._edges(batches + 1) - starts
         return Block(spans(starts, sizes), [0, *np.cumsum(sizes).tolist()])
+
+
+def narrows(shortest: int, longest: int, size: int) -> bool:
+    """Whether the last full step must take a row less, so that no rank's last batch is empty."""
+    return longest > shortest >= size > 1 and not shortest % size
 
 
 def uneven_tail(num_replicas: int, rows: int) -> ValueError:

@@ -10,7 +10,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from unisample.arguments import Ints, integer
+from unisample.arguments import MAX_DEPTH, Ints, integer
 from unisample.samplers import state
 from unisample.samplers.cursor import Cursor, P, Pass, advance
 from unisample.samplers.progress import FINISHED, Point
@@ -41,6 +41,9 @@ class Stream(ABC, Generic[Item, P]):
         self._derived: weakref.WeakSet[Stream[Any, Any]] = weakref.WeakSet()
         self._cached_order: tuple[int, Order] | None = None
         self._cached_identity: Identity | None = None
+        self._depth: int = 0 if source is None else source._depth + 1
+        if self._depth > MAX_DEPTH + 1:  # chunked data has one per transform, and one for a Loader
+            raise ValueError(f"at most {MAX_DEPTH} shards may be made one from another; shard once")
         self.sharded: bool = source is not None and source.sharded
         if source is not None:
             if type(source).__iter__ is not Stream.__iter__:
@@ -197,7 +200,22 @@ class Stream(ABC, Generic[Item, P]):
         return advance(start, plan, consumed)
 
     def _decode(self, state_dict: Mapping[str, Any], loader: Identity) -> Point:
-        return state.decode(state_dict, self._identity, loader)
+        point = state.decode(state_dict, self._identity, loader)
+        if not point.progress.finished and not self._root._reaches(point):
+            raise state.unreachable(point)
+        return point
+
+    @abstractmethod
+    def _reaches(self, point: Point) -> bool:
+        """Whether a run over this order can stop there. A checksum alone does not prove it."""
+
+    def _jump(self, point: Point, *, loaded: bool = False) -> None:
+        """Start this stream's next pass there, whatever it has loaded. No other stream moves."""
+        self._cursor = Cursor(point, loaded=loaded)
+
+    def _take_over(self, other: "Stream[Any, Any]") -> None:
+        """Start this stream's next pass where the other's would."""
+        self._cursor = other._cursor.fork()
 
     def _resume(self, point: Point) -> None:
         def loaded(stream: Stream[Any, Any]) -> Cursor[Any]:

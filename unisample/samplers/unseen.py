@@ -37,7 +37,7 @@ class UnseenPass(chain[Any]):
         return state.encode(point, self._stream._identity, {})
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        point = state.decode(state_dict, self._stream._identity, {})
+        point = self._stream._decode(state_dict, {})
         self._stream._resume(point)
         # StatefulDataLoader expects the rest of the saved pass, even if that is nothing.
         self._place[:] = [point] if point.progress.finished else []

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unisample.arguments import flag, integer, seed_of, show
+from unisample.arguments import flag, integer, refuse_masked, seed_of, show
 from unisample.backends import to_numpy
 from unisample.order.keys import derive_key, digest
 from unisample.order.weighted import AliasTable, Floats, draw_distinct
@@ -64,6 +64,7 @@ class WeightedRandomSampler(Sampler):
 
 
 def _checked(weights: ArrayLike) -> Floats:
+    refuse_masked("weights", weights)
     given = np.asarray(to_numpy(weights))
     if given.dtype.kind not in "biufVO":
         raise TypeError(f"weights must be real numbers, got {given.dtype}: {show(weights)}")

@@ -20,7 +20,7 @@ from unisample.datasets.reading import Reader, Task
 from unisample.datasets.source import Draws, Source
 from unisample.datasets.transforms import Transformable
 from unisample.samplers.base import Sampler
-from unisample.samplers.cursor import Cursor, Pass
+from unisample.samplers.cursor import Pass
 from unisample.samplers.progress import START, Point
 from unisample.trees import Tree, columns
 
@@ -137,7 +137,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             step = next(steps, None)
         except BaseException:  # Ctrl-C has ended the generator; let reset() go on from here
             self._running = None
-            self._stream._cursor = Cursor(self._stream._cursor.point(), loaded=True)
+            self._stream._jump(self._stream._cursor.point(), loaded=True)
             raise
         if step is None:
             current.ended = True

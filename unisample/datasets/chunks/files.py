@@ -31,8 +31,9 @@ def compare(state: Any, reader: Any) -> None:
         fault = f"{changed[0]} has changed or is new"
         fault += f", and {len(changed) - 1} more" if changed[1:] else ""
     elif gone := [number for number, mark in enumerate(then) if mark not in present]:
-        names, now = str(saved.get("names")).split("\n"), list(marks)
-        place = f"the file after {now[gone[0] - 1]}" if gone[0] else f"the file before {now[0]}"
+        names, now = saved.get("names"), list(marks)
+        names = names[:_NAMES_LIMIT].split("\n") if isinstance(names, str) else []
+        place = f"the file after {now[: gone[0]][-1]}" if gone[0] else f"the file before {now[0]}"
         fault = f"{names[gone[0]] if len(names) == len(then) else place} is missing"
     else:
         return

@@ -12,7 +12,7 @@ from unisample.arguments import INT64_MAX, Ints
 from unisample.datasets.chunks.groups import Schedule
 from unisample.samplers.progress import Progress
 from unisample.samplers.rows import Contiguous, Remaining, Rows
-from unisample.samplers.steps import uneven_tail
+from unisample.samplers.steps import narrows, uneven_tail
 
 UNKNOWN = INT64_MAX
 
@@ -127,7 +127,7 @@ class ChunkPlan:
             return fewest // size
         steps = -(-(fewest + (extra > 0)) // size)
         if self.last_batch == "short" and extra and not fewest % size:
-            if size == 1 or not fewest:
+            if not narrows(fewest, fewest + 1, size):
                 raise uneven_tail(self._num_replicas, self._left)
             self.narrow_step = steps - 2
         return steps

@@ -6,8 +6,8 @@ from typing import Any
 from unisample.datasets.chunks import files
 from unisample.datasets.chunks.groups import Groups
 from unisample.datasets.chunks.plan import UNKNOWN, ChunkPlan
-from unisample.samplers.cursor import Cursor
 from unisample.samplers.progress import Point
+from unisample.samplers.rows import fits
 from unisample.samplers.state import Identity
 from unisample.samplers.stream import Stream
 
@@ -26,7 +26,7 @@ class ChunkStream(Stream[Any, ChunkPlan]):
         self._dealing = "short", 1, 0
         self.sharded = groups.sampler.sharded
         if source is None:
-            self._cursor = Cursor(Point(groups.sampler.epoch))
+            self._jump(Point(groups.sampler.epoch))
             groups.sampler._derived.add(self)
 
     def derive(
@@ -69,6 +69,12 @@ class ChunkStream(Stream[Any, ChunkPlan]):
     def _plan(self, start: Point, last_batch: str, num_replicas: int, rank: int) -> ChunkPlan:
         schedule = self.groups.schedule(start.epoch)
         return ChunkPlan(schedule, start.progress, self.batch_size, last_batch, num_replicas, rank)
+
+    def _reaches(self, point: Point) -> bool:
+        schedule, progress = self.groups.schedule(point.epoch), point.progress
+        if schedule.edges is None:
+            return not progress.rounds and progress.group + (progress.position > 0) <= len(schedule)
+        return fits(int(schedule.edges[-1]), progress)
 
     def _decode(self, state_dict: Mapping[str, Any], loader: Identity) -> Point:
         files.compare(state_dict, self.groups.reader)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from unisample.datasets.readers.paths import File, Paths, find
 from unisample.trees import Tree
 
 _END, _SAMPLE, _SAMPLES = 1 << 16, 1 << 12, 8
+_PIECE = 1 << 23
+_READ_WHOLE = 1 << 30  # up to this many bytes in all, a checkpoint's hashes cover every one
 
 
 class Survey(NamedTuple):
@@ -48,6 +51,7 @@ class FileReader(ABC):
             self._stamps, self._prints, surveys = map(
                 list, zip(*pool.map(self._open, self._files), strict=True)
             )
+        self._marks: list[str] | None = None
         self.columns = self._agree(surveys)
         self._places = [survey.places for survey in surveys]
         self._sizes = np.array([size for survey in surveys for size in survey.sizes], np.int64)
@@ -68,7 +72,8 @@ class FileReader(ABC):
         file = self._files[number]
         with _naming(file):
             if (stamp := file.system.ukey(file.path)) != self._stamps[number]:
-                if _fingerprint(file) != self._prints[number]:
+                marks = self._prints if self._marks is None else self._marks
+                if _fingerprint(file, whole=marks is not self._prints) != marks[number]:
                     raise ValueError("it has changed since the reader was made; restore it")
                 self._stamps[number] = stamp
             return self._read(file, part, self._places[number])
@@ -79,10 +84,13 @@ class FileReader(ABC):
     def fingerprints(self) -> dict[str, str]:
         """By name within the files' common folder, so that a checkpoint survives a move."""
         root = len(posixpath.commonprefix(self.paths).rpartition("/")[0])
-        return {
-            path[root:].lstrip("/"): mark
-            for path, mark in zip(self.paths, self._prints, strict=True)
-        }
+        if self._marks is None:  # only now, so that a run with no checkpoint reads nothing twice
+            small = sum(file.system.size(file.path) for file in self._files) <= _READ_WHOLE
+            with ThreadPoolExecutor(8, "unisample") as pool:
+                whole = partial(_fingerprint, whole=True)
+                self._marks = list(pool.map(whole, self._files)) if small else self._prints
+        names = (path[root:].lstrip("/") for path in self.paths)
+        return dict(zip(names, self._marks, strict=True))
 
     @abstractmethod
     def _survey(self, file: File) -> Survey: ...
@@ -128,13 +136,13 @@ class FileReader(ABC):
         return names
 
 
-def _fingerprint(file: File) -> str:
-    """A hash of the size, both ends and samples between: reading it all would take an epoch."""
+def _fingerprint(file: File, whole: bool = False) -> str:
+    """A hash of the size, and of the `whole` file or else both ends and samples between."""
     size = file.system.size(file.path)
     if not size:
         raise ValueError("it has no bytes, so it was not written to the end; remove it")
-    spans = [(0, size)]
-    if size > 16 * _END:
+    spans = [(start, min(start + _PIECE, size)) for start in range(0, size, _PIECE)]
+    if size > 16 * _END and not whole:
         starts = (size * part // _SAMPLES for part in range(1, _SAMPLES))
         spans = [(0, _END), *((start, start + _SAMPLE) for start in starts), (size - _END, size)]
     total = hashlib.sha256(str(size).encode())
