@@ -259,3 +259,13 @@ class GeneratorDraws:
 
     def _blank(self, count: int, dtype: torch.dtype = torch.int64) -> torch.Tensor:
         return torch.empty(count, dtype=dtype, device=self._device)
+
+
+def save_seeds() -> Callable[[], None]:
+    """What puts the global generator back as it is now."""
+    state = torch.get_rng_state()
+    return lambda: torch.set_rng_state(state)
+
+
+def use_one_thread() -> None:
+    torch.set_num_threads(1)
