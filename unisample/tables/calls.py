@@ -24,7 +24,8 @@ def bind(node: ast.expr, table: Table, column: Column) -> Values:
         raise ValueError(
             "what * or ** holds is not known without running it; write the arguments out"
         )
-    positional = [node.func.value, *node.args] if api.form == "method" else node.args  # type: ignore[attr-defined]
+    owner = receiver(node) if api.form == "method" else None
+    positional = [owner, *node.args] if owner else node.args
     given: Values = {str(keyword.arg): keyword.value for keyword in node.keywords}
     required = [n for n, s in named.items() if s.default is None and not n.startswith("*")]
     if (
@@ -54,6 +55,11 @@ def bind(node: ast.expr, table: Table, column: Column) -> Values:
     if missing := [name for name in required if name not in given]:
         raise ValueError(f"{api.name} needs the argument {missing[0]}")
     return given
+
+
+def receiver(call: ast.Call) -> ast.expr | None:
+    """What a method is called on."""
+    return call.func.value if isinstance(call.func, ast.Attribute) else None
 
 
 def is_splatted(call: ast.Call) -> bool:

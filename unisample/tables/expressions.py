@@ -1,7 +1,7 @@
 """Working with Python expressions as syntax. Nothing here runs the code that it is given."""
 
 import ast
-import copy
+import functools
 import math
 import operator
 from collections.abc import Callable, Mapping
@@ -28,7 +28,7 @@ def parse(source: str) -> ast.expr:
 
 def substitute(template: str, values: Mapping[str, ast.expr]) -> ast.expr:
     """The template with its names replaced, and its arithmetic on literals worked out."""
-    result: ast.expr = _Folder(values).visit(parse(template))
+    result: ast.expr = _Folder(values).visit(_copy(_template(template)))
     return result
 
 
@@ -41,7 +41,14 @@ def equal(first: ast.expr, second: ast.expr) -> bool:
     a, b = _number(first), _number(second)
     if a is not None and b is not None:
         return math.isclose(a, b, rel_tol=1e-9)
-    return ast.unparse(first) == ast.unparse(second)
+    return text_of(first) == text_of(second)
+
+
+def text_of(node: ast.expr) -> str:
+    """`ast.unparse`, which is slow to start for the simple nodes that most arguments are."""
+    if isinstance(node, ast.Constant) and (node.value is None or type(node.value) is bool):
+        return repr(node.value)
+    return node.id if isinstance(node, ast.Name) else ast.unparse(node)
 
 
 def dotted(node: ast.expr) -> str | None:
@@ -51,11 +58,25 @@ def dotted(node: ast.expr) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
+_template = functools.lru_cache(maxsize=4096)(parse)
+
+
+def _copy(node: Any) -> Any:
+    """`copy.deepcopy` for syntax, several times faster. What else a node holds is shared."""
+    if type(node) is list:
+        return [_copy(child) for child in node]
+    if not isinstance(node, ast.expr | ast.keyword | ast.comprehension):
+        return node
+    new = type(node).__new__(type(node))
+    vars(new).update(vars(node), **{key: _copy(value) for key, value in ast.iter_fields(node)})
+    return new
+
+
 def _number(node: ast.expr) -> Any:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return None if (value := _number(node.operand)) is None else -value
-    is_number = isinstance(node, ast.Constant) and isinstance(node.value, int | float)
-    return node.value if is_number and abs(node.value) < 1e300 else None  # type: ignore[attr-defined]
+    value = node.value if isinstance(node, ast.Constant) else None
+    return value if isinstance(value, int | float) and abs(value) < 1e300 else None
 
 
 def _literal(value: float) -> ast.expr:
@@ -75,7 +96,7 @@ class _Folder(ast.NodeTransformer):
         self._values = values
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        return copy.deepcopy(self._values.get(node.id, node))
+        return _copy(self._values[node.id]) if node.id in self._values else node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
@@ -95,8 +116,10 @@ class _Folder(ast.NodeTransformer):
         inner = node.operand
         if isinstance(node.op, ast.Not) and isinstance(inner, ast.Constant):
             return ast.Constant(not inner.value)
-        twice = isinstance(inner, ast.UnaryOp) and isinstance(inner.op, ast.USub)
-        return inner.operand if twice and isinstance(node.op, ast.USub) else node  # type: ignore[attr-defined]
+        match node:
+            case ast.UnaryOp(ast.USub(), ast.UnaryOp(ast.USub(), operand)):
+                return operand
+        return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
@@ -143,17 +166,25 @@ class _Folder(ast.NodeTransformer):
         if isinstance(function, ast.Name):  # a function may share its name with a parameter
             node.func = function
         helper = _HELPERS.get(dotted(node.func) or "")
-        return node if helper is None else helper(*node.args)
+        if helper is None:
+            return node
+        if len(node.args) != helper.__code__.co_argcount:
+            raise ValueError(f"a table calls {dotted(node.func)} with the wrong arguments")
+        return helper(*node.args)
 
 
 def _unwrap(node: ast.expr) -> ast.expr:
-    name = (dotted(node.func) or "").lower() if isinstance(node, ast.Call) else ""
-    return node.args[0] if name.endswith(("tensor", ".array")) and node.args else node  # type: ignore[attr-defined]
+    match node:
+        case ast.Call(function, [held, *_]):
+            return held if (dotted(function) or "").lower().endswith(("tensor", ".array")) else node
+    return node
 
 
 def _stop(node: ast.expr) -> ast.expr:
-    alone = isinstance(node, ast.Call) and dotted(node.func) == "slice" and len(node.args) == 1
-    return node.args[0] if alone else ast.Name("...")  # type: ignore[attr-defined]
+    match node:
+        case ast.Call(ast.Name("slice"), [stop]):
+            return stop
+    return ast.Name("...")
 
 
 def _length(node: ast.expr) -> ast.expr:
@@ -170,8 +201,10 @@ def _plain_call(node: ast.expr) -> ast.expr:
 
 
 def _sizes(node: ast.expr) -> ast.expr:
-    alone = isinstance(node, ast.Tuple) and len(node.elts) == 1 and _number(node.elts[0]) is None
-    return node.elts[0] if alone and type(node.elts[0]) is not ast.Starred else node  # type: ignore[attr-defined]
+    match node:
+        case ast.Tuple([size]) if _number(size) is None and not isinstance(size, ast.Starred):
+            return size
+    return node
 
 
 _HELPERS: dict[str, Callable[..., ast.expr]] = {  # docs/tables.md says what each does

@@ -1,5 +1,7 @@
 """The format of a difference table. docs/tables.md describes it for users."""
 
+from collections import Counter
+from keyword import iskeyword
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -154,11 +156,16 @@ class Table(_Strict):
         used |= {to for case in self.cases for o in case.columns.values() for to in o.translates_to}
         if unknown := used - self.api.keys():
             raise ValueError(f"the column {min(unknown)!r} is used, but has no entry in `api`")
+        for column in self.api.keys() & PYTHON_COLUMNS:
+            names = [s.name.lstrip("*") for s in self.spellings(column).values() if s.name]
+            for name in (*self.api[column].name.split("."), *names):
+                if not name.isidentifier() or iskeyword(name):
+                    raise ValueError(f"each `name` in {column} must be Python's, got {name!r}")
         for key, ids in (
             ("cases", [c.id for c in self.cases]),
             ("parameters", [p.id for p in self.parameters]),
         ):
-            if twice := [name for name in ids if ids.count(name) > 1]:
+            if twice := [name for name, count in Counter(ids).items() if count > 1]:
                 raise ValueError(f"two of the `{key}` have the id {twice[0]!r}")
 
     def spellings(self, column: Column) -> dict[str, Spelling]:

@@ -3,12 +3,14 @@
 import difflib
 import re
 from collections.abc import Iterable
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from unisample.tables.files import Folder, load_all
-from unisample.tables.schema import Api, Column, Table, column_named
+from unisample.tables.schema import Api, Case, Column, Member, Parameter, Table, column_named
 
+_Row = TypeVar("_Row", Parameter, Member, Case)
 _SHORT = {
     "ds": "mindspore.dataset",
     "de": "mindspore.dataset",
@@ -105,7 +107,7 @@ def _words(table: Table) -> list[str]:
 def narrowed(table: Table, columns: set[Column]) -> Table:
     """The table with only these columns, and its silent differences first."""
 
-    def kept(rows: list) -> list:  # type: ignore[type-arg]
+    def kept(rows: list[_Row]) -> list[_Row]:
         cut = (
             replace(r, columns={c: v for c, v in r.columns.items() if c in columns}) for r in rows
         )

@@ -26,7 +26,7 @@ def parameters(api: Any) -> list[Found]:
             names = typing.get_args(parameter.annotation)[0].__annotations__
             found += [Found(name, None, _shown(options[name].default)) for name in names]
             continue
-        stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")  # type: ignore[call-overload]
+        stars = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}.get(parameter.kind.name, "")
         by_name = parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
         default = None if parameter.default is parameter.empty else _shown(parameter.default)
         found.append(Found(stars + parameter.name, None if by_name else position, default))

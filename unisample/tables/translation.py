@@ -1,13 +1,13 @@
 """Translating one call, as text, from one framework to another, by the tables."""
 
 import ast
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from unisample.tables.calls import Values, bind, build
+from unisample.tables.calls import Values, bind, build, receiver
 from unisample.tables.conversion import convert, threats
-from unisample.tables.expressions import dotted, parse
+from unisample.tables.dtypes import dtype_in, dtype_name
+from unisample.tables.expressions import dotted, parse, substitute
 from unisample.tables.files import Folder
 from unisample.tables.schema import (
     PYTHON_COLUMNS,
@@ -18,9 +18,6 @@ from unisample.tables.schema import (
     column_named,
 )
 from unisample.tables.search import lookup, mentioning, names_api
-
-_TYPE = re.compile(r"[\w.]+\.(b?float\d+|u?int\d+|complex\d+)")
-_TYPE_HOMES = {"torch": "torch", "jax": "jax.numpy", "unisample": "numpy"}
 
 
 class Translation(NamedTuple):
@@ -50,7 +47,7 @@ def translate(
         node = parse(call)
         if not (last := _last_name(node)):
             raise ValueError(f"expected one call, such as torch.randperm(5), got {call!r}")
-        if whole := _chain(node, origin, target, tables):
+        if whole := _chain(node, origin, target, tables) or _made(node, origin, target, tables):
             return whole
         found = _candidates(node, mentioning(last, tables), origin, target)
         if not found:
@@ -105,11 +102,15 @@ def _fits(node: ast.expr, table: Table, column: Column) -> bool:
 
 
 def _best(
-    node: ast.expr, found: list[tuple[Table, Column]], target: Column, tables: Folder
+    node: ast.expr,
+    found: list[tuple[Table, Column]],
+    target: Column,
+    tables: Folder,
+    known: Values | None = None,
 ) -> Translation:
     if found[0][1] == target:
         raise ValueError(f"that is a {TITLES[target]} call already; choose another framework")
-    results = [_translate(node, t, c, target, tables) for t, c in found if target in t.api]
+    results = [_translate(node, t, c, target, tables, known) for t, c in found if target in t.api]
     if not results:
         table = found[0][0]
         raise ValueError(
@@ -123,9 +124,9 @@ def _chain(
 ) -> Translation | None:
     """Translate `Source(...).batch(n)` as one call, if its table has a `chain` for each method."""
     methods: list[ast.Call] = []
-    while isinstance(node, ast.Call) and isinstance(getattr(node.func, "value", None), ast.Call):
+    while isinstance(node, ast.Call) and isinstance(inner := receiver(node), ast.Call):
         methods.insert(0, node)
-        node = node.func.value  # type: ignore[attr-defined]
+        node = inner
     if not methods or not _last_name(node):
         return None
     for table, column in _candidates(node, mentioning(_last_name(node), tables), origin, target):
@@ -139,6 +140,49 @@ def _chain(
             result = _translate(node, table, column, target, tables, appended)
             return result._replace(notes=notes + result.notes)
     return None
+
+
+def _made(
+    node: ast.expr, origin: Column | None, target: Column, tables: Folder
+) -> Translation | None:
+    """Translate MindSpore's `initializer(init, shape)` as the initializer that it runs."""
+    if _last_name(node) != "initializer" or target == "mindspore":
+        return None
+    for table, column in _candidates(node, mentioning("initializer", tables), origin, target):
+        given = bind(node, table, column)
+        inner = _spelled_out(given["init"], tables)
+        found = _candidates(inner, mentioning(_last_name(inner), tables), column, target)
+        if not found or "shape" not in given:
+            raise ValueError("initializer needs a shape, and an initializer that is written out")
+        shape, dtype = given["shape"], given.get("dtype")
+        result = _best(inner, found, target, tables, {"shape": shape})
+        kind = dtype and dtype_name(ast.unparse(dtype))
+        typed = [ast.keyword("dtype", dtype_in(kind, target) if kind else dtype)] if dtype else []
+        new, notes = parse(result.call), result.notes
+        if target == "jax":
+            new = ast.Call(new, [ast.Name("key"), substitute("listed(s)", {"s": shape})], typed)
+            if isinstance(shape, ast.Name | ast.Attribute):
+                new.args[1] = shape
+            notes = ["Supply key: A JAX key.", *notes]
+        elif isinstance(new, ast.Call):
+            maker = new.args[0] if target == "torch" else new
+            getattr(maker, "keywords", []).extend(typed)
+        if "int" in (kind or "") and _last_name(inner) not in ("Constant", "One", "Zero"):
+            notes = ["Differs: MindSpore truncates these draws to integers.", *notes]
+            result = result._replace(exact=False)
+        return result._replace(call=ast.unparse(new), notes=notes)
+    return None
+
+
+def _spelled_out(init: ast.expr, tables: Folder) -> ast.expr:
+    """An initializer's call, from its name or a number."""
+    if isinstance(init, ast.Constant) and isinstance(init.value, str):
+        for table in mentioning(name := init.value.lower(), tables):
+            if "mindspore" in table.api and name in table.api["mindspore"].strings:
+                return parse(f"{table.api['mindspore'].name}()")
+    elif isinstance(getattr(init, "operand", init), ast.Constant):
+        return ast.Call(parse("mindspore.common.initializer.Constant"), [init], [])
+    return init
 
 
 def _method(
@@ -177,9 +221,9 @@ def _translate(
     given = bind(node, table, origin)
     inner = [_nested(given, name, origin, target, tables) for name in list(given)]
     known = dict(appended or {})
-    kind = _TYPE.fullmatch(ast.unparse(given["dtype"])) if "dtype" in given else None
-    if kind and kind[0] != table.spellings(origin)["dtype"].default:
-        known["dtype"] = parse(f"{_TYPE_HOMES.get(target, 'mindspore')}.{kind[1]}")
+    written = ast.unparse(given["dtype"]) if "dtype" in given else ""
+    if (kind := dtype_name(written)) and written != table.spellings(origin)["dtype"].default:
+        known["dtype"] = dtype_in(kind, target)
     done = convert(table, origin, target, given, known)
     meanings = {row.id: row.meaning for row in table.parameters}
     notes = [
