@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 from pathlib import Path
 
@@ -169,7 +170,7 @@ def test_a_magic_keeps_the_import_that_it_uses(run):
     cell = nbformat.v4.new_code_cell("import torch\ntorch.manual_seed(0)\n%timeit torch.ones(1)")
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "a.ipynb")
     run(".", "--write")
-    assert "\nimport torch\n" in nbformat.read("a.ipynb", 4).cells[0].source
+    assert "import torch\n" in nbformat.read("a.ipynb", 4).cells[0].source
 
 
 def test_native_seeds_wait_for_the_whole_project(tmp_path, capsys):
@@ -206,6 +207,18 @@ PIECES = [
 FRAMES = ["{}", "if x: {}", "def f():\n  {}", "class A:\n\t{}  # c", "x = 1; {}", "{}; x = 1"]
 
 
+def patched(old, diff):
+    lines = old.splitlines(keepends=True)
+    diff = diff.replace("\n\\ No newline at end of file\n", "\0")
+    for hunk in reversed(diff.split("\n@@ -")[1:]):
+        head, *body = re.findall(".*?[\n\0]", hunk if hunk.endswith(("\n", "\0")) else hunk + "\n")
+        before, after = ([x[1:].strip("\0") for x in body if x[0] != sign] for sign in "+-")
+        start = int(head.partition(",")[0]) - 1
+        assert lines[start : start + len(before)] == before
+        lines[start : start + len(before)] = after
+    return "".join(lines)
+
+
 @settings(max_examples=150)
 @given(
     st.lists(st.tuples(st.sampled_from(FRAMES), st.sampled_from(PIECES)), max_size=8),
@@ -219,6 +232,7 @@ def test_any_mix_of_lines_gives_a_final_result(tmp_path_factory, pieces, to, nat
     outcome = port_file(path, Options(to, native))
     assert all(error.reason.startswith("it does not parse") for error in outcome.errors)
     if outcome.diff:
+        assert patched(outcome.old.decode(), outcome.diff) == outcome.new.decode()
         assert outcome.new.count(b"# c") == outcome.old.count(b"# c")
         path.write_bytes(outcome.new)
         again = port_file(path, Options(to, native))

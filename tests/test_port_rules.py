@@ -109,7 +109,11 @@ def set_data(initializer):
                 "functools.partial(torch.nn.init.uniform_, a=-(a + b), b=a + b)",
                 "initializer-object",
             ),
-            ("I.initializer(kind, 3)", None, "dynamic"),
+            ("I.initializer(kind, 3)", "late_init.initializer(kind, 3)", "other-values"),
+            ("I.initializer('mine', 3)", None, "dynamic"),
+            ("I.initializer('normal', 3, ms.int32)", None, "no-counterpart"),
+            ("I.Normal(1)(array)", None, "no-counterpart"),
+            ("ops.uniform(s, ms.Tensor([0, 1]), high)", None, "no-counterpart"),
             ("isinstance(x, I.Initializer)", None, "no-counterpart"),
             (
                 "ops.uniform(s, to_tensor(1), ms.Tensor(2))",
@@ -182,6 +186,8 @@ def test_calls(head, to, old, new, codes):
         "import torch\nclass A:\n    torch = 1\n    def f(self): torch.utils.data.DataLoader(d)",
         "try:\n    import torch\nexcept ImportError:\n    torch = None\n"
         "def f(): torch.utils.data.DataLoader(d)",
+        "try:\n    from torch.utils.data import DataLoader\nexcept ImportError:\n"
+        "    DataLoader = object\nDataLoader(d)",
         "def f():\n    global data\n    from torch.utils import data\ndata.DataLoader(d)",
         "import torch\nprint(f'{len(torch.utils.data.DataLoader(d))}')",
     ],
@@ -221,12 +227,12 @@ def test_a_name_with_two_meanings_is_refused():
     [
         (
             "import os, torch  # both\ntorch.manual_seed(1)\n",
-            "from unisample.dialects.torch import on_jax as torch_data\nimport os  # both\n"
+            "import os  # both\nfrom unisample.dialects.torch import on_jax as torch_data\n"
             "torch_data.manual_seed(1)\n",
         ),
         (
             "import torch\nimport torch.utils.data\ntorch.utils.data.Subset(torch.ones(1), [])\n",
-            "from unisample.dialects.torch import on_jax as torch_data\nimport torch\n"
+            "import torch\nfrom unisample.dialects.torch import on_jax as torch_data\n"
             "torch_data.Subset(torch.ones(1), [])\n",
         ),
         (
@@ -235,7 +241,7 @@ def test_a_name_with_two_meanings_is_refused():
         ),
         (
             "import torch\n__all__ = ['torch']\ntorch_data = torch.manual_seed(1)\n",
-            "from unisample.dialects.torch import on_jax as torch_data_\nimport torch\n"
+            "import torch\nfrom unisample.dialects.torch import on_jax as torch_data_\n"
             "__all__ = ['torch']\ntorch_data = torch_data_.manual_seed(1)\n",
         ),
         (

@@ -20,6 +20,7 @@ FAMILIES = {
     **dict.fromkeys(["jax", "flax", "optax"], "jax"),
 }
 """The framework that each package belongs to."""
+_OWN = {"late_init": "torch"}
 
 _SOURCES: tuple[Column, ...] = ("torch", "mindspore", "mindspore_dataloader", "jax")
 
@@ -40,6 +41,14 @@ _PATHS = [
     (r"flax\.(linen|nnx)\.initializers\b", "jax.nn.initializers"),
     (r"jax\.random\.PRNGKey\b", "jax.random.key"),
 ]
+
+
+def framework_of(name: str | None) -> str | None:
+    """The framework that a full name belongs to. Some of unisample's belong to one too."""
+    package, *inner = (name or "").split(".")[:3]
+    if package == "unisample" and len(inner) == 2:
+        return FAMILIES.get(inner[1]) if inner[0] == "adapters" else _OWN.get(inner[1])
+    return FAMILIES.get(package)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -68,6 +77,12 @@ class Draft(NamedTuple):
 
     def node(self) -> ast.expr:
         return build(self.table, self.column, self.arguments)
+
+    def call(self) -> ast.Call:
+        """`node`, where the API is no plain value."""
+        node = self.node()
+        assert isinstance(node, ast.Call)
+        return node
 
 
 class Api(NamedTuple):

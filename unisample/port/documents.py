@@ -1,18 +1,18 @@
 """A file as Python code to port: a module, or a notebook's code cells laid end to end."""
 
 import ast
-import difflib
 import io
 import json
 import re
 import tokenize
 from bisect import bisect
-from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, count
 
+from unisample.port.diffs import lines_of, unified
 from unisample.port.text import Edit, Text
 
-_MAGIC = re.compile(r"([ \t]*)((?:[\w, ]+=\s*)?[%!?](?:.*\\\r?\n)*.*|.*\?)(?<!\r)")
+_MAGIC = re.compile(r"([ \t]*+)((?:[\w, ]++=\s*+)?[%!?](?:.*\\\r?\n)*.*|.*\?)(?<!\r)")
+_MAX_MAGICS = 200  # in one cell, which is parsed again for each
 _OTHER_LANGUAGE = re.compile(r"\s*%%(?!time|capture|prun)")
 
 
@@ -30,8 +30,8 @@ class Script:
 
     def edited(self, name: str, edits: list[Edit]) -> tuple[bytes, str]:
         """The new file, and the diff."""
-        new = Text(self.code).edited(edits)
-        return new.encode(self._encoding), "".join(_diff(name, self.code, new))
+        text = Text(self.code)
+        return text.edited(edits).encode(self._encoding), unified(name, text, edits)
 
 
 class Notebook(Script):
@@ -48,6 +48,7 @@ class Notebook(Script):
             }
         except (nbformat.ValidationError, AttributeError, TypeError, KeyError) as error:
             raise ValueError(f"it is not a notebook of format 4: {error}") from None
+        self._numbers = list(self._cells)
         self.unread = []
         cells = [
             self._as_python(number, cell.source) + "\n" for number, cell in self._cells.items()
@@ -66,19 +67,21 @@ class Notebook(Script):
 
     def place(self, line: int) -> tuple[int | None, int]:
         index = bisect(self._lines, line - 1) - 1
-        return list(self._cells)[index], line - self._lines[index]
+        return self._numbers[index], line - self._lines[index]
 
     def edited(self, name: str, edits: list[Edit]) -> tuple[bytes, str]:
         diff: list[str] = []
+        edits = sorted(edits, key=lambda edit: edit[:2])
         stored = json.loads(self._text.removeprefix("\ufeff"))
         for (number, cell), start in zip(self._cells.items(), self._starts, strict=False):
             text = Text(cell.source + "\n")
-            inside = [edit for edit in edits if 0 <= edit.start - start < len(text.data)]
-            if inside:
-                new = text.edited(Edit(a - start, b - start, code) for a, b, code in inside)
-                diff += _diff(f"{name}, cell {number}", cell.source + "\n", new)
+            low, high = (bisect(edits, (offset,)) for offset in (start, start + len(text.data)))
+            if inside := edits[low:high]:
+                inside = [Edit(a - start, b - start, code) for a, b, code in inside]
+                new = text.edited(inside)
+                diff.append(unified(f"{name}, cell {number}", text, inside))
                 held, source = stored["cells"][number - 1], new.removesuffix("\n")
-                held["source"] = source if isinstance(held["source"], str) else _lines(source)
+                held["source"] = source if isinstance(held["source"], str) else lines_of(source)
         # nbformat would write every notebook in Jupyter's layout, and Colab has another.
         start, end = self._text.index("{"), self._text.rindex("}") + 1
         newline = Text(self._text).newline
@@ -92,27 +95,21 @@ class Notebook(Script):
         if _OTHER_LANGUAGE.match(source):
             return _blank(source)
         code = source
-        while True:
+        for tries in count():
             try:
                 ast.parse(code)
             except SyntaxError as error:
-                start = len("".join(_lines(code)[: (error.lineno or 1) - 1]))
-                if (magic := _MAGIC.match(code, start)) is None:
+                if tries == _MAX_MAGICS:
+                    error.msg = f"it has more than {_MAX_MAGICS} lines of IPython's own"
+                start = len("".join(lines_of(code)[: (error.lineno or 1) - 1]))
+                if tries == _MAX_MAGICS or (magic := _MAGIC.match(code, start)) is None:
                     self.unread.append((number, error))
                     return _blank(source)
                 code = f"{code[: magic.start(2)]}0{_blank(magic[2])[1:]}{code[magic.end() :]}"
             else:
-                return code
-
-
-def _lines(text: str) -> list[str]:
-    return io.StringIO(text, "").readlines()
+                break
+        return code
 
 
 def _blank(text: str) -> str:
     return re.sub(rb"[^\r\n]", b" ", text.encode()).decode()
-
-
-def _diff(name: str, old: str, new: str) -> Iterator[str]:
-    for line in difflib.unified_diff(_lines(old), _lines(new), name, name):
-        yield line if line.endswith(("\n", "\r")) else f"{line}\n\\ No newline at end of file\n"

@@ -4,8 +4,8 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from unisample.port.catalog import FAMILIES, canonical
-from unisample.port.names import Binding, Names, block_of
+from unisample.port.catalog import canonical, framework_of
+from unisample.port.names import Binding, Names
 from unisample.port.text import Edit, Text, lost_comments
 
 # The modules that new code refers to, by a name of their own. Any other goes by its package.
@@ -13,6 +13,7 @@ _ALIASES = {
     "mindspore.common.initializer": "ms_init",
     "mindspore.dataset.dataloader": "ms_loading",
     "unisample.init": "us_init",
+    "unisample.port.late_init": "late_init",
     "unisample.adapters.jax": "us_jax",
     "unisample.adapters.mindspore": "us_mindspore",
     **{
@@ -21,6 +22,7 @@ _ALIASES = {
         for backend in (".on_torch", ".on_mindspore", ".on_jax", "")
     },
 }
+_DEFS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _PORTED = ("torch.utils.data", "torch.nn.init", "mindspore.dataset", "mindspore.common.initializer")
 
 
@@ -28,14 +30,19 @@ class Imports:
     def __init__(self, text: Text, names: Names) -> None:
         self._text, self._names = text, names
         self._added: dict[ast.stmt, dict[str, None]] = defaultdict(dict)
-        self._local: dict[str, str] = {}
         self._taken: dict[str, set[str | None]] = defaultdict(set)
         for name, bindings in names.reaching.items():
             self._taken[name.id] |= set() if bindings else {None}  # perhaps from a star import
+        self._ready: dict[str | None, dict[str, Binding]] = defaultdict(dict)
+        """By module and name, the imports that stand above all code."""
+        start = self._start_of_code()
         for binding in names.bindings:
             self._taken[binding.name].add(binding.imported)
+            statement = names.statement(binding.node)
+            if binding.imported and self._is_top(statement) and statement.lineno <= start:
+                self._ready[binding.imported].setdefault(binding.name, binding)
         self.moved: dict[Binding, str] = {}
-        """Imported names that now come from another module."""
+        """Imported names that now come from another module. An empty one: see `repoint`."""
         self._reused: set[Binding] = set()
         self.unused: list[Binding] = []
         self.removed: set[ast.stmt] = set()
@@ -45,23 +52,27 @@ class Imports:
         module = next((m for m in _ALIASES if full.startswith(f"{m}.")), full.partition(".")[0])
         anchors = [self._names.statement(binding.node) for binding in sources]
         sure = [statement for statement in anchors if self._is_top(statement)]
-        if module not in self._local:
-            local = _ALIASES.get(module, module)
-            while self._taken[local] - {module}:
-                local += "_"
-            self._local[module] = local
-        for binding in self._names.bindings:
-            if binding.imported == module and self._taken[binding.name] == {module}:
-                statement = self._names.statement(binding.node)
-                if self._is_top(statement) and statement.lineno <= self._start_of_code():
-                    self._reused.add(binding)
-                    return binding.name + full.removeprefix(module)
-        local = self._local[module]
-        package, _, last = module.rpartition(".")
-        line = f"from {package} import {last}" if package else f"import {module}"
-        for anchor in sure[:1] or anchors:
-            self._added[anchor][line if local == last else f"{line} as {local}"] = None
+        for name, binding in self._ready[module].items():
+            if self._taken[name] == {module}:
+                self._reused.add(binding)
+                return name + full.removeprefix(module)
+        anchors = sure[:1] or anchors
+        # In a function, an import would hide the module's own name from the lines above it.
+        hides = any(isinstance(n, _DEFS) for a in anchors for n in self._names.ancestors(a))
+        local = _ALIASES.get(module, module)
+        while self._taken[local] - (set() if hides else {module}):
+            local += "_"
+        for anchor in anchors:
+            self._added[anchor][_line(module, local)] = None
         return local + full.removeprefix(module)
+
+    def repoint(self, binding: Binding, full: str) -> None:
+        """Import something else under a binding's name. To be called before `spell`."""
+        self.moved[binding] = ""
+        self._added[self._names.statement(binding.node)][_line(full, binding.name)] = None
+        self._taken[binding.name] = self._taken[binding.name] - {binding.imported} | {full}
+        if self._ready[binding.imported].pop(binding.name, None):
+            self._ready[full][binding.name] = binding
 
     def edits(self, is_live: Callable[[ast.Name], bool], also_used: set[str]) -> Iterator[Edit]:
         """`also_used` has the words of code that could not be parsed."""
@@ -71,10 +82,10 @@ class Imports:
         for binding in [*self.unused, *self.moved]:
             changed.setdefault(self._names.statement(binding.node), []).append(binding)
         parts = {statement: self._parts(statement, gone) for statement, gone in changed.items()}
-        self.removed = {statement for statement, lines in parts.items() if not lines}
+        self.removed = {s for s, lines in parts.items() if not lines and not self._added.get(s)}
         for statement, lines in parts.items():
-            block = block_of(statement, self._names.parents[statement])
-            emptied = all(parts.get(other) == [] for other in block) and statement is block[0]
+            block = self._names.blocks[statement]
+            emptied = statement is block[0] and self.removed.issuperset(block)
             yield self._edit(statement, lines, emptied and not self._is_top(statement))
 
     def _is_top(self, statement: ast.stmt) -> bool:
@@ -105,7 +116,7 @@ class Imports:
             if binding.name in needed or binding in self._reused or binding in self.moved:
                 continue
             owner = self._names.parents[binding.node]
-            if binding.imported and binding.imported.partition(".")[0] in FAMILIES:
+            if framework_of(binding.imported):
                 if not live(binding) and (binding.uses or self._is_ported_module(binding)):
                     unused.append(binding)
             elif isinstance(owner, ast.Assign) and len(owner.targets) == 1 and binding.uses:
@@ -115,24 +126,18 @@ class Imports:
                 if is_alias and not in_class and not live(binding) and all(map(is_live, roots)):
                     unused.append(binding)
                     gone.update(roots)
-        for binding in self._names.bindings:
-            if binding not in unused and self._only_loads_ported(binding, live(binding)):
-                unused.append(binding)
-        return unused
+        loaders = filter(_loads_ported, self._names.bindings)
+        unused += [b for b in loaders if self._only_loads_ported(b, live(b))]
+        return list(dict.fromkeys(unused))
 
     def _is_ported_module(self, binding: Binding) -> bool:
-        return canonical(binding.imported or "") in _PORTED or self._loads_ported(binding)
-
-    def _loads_ported(self, binding: Binding) -> bool:
-        alias = binding.node
-        plain = isinstance(alias, ast.alias) and not alias.asname
-        return plain and canonical(alias.name) in _PORTED  # type: ignore[attr-defined]
+        return canonical(binding.imported or "") in _PORTED or bool(_loads_ported(binding))
 
     def _only_loads_ported(self, binding: Binding, uses: list[ast.Name]) -> bool:
         """Whether this is `import torch.utils.data` beside `import torch`, and no longer needed."""
-        if not self._loads_ported(binding) or binding in self._reused:
+        if binding in self._reused:
             return False
-        package = binding.node.name.split(".")[1]  # type: ignore[attr-defined]
+        package = _loads_ported(binding).split(".")[1]
         return bool(uses) and all(
             getattr(self._names.parents[use], "attr", package) != package
             and any(getattr(b.node, "name", "") == use.id for b in self._names.reaching[use])
@@ -146,11 +151,11 @@ class Imports:
             seen |= self._added[statement].keys() if self._is_top(statement) else set()
 
     def _parts(self, statement: ast.stmt, gone: list[Binding]) -> list[str]:
-        """The statements that take this one's place."""
-        parts = list(self._added.get(statement, ()))
+        """What is left of a statement."""
         code = self._text[self._text.span(statement)]
         if not gone:
-            return [*parts, code]
+            return [code]
+        parts = []
         if isinstance(statement, ast.Import | ast.ImportFrom):
             fate = {binding.node: self.moved.get(binding, "") for binding in gone}
             homes = [fate.get(alias) for alias in statement.names]
@@ -167,12 +172,29 @@ class Imports:
         start, stop = text.span(statement)
         indent, line_end = text.before(start), text.line_span(stop - 1)[1]
         rest = text[stop, line_end]
-        if indent.strip():  # it shares its line
-            return Edit(start, stop, "; ".join(parts) or "pass")
-        if not parts and (needs_body or rest.lstrip().startswith(";")):
-            parts = ["pass"]
+        added = list(self._added.get(statement, ()))
+        if indent.strip() or rest.lstrip().startswith(";"):  # it shares its line
+            return Edit(start, stop, "; ".join([*parts, *added]) or "pass")
+        if not parts:
+            parts, added = added or ["pass"] * needs_body, []
         parts = [*lost_comments(text[start, stop], "\n".join(parts)), *parts]
-        if parts or rest.strip():
-            stop += 0 if parts else len(rest) - len(rest.lstrip())
-            return Edit(start, stop, (text.newline + indent).join(parts))
-        return Edit(start - len(indent), line_end, "")
+        comment = rest.rstrip("\r\n")
+        if not parts and not comment.strip():
+            return Edit(start - len(indent), line_end, "")
+        gap = text.newline + indent
+        kept = gap.join(parts) + (comment if parts else comment.lstrip())
+        return Edit(start, stop + len(comment.encode()), gap.join([kept, *added]))
+
+
+def _line(full: str, local: str) -> str:
+    package, _, last = full.rpartition(".")
+    line = f"from {package} import {last}" if package else f"import {full}"
+    return line if local == last else f"{line} as {local}"
+
+
+def _loads_ported(binding: Binding) -> str:
+    """The module in a plain `import torch.utils.data`."""
+    alias = binding.node
+    if isinstance(alias, ast.alias) and not alias.asname and canonical(alias.name) in _PORTED:
+        return alias.name
+    return ""

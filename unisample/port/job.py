@@ -1,23 +1,21 @@
 """One module while it is ported: what it refers to, and what has been decided."""
 
 import ast
-import re
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from unisample.port.catalog import FAMILIES, Api, canonical, catalog
+from unisample.port.catalog import Api, canonical, catalog, framework_of
 from unisample.port.names import Binding, Names
 from unisample.port.rewrite import Rewrite, origin, verbatim
+from unisample.port.splats import Splats
 from unisample.port.text import Text
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values
+from unisample.tables.dtypes import dtype_in, dtype_name
 from unisample.tables.expressions import is_none, parse
 from unisample.tables.schema import Column
-
-_TYPE = re.compile(r"(?:torch|mindspore|jax)\.(?:\w+\.)*(b?float\d+|u?int\d+|[a-z]+)")
-_TYPE_NAMES = {"long": "int64", "int": "int32", "float": "float32", "double": "float64"}
-_TYPE_NAMES |= {"half": "float16", "short": "int16"}
 
 
 class Options(NamedTuple):
@@ -56,6 +54,23 @@ class Job:
         self.verdicts: dict[ast.AST, tuple[str, Verdict]] = {}
         self.handled: set[Reference] = set()
         self.used_keys: set[ast.AST] = set()
+        self.followed: set[ast.AST] = set()
+        """The datasets whose methods have been judged."""
+        self._splats = Splats(self.names)
+
+    @functools.cached_property
+    def attributes(self) -> dict[str, list[ast.expr]]:
+        """What this module stores under each attribute's name, on any object."""
+        found: dict[str, list[ast.expr]] = {}
+        for node, parent in self.names.parents.items():
+            match node, parent:
+                case ast.Attribute(_, key, ast.Store()), ast.Assign(value=value):
+                    found.setdefault(key, []).append(value)
+                case ast.Attribute(_, "register_buffer"), ast.Call(
+                    _, [ast.Constant(name), value, *_]
+                ):
+                    found.setdefault(str(name), []).append(value)
+        return found
 
     def find_references(self, known: set[str]) -> None:
         """A name ends at its longest part among the `known` ones, or else at its last."""
@@ -72,23 +87,51 @@ class Job:
         """The name and the call of a method that is called on a node."""
         attribute = self.names.parents[node]
         call = self.names.parents.get(attribute)
-        if isinstance(attribute, ast.Attribute) and getattr(call, "func", None) is attribute:
-            return attribute.attr, call  # type: ignore[return-value]
+        if isinstance(attribute, ast.Attribute) and isinstance(call, ast.Call):
+            return (attribute.attr, call) if call.func is attribute else None
         return None
+
+    def is_foreign(self, name: str | None) -> bool:
+        return framework_of(name) not in (None, self.to)
+
+    def chain(self, root: ast.Name) -> list[tuple[ast.expr, str]]:
+        """A name and each attribute taken from it, with the text that follows the name."""
+        found: list[tuple[ast.expr, str]] = [(root, "")]
+        while isinstance(parent := self.names.parents[found[-1][0]], ast.Attribute):
+            found.append((parent, f"{found[-1][1]}.{parent.attr}"))
+        return found
+
+    def imports_of(self, node: ast.AST) -> list[Binding]:
+        """The imports that a dotted name goes back to."""
+        pending, seen = [node], dict[Binding, None]()
+        while pending:
+            node = pending.pop()
+            while isinstance(node, ast.Attribute):
+                node = node.value
+            fresh = [binding for binding in self.names.bindings_of(node) if binding not in seen]
+            seen |= dict.fromkeys(fresh)
+            pending += [binding.value for binding in fresh if binding.value]
+        return [binding for binding in seen if binding.imported]
 
     def arguments(self, api: Api, call: ast.expr) -> Values:
         """A call's arguments by name, as parts for a replacement, or else a ValueError."""
+        made: Values = {}
+        if isinstance(call, ast.Call):
+            keywords = [one for keyword in call.keywords for one in self._splats.spread(keyword)]
+            made = {str(k.arg): k.value for k in keywords if k not in call.keywords}
+            call = ast.Call(call.func, call.args, keywords)
         given = api.bind(call)
-        return {name: verbatim(value) for name, value in given.items() if not is_none(value)}
+        return {name: verbatim(value) for name, value in given.items() if not is_none(value)} | made
+
+    def dtype_name(self, part: ast.expr | None) -> str | None:
+        """NumPy's name for an element type that is one of a framework's by name."""
+        node = origin(part)
+        return dtype_name(self.references[node].name) if node in self.references else None
 
     def dtype(self, part: ast.expr | None, column: Column) -> ast.expr | None:
-        """An element type in the column's words, where it is one of a framework's by name."""
-        ref = self.references.get(origin(part))  # type: ignore[arg-type]
-        found = _TYPE.fullmatch(ref.name) if ref else None
-        if found is None:
-            return part
-        name = _TYPE_NAMES.get(found[1], found[1])
-        return ast.Constant(name) if column == "unisample" else parse(f"{column}.{name}")
+        """An element type in the column's words, where its name shows."""
+        name = self.dtype_name(part)
+        return part if name is None else dtype_in(name, column)
 
     def replace(self, ref: Reference, old: ast.AST, new: ast.expr | str) -> None:
         self.rewrite.replace(old, parse(new) if isinstance(new, str) else new, ref.sources)
@@ -103,47 +146,35 @@ class Job:
                 name = (star.imported or "").removesuffix("*") + root.id
                 if canonical(name) in known:
                     meanings, sources = {name}, [star]
-        chain: list[ast.expr] = [root]
-        while isinstance(parent := self.names.parents[chain[-1]], ast.Attribute):
-            chain.append(parent)
         options = []
         for name in sorted(filter(None, meanings)):
-            if FAMILIES.get(name.partition(".")[0], self.to) != self.to:
-                paths = [canonical(name)]
-                for node in chain[1:]:
-                    name += f".{node.attr}"  # type: ignore[attr-defined]
-                    paths.append(canonical(name))
+            chain = self.chain(root)
+            if self.is_foreign(name + chain[-1][1]):
+                paths = [canonical(name + rest) for _, rest in chain]
                 ends = [end for end, path in enumerate(paths) if path in known]
                 options.append((bool(ends), ends[-1] if ends else len(paths) - 1, paths))
         if options:
             _, end, paths = max(options)
-            call = self.names.parents[chain[end]]
+            node = chain[end][0]
+            call = self.names.parents[node]
             bindings = self.names.reaching[root]
             is_alias = not end and bool(bindings) and not any(b.imported for b in bindings)
             yield Reference(
-                chain[end],
+                node,
                 paths[end],
                 root,
-                sources or list(self._imports(root, set())),
-                call if isinstance(call, ast.Call) and call.func is chain[end] else None,
+                sources or self.imports_of(root),
+                call if isinstance(call, ast.Call) and call.func is node else None,
                 is_alias,
-                self._doubt(root, set() if is_alias else meanings),
+                self._doubt(node, root, set() if is_alias else meanings),
             )
 
-    def _doubt(self, root: ast.Name, meanings: set[str | None]) -> str:
+    def _doubt(self, node: ast.expr, root: ast.Name, meanings: set[str | None]) -> str:
+        if not isinstance(getattr(node, "ctx", None), ast.Load):
+            return "The framework's own name is assigned to or deleted."
         if len({name and canonical(name) for name in meanings}) > 1:
             return f"{root.id} may stand for more than one thing here."
         # Before Python 3.12, the parser misplaces code inside an f-string of several lines.
         if root.id.isascii() and self.text[self.text.span(root)] != root.id:
             return "It lies in a string of several lines."
         return ""
-
-    def _imports(self, node: ast.AST, seen: set[Binding]) -> Iterator[Binding]:
-        while isinstance(node, ast.Attribute):
-            node = node.value
-        for binding in self.names.bindings_of(node):
-            if binding.imported:
-                yield binding
-            elif binding.value is not None and binding not in seen:
-                seen.add(binding)
-                yield from self._imports(binding.value, seen)

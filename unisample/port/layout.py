@@ -40,7 +40,7 @@ def laid_out_like(old: str, new: str, newline: str) -> str:
 def import_of(code: str, kept: Collection[int], module: str | None, newline: str) -> str:
     """An import statement with only the names at these places, and perhaps from another module."""
     parsed = cst.parse_module(code, cst.PartialParserConfig(default_newline=newline))
-    statement: Any = parsed.body[0].body[0]  # type: ignore[index]
+    statement: Any = cst.ensure_type(parsed.body[0], cst.SimpleStatementLine).body[0]
     names = [name for place, name in enumerate(statement.names) if place in kept]
     end = statement.names[-1].comma
     if len(statement.names) - 1 not in kept:

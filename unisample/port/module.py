@@ -15,7 +15,8 @@ from unisample.port.rules.filling import from_torch
 from unisample.port.rules.initializers import from_mindspore
 from unisample.port.rules.keyed import KEY, from_jax
 from unisample.port.rules.moving import move_to_dialects
-from unisample.port.text import Edit, Text
+from unisample.port.rules.retargeting import retarget
+from unisample.port.text import Edit, Text, end_of
 from unisample.port.verdicts import Verdict
 
 _RULES = {
@@ -47,15 +48,16 @@ def port_module(code: str, options: Options, also_used: frozenset[str] = frozens
     """`also_used` has the names that code beyond this may read, whose imports must stay."""
     job = Job(code, options)
     job.find_references(_known())
+    retarget(job)
     move_to_dialects(job)
     for ref in sorted(job.references.values(), key=lambda ref: ref.name == KEY):
         _settle(job, ref)
     calls = []
     for node, (api, verdict) in job.verdicts.items():
         is_call = node not in job.references or job.references[node].call is not None
-        if verdict.needs_person or is_call or api.startswith("jax."):
+        if verdict.needs_person or is_call or verdict is v.CALLABLE or api.startswith("jax."):
             name = getattr(node, "func", node)  # a method's line is that of its name
-            calls.append(Call(name.end_lineno, api, verdict))  # type: ignore[union-attr]
+            calls.append(Call(end_of(name)[0], api, verdict))
         if verdict.needs_person:
             short = api.rpartition(".")[2]
             job.rewrite.comment(node, f"# unisample[{verdict.code}] {short}: {verdict.remedy}")

@@ -1,14 +1,21 @@
 """What the names in a module stand for, by Python's scoping rules."""
 
 import ast
+from bisect import bisect, insort
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from unisample.port.text import Place, end_of, start_of
+from unisample.tables.expressions import is_none
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_MAX_LINKS = 1_000_000  # pairs of a use and a binding that may reach it
+_MAX_ALIASES = 8  # the length of a chain of aliases, and the meanings of one
 
 
 @dataclass(eq=False)
@@ -25,12 +32,23 @@ class Binding:
     uses: list[ast.Name] = field(default_factory=list)
 
 
+class _Event(NamedTuple):
+    """A binding in the order in which its scope runs."""
+
+    done: Place
+    binding: Binding
+    owner: ast.stmt
+
+
 @dataclass(eq=False)
 class _Scope:
     node: ast.AST
     parent: "_Scope | None"
     bindings: dict[str, list[Binding]] = field(default_factory=lambda: defaultdict(list))
     outer: dict[str, bool] = field(default_factory=dict)  # True for global, False for nonlocal
+    events: dict[str, list[_Event]] = field(default_factory=lambda: defaultdict(list))
+    anytime: dict[str, list[Binding]] = field(default_factory=lambda: defaultdict(list))
+    """Those that an inner scope makes, as through `global`."""
 
 
 class Names:
@@ -41,26 +59,35 @@ class Names:
         self.parents: dict[ast.AST, ast.AST] = {}
         self.bindings: list[Binding] = []
         self.stars: list[Binding] = []
+        self.blocks: dict[ast.AST, list[ast.stmt]] = {}
+        """The list of statements that holds each one."""
+        self.assigned: dict[ast.AST, list[Binding]] = defaultdict(list)
+        """The bindings of each right side."""
+        self.made_by: dict[ast.AST, Binding] = {}
+        self.reaching: dict[ast.Name, list[Binding]] = {}
         self._loads: dict[ast.Name, _Scope] = {}
         self._module = _Scope(tree, None)
+        self._meanings: dict[Binding, set[str | None]] = {}
         self._walk()
-        self.reaching = {name: self._find(name, scope) for name, scope in self._loads.items()}
-        for name, bindings in self.reaching.items():
-            for binding in bindings:
+        links = 0
+        for name, scope in self._loads.items():
+            self.reaching[name] = self._find(name, scope)
+            if (links := links + len(self.reaching[name])) > _MAX_LINKS:
+                raise ValueError(
+                    f"its names, such as {name.id}, have more than {_MAX_LINKS:,} pairs of an "
+                    "assignment and a use that it may reach; split the file"
+                )
+            for binding in self.reaching[name]:
                 binding.uses.append(name)
+        for binding in self.bindings:  # in order, so that a long chain is followed a step at a time
+            self._meanings_of(binding, 0)
 
-    def meanings(self, node: ast.AST, seen: tuple[Binding, ...] = ()) -> set[str | None]:
+    def meanings(self, node: ast.AST, depth: int = 0) -> set[str | None]:
         """The full names that a dotted name may stand for. None is anything not imported."""
         if isinstance(node, ast.Attribute):
-            return {base and f"{base}.{node.attr}" for base in self.meanings(node.value, seen)}
-        found: set[str | None] = set()
-        for binding in self.bindings_of(node):
-            if binding.value is not None and binding not in seen and len(seen) < 8:
-                if not (isinstance(binding.value, ast.Constant) and binding.value.value is None):
-                    found |= self.meanings(binding.value, (*seen, binding))
-            else:
-                found.add(binding.imported)
-        return found or {None}
+            return {base and f"{base}.{node.attr}" for base in self.meanings(node.value, depth)}
+        found = (self._meanings_of(binding, depth) for binding in self.bindings_of(node))
+        return set[str | None]().union(*found) or {None}
 
     def bindings_of(self, node: ast.AST | None) -> list[Binding]:
         """The bindings that may reach a node, if it is a name."""
@@ -76,6 +103,17 @@ class Names:
 
     def statement(self, node: ast.AST) -> ast.stmt:
         return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+
+    def _meanings_of(self, binding: Binding, depth: int) -> set[str | None]:
+        if binding.value is None or (depth > _MAX_ALIASES and binding not in self._meanings):
+            return {binding.imported}
+        if binding not in self._meanings:
+            self._meanings[binding] = {None}  # what a cycle of aliases finds
+            found = set() if is_none(binding.value) else self.meanings(binding.value, depth + 1)
+            if len(found) > _MAX_ALIASES:
+                found = {None, *sorted(filter(None, found))[:_MAX_ALIASES]}
+            self._meanings[binding] = found
+        return self._meanings[binding]
 
     def _walk(self) -> None:
         pending: list[tuple[ast.AST, _Scope]] = [(self.tree, self._module)]
@@ -96,14 +134,39 @@ class Names:
             for child, inner in self._children(node, scope):
                 self.parents[child] = node
                 pending.append((child, inner))
-        for binding, scope in sorted(bound, key=lambda pair: _place(pair[0].node)):
+        for binding, scope in sorted(bound, key=lambda pair: start_of(pair[0].node)):
             if binding.name == "*":
                 self.stars.append(binding)
                 continue
             self.bindings.append(binding)
-            while binding.name in scope.outer and scope.parent:
-                scope = self._module if scope.outer[binding.name] else scope.parent
-            scope.bindings[binding.name].append(binding)
+            self.made_by[binding.node] = binding
+            if binding.value is not None:
+                self.assigned[binding.value].append(binding)
+            home = scope
+            while binding.name in home.outer and home.parent:
+                home = self._module if home.outer[binding.name] else home.parent
+            home.bindings[binding.name].append(binding)
+            if home is scope:
+                insort(home.events[binding.name], self._event(binding), key=_when)
+            else:
+                home.anytime[binding.name].append(binding)
+
+    def _event(self, binding: Binding) -> _Event:
+        owner, parent = self.statement(binding.node), self.parents[binding.node]
+        if isinstance(parent, ast.NamedExpr):
+            done = end_of(parent)
+        elif any(isinstance(node, ast.comprehension) for node in self.ancestors(binding.node)):
+            done = start_of(owner)  # before the element, which is written first
+        elif isinstance(binding.node, (*_FUNCTIONS, ast.ClassDef)):
+            done = start_of(owner)
+        elif isinstance(owner, ast.For | ast.AsyncFor):
+            done = end_of(owner.iter)
+        elif isinstance(binding.node, ast.ExceptHandler):
+            done = start_of(binding.node)
+        else:
+            has_block = hasattr(owner, "body") or isinstance(owner, ast.Match)
+            done = end_of(binding.node if has_block or type(binding.node) is ast.arg else owner)
+        return _Event(done, binding, owner)
 
     def _binding(self, node: ast.AST) -> Binding | None:
         if isinstance(node, ast.Name):
@@ -141,6 +204,8 @@ class Names:
             outside = key in ("defaults", "kw_defaults", "decorator_list", "bases", "returns") or (
                 (key, type(node)) in (("annotation", ast.arg), ("keywords", ast.ClassDef))
             )
+            if type(value) is list and value and isinstance(value[0], ast.stmt):
+                self.blocks |= dict.fromkeys(value, value)
             for child in value if type(value) is list else (value,):
                 if isinstance(child, ast.AST):
                     yield child, outer if outside else inner
@@ -157,74 +222,58 @@ class Names:
                 in_class = isinstance(scope.node, ast.ClassDef)
                 if not at_once or (len(every) == 1 and not in_class):
                     return every
-                if found := self._in_order(name, every, scope) or ([] if in_class else every):
+                if found := self._in_order(name, scope) or ([] if in_class else every):
                     return found
             at_once = at_once and not isinstance(scope.node, _FUNCTIONS)
             scope = scope.parent
         return []
 
-    def _in_order(self, name: ast.Name, every: list[Binding], scope: _Scope) -> list[Binding]:
+    def _in_order(self, name: ast.Name, scope: _Scope) -> list[Binding]:
         """The bindings before the name, back to one that is sure to run, and those of its loops."""
         around = list(self.ancestors(name))
-        loops = {node for node in around if isinstance(node, _LOOPS) and name.lineno > node.lineno}
-        found: list[Binding] = []
-        settled = False
-        for binding in reversed(every):
-            above = list(self.ancestors(binding.node))
-            owner = self.statement(binding.node)
-            is_header = isinstance(owner, (*_LOOPS, ast.With, *_FUNCTIONS, ast.ClassDef))
-            header = getattr(owner, "iter", binding.node) if is_header else owner
-            done = _place(header) if header is owner and is_header else _end(header)
-            if next(filter(_opens_scope, above), self.tree) is not scope.node:
-                found.append(binding)  # through `global`, at any time
-            elif done > _place(name):
-                found += [binding] if loops.intersection(above) else []
-            elif not settled:
-                found.append(binding)
-                # `import a.b` adds to what `import a` bound, and does not replace it.
-                if binding.imported != binding.name and self._precedes(owner, around):
-                    settled = True
-                    found = [b for b in found if _place(b.node) <= _place(name) or loops - {*above}]
-        return found[::-1]
+        loops = [node for node in around if isinstance(node, _LOOPS) and name.lineno > node.lineno]
+        events = scope.events[name.id]
+        first = last = bisect(events, start_of(name), key=_when)
+        while first:
+            first -= 1
+            done, binding, owner = events[first]
+            # `import a.b` adds to what `import a` bound, and does not replace it.
+            if binding.imported != binding.name and self._precedes(binding, owner, around):
+                loops = [loop for loop in loops if start_of(loop) > done]
+                break
+        if loops:
+            last = bisect(events, end_of(loops[-1]), key=_when)
+        return [*scope.anytime[name.id], *(event.binding for event in events[first:last])]
 
-    def _precedes(self, owner: ast.stmt, around: list[ast.AST]) -> bool:
-        """Whether the statement has surely run by the time that the innermost of `around` does."""
+    def _precedes(self, binding: Binding, owner: ast.stmt, around: list[ast.AST]) -> bool:
+        """Whether the binding is surely made by the time that the innermost of `around` runs."""
+        if isinstance(self.parents[binding.node], ast.NamedExpr):  # it may be short-circuited
+            return False
+        if isinstance(binding.node, ast.ExceptHandler):
+            return binding.node in around
+        if isinstance(owner, ast.Match) or (isinstance(owner, ast.AnnAssign) and not owner.value):
+            return False
         if owner in around:
             return True
-        if isinstance(owner, _LOOPS):
-            return False
-        return any(sibling in around for sibling in block_of(owner, self.parents[owner]))
+        block = self.blocks[owner]
+        return not isinstance(owner, _LOOPS) and any(self.blocks.get(n) is block for n in around)
 
 
-def block_of(statement: ast.stmt, parent: ast.AST) -> list[ast.stmt]:
-    """The list of statements that holds this one."""
-    blocks = (getattr(parent, key, ()) for key in ("body", "orelse", "finalbody"))
-    return next(list(block) for block in blocks if statement in block)
-
-
-def _opens_scope(node: ast.AST) -> bool:
-    return isinstance(node, (*_FUNCTIONS, ast.ClassDef, *_COMPREHENSIONS))
-
-
-def _place(node: ast.AST) -> tuple[int, int]:
-    return node.lineno, node.col_offset  # type: ignore[attr-defined]
-
-
-def _end(node: ast.AST) -> tuple[int, int]:
-    return node.end_lineno, node.end_col_offset  # type: ignore[attr-defined]
+def _when(event: _Event) -> Place:
+    return event.done
 
 
 def _quoted(annotation: ast.expr) -> ast.expr | None:
     """The expression inside a plainly quoted annotation, at its place in the file."""
     if not (isinstance(annotation, ast.Constant) and isinstance(annotation.value, str)):
         return None
-    line, column = _place(annotation)
-    if _end(annotation) == (line, column + len(annotation.value.encode()) + 2):
+    line, column = start_of(annotation)
+    if end_of(annotation) == (line, column + len(annotation.value.encode()) + 2):
         with suppress(SyntaxError):
             inner = ast.parse(annotation.value, mode="eval").body
             for node in ast.walk(inner):
                 if isinstance(node, ast.expr):
-                    node.end_col_offset = _end(node)[1] + column + 1
+                    node.end_col_offset = end_of(node)[1] + column + 1
                     node.col_offset += column + 1
                     node.lineno = node.end_lineno = line
             return inner

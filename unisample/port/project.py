@@ -16,6 +16,8 @@ from unisample.port.module import port_module
 from unisample.port.report import Failure, Left, Report, Site
 
 _MAX_BYTES = {".ipynb": 200 << 20, "": 2 << 20}  # a notebook is mostly its outputs
+# The group is atomic, so that a long line is read once.
+_IMPORT = rb"(?m)^(?>.*?(?:import|from))(?:\\\r?\n|.)*?(?<![\w.])(?:%s)\b"
 _FILES_PER_PROCESS = 100  # with fewer, starting a process costs more than it saves
 
 
@@ -89,10 +91,10 @@ def _port_file(path: Path, options: Options) -> Outcome:
     if path.stat().st_size > limit:
         raise ValueError(f"it is larger than the limit of {limit >> 20} MiB")
     old, name = path.read_bytes(), str(path)
-    packages = "|".join(package for package, family in FAMILIES.items() if family != options.to)
+    packages = [package for package, family in FAMILIES.items() if family != options.to]
     plain = old.replace(b"\0", b"")  # so that UTF-16 is reported, and not passed over
-    if not re.search(rb"(import|from)[^#\n]*?(?<![\w.])(%s)\b" % packages.encode(), plain):
-        return Outcome(path, needs_seed=b"unisample" in old or b"random" in old)
+    if not re.search(_IMPORT % "|".join([*packages, "unisample"]).encode(), plain):
+        return Outcome(path, needs_seed=b"random" in old)
     if len(plain) < len(old):
         raise ValueError("it holds zero bytes, as UTF-16 does; save it as UTF-8")
     document = (Notebook if path.suffix == ".ipynb" else Script)(old)

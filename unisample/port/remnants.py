@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from unisample.port.catalog import FAMILIES
 from unisample.port.job import Job
+from unisample.port.text import end_of
 
 _KINDS = {
     "reader": r"mindspore\.dataset\.\w+Dataset|torch\w+\.datasets|torchdata",
@@ -15,11 +15,18 @@ _KINDS = {
     "model": r"\w+\.(nn|models|optim|train|Model|Parameter)\b|mindspore\.mint\.nn|timm|flax|optax",
 }
 # Tensor methods that a target lacks. Their owner's type does not show, so they are only listed.
-_FILLS = ("normal_", "uniform_", "cuda")
+_OF_TORCH = ("normal_", "uniform_", "cuda", "cpu", "size", "backward", "requires_grad_")
+_OF_MINDSPORE = ("asnumpy", "set_data", "init_data", "assign_value", "expand_dims")
+_OF_BOTH = (
+    *("numpy", "to", "fill_", "zero_", "copy_", "float", "long", "half", "double", "view"),
+    *("unsqueeze", "permute", "numel", "dim", "detach", "clone", "contiguous"),
+)
+# The dialect lacks these, and a dataset that comes as an argument cannot be followed.
+_OF_DATASETS = ("padded_batch", "bucket_batch_by_length", "flat_map", "sync_wait", "device_que")
 _LACKS = {
-    "torch": ("asnumpy", "set_data"),
-    "mindspore": _FILLS,
-    "jax": ("asnumpy", "set_data", "numpy", "to", "fill_", "zero_", *_FILLS),
+    "torch": {*_OF_MINDSPORE, *_OF_DATASETS},
+    "mindspore": {*_OF_TORCH},
+    "jax": {*_OF_TORCH, *_OF_MINDSPORE, *_OF_BOTH, *_OF_DATASETS},
 }
 
 
@@ -31,7 +38,7 @@ class Remnant(NamedTuple):
 
 def remnants(job: Job) -> list[Remnant]:
     """To be called once the edits are written."""
-    return sorted({*_references(job), *_idle_imports(job), *_methods(job)})
+    return sorted({*_references(job), *_idle_imports(job), *_methods(job), *_stores(job)})
 
 
 def _references(job: Job) -> Iterator[Remnant]:
@@ -40,26 +47,35 @@ def _references(job: Job) -> Iterator[Remnant]:
         judged = ref in job.handled or ref.node in job.verdicts
         removed = job.names.statement(ref.node) in rewrite.imports.removed
         if not judged and not removed and rewrite.is_live(ref.root):
-            yield Remnant(ref.node.lineno, ref.name, _kind(ref.name))
+            yield Remnant(ref.node.lineno, ref.name, kind_of(ref.name))
 
 
 def _idle_imports(job: Job) -> Iterator[Remnant]:
     imports = job.rewrite.imports
+    changed = {*imports.moved, *imports.unused}
     for binding in (*job.names.bindings, *job.names.stars):
-        foreign = FAMILIES.get((binding.imported or "").partition(".")[0], job.to) != job.to
-        if foreign and not binding.uses and binding not in (*imports.moved, *imports.unused):
+        if job.is_foreign(binding.imported) and not binding.uses and binding not in changed:
             yield Remnant(job.names.statement(binding.node).lineno, str(binding.imported), "import")
 
 
 def _methods(job: Job) -> Iterator[Remnant]:
-    for node in job.names.parents:
+    for node, call in job.names.parents.items():
         if isinstance(node, ast.Attribute) and node.attr in _LACKS[job.to]:
-            call = job.names.parents[node]
-            is_method = getattr(call, "func", None) is node and node not in job.references
-            if is_method and not job.rewrite.replaces(call):
-                yield Remnant(node.end_lineno or node.lineno, f".{node.attr}()", "method")
+            is_call = getattr(call, "func", None) is node and call not in job.verdicts
+            end_of_name = job.text.span(node)[1] - 1
+            if is_call and None in job.names.meanings(node) and job.rewrite.keeps(end_of_name):
+                yield Remnant(end_of(node)[0], f".{node.attr}()", "method")
+
+
+def _stores(job: Job) -> Iterator[Remnant]:
+    """Assignments into what the port has made a JAX array."""
+    for node in job.names.parents if job.to == "jax" else ():
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            values = filter(None, job.names.values(node.value))
+            if any(job.called(value) for value in values):
+                yield Remnant(node.lineno, "x[i] = ...", "method")
 
 
 @functools.lru_cache(maxsize=4096)
-def _kind(name: str) -> str:
+def kind_of(name: str) -> str:
     return next((kind for kind, pattern in _KINDS.items() if re.match(pattern, name)), "other")

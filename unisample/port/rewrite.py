@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from unisample.port.imports import Imports
-from unisample.port.names import Binding, Names, block_of
+from unisample.port.names import Binding, Names
 from unisample.port.text import Edit, Span, Text, lost_comments
 from unisample.tables.expressions import dotted
 
@@ -34,25 +34,16 @@ def verbatim(node: ast.expr) -> ast.expr:
         return ast.Starred(verbatim(node.value))
     if isinstance(node, ast.UnaryOp):
         return ast.UnaryOp(node.op, verbatim(node.operand))
-    part = (
+    part: ast.expr = (
         ast.Constant(node.value) if isinstance(node, ast.Constant) else ast.Name(ast.unparse(node))
     )
-    part.origin = _Origin(node)  # type: ignore[union-attr]
+    vars(part)["origin"] = node
     return part
 
 
 def origin(part: ast.AST | None) -> ast.expr | None:
     """The node of the old code that a `verbatim` part stands for."""
-    held: _Origin | None = getattr(part, "origin", None)
-    return None if held is None else held.node
-
-
-class _Origin:
-    def __init__(self, node: ast.expr) -> None:
-        self.node = node
-
-    def __deepcopy__(self, memo: object) -> "_Origin":
-        return self
+    return getattr(part, "origin", None)
 
 
 class Rewrite:
@@ -69,43 +60,39 @@ class Rewrite:
         """What the new code needs is imported beside `sources`."""
         self._replacements[self._text.span(old)] = _Replacement(old, new, sources)
 
-    def replaces(self, node: ast.AST) -> bool:
-        return self._text.span(node) in self._replacements
-
     def comment(self, node: ast.AST, comment: str) -> None:
         """Put a comment on a line of its own above the node's statement, unless it is there."""
         statement = self._names.statement(node)
-        while self._text.before(self._text.span(statement)[0]).strip():
-            parent = self._names.parents[statement]
-            block = block_of(statement, parent)
-            place = block.index(statement)
-            if not place and parent is self._names.tree:
+        while self._text.before(start := self._text.span(statement)[0]).strip():
+            block, parent = self._names.blocks[statement], self._names.parents[statement]
+            top = self._text.line_span(start)[0]
+            first = block[bisect.bisect(block, top, key=lambda other: self._text.span(other)[1])]
+            if first is statement and parent is self._names.tree:
                 break
-            statement = block[place - 1] if place else self._names.statement(parent)
+            statement = self._names.statement(parent) if first is statement else first
         self._comments.setdefault(statement, {})[comment] = None
 
     def edits(self, also_used: set[str]) -> list[Edit]:
         self._order = sorted(self._replacements, key=lambda span: (span[0], -span[1]))
         edits = list(self._within((0, len(self._text.data))))
         self._replaced = [edit[:2] for edit in edits]
+        self._copied.sort()
         if edits or self.imports.moved:
             edits += self.imports.edits(self.is_live, also_used)
         return [*self._comment_edits(), *edits]
 
     def is_live(self, node: ast.AST) -> bool:
         """After `edits`: whether a node of the old code starts where the old text still stands."""
-        start = self._text.span(node)[0]
-        place = bisect.bisect(self._replaced, (start + 1, 0))
-        if not place or self._replaced[place - 1][1] <= start:
-            return True
-        return any(low <= start < high for low, high in self._copied)
+        return self.keeps(self._text.span(node)[0])
+
+    def keeps(self, offset: int) -> bool:
+        return not _covers(self._replaced, offset) or _covers(self._copied, offset)
 
     def _within(self, span: Span) -> Iterator[Edit]:
         """The outermost replacements inside a span."""
         position = span[0]
-        for start, stop in self._order[bisect.bisect_left(self._order, (span[0], -1), key=_key) :]:
-            if start >= span[1]:
-                break
+        low, high = (bisect.bisect_left(self._order, (end,)) for end in span)
+        for start, stop in self._order[low:high]:
             if position <= start and stop <= span[1]:
                 yield Edit(start, stop, self._written(self._replacements[start, stop]))
                 position = stop
@@ -114,7 +101,7 @@ class Rewrite:
         span = self._text.span(node)
         edits = list(self._within(span))
         ends = [span[0], *(offset for edit in edits for offset in edit[:2]), span[1]]
-        self._copied += zip(ends[::2], ends[1::2], strict=True)
+        self._copied += [(a, b) for a, b in zip(ends[::2], ends[1::2], strict=True) if a < b]
         return self._text.edited(edits, span)
 
     def _written(self, replacement: _Replacement) -> str:
@@ -150,6 +137,9 @@ class Rewrite:
             from unisample.port.layout import laid_out_like  # libcst is slow to import
 
             new = laid_out_like(old, new, self._text.newline)
+        parent = self._names.parents[replacement.old]
+        if isinstance(value, ast.BinOp) and not isinstance(parent, (*_FREE, ast.stmt)):
+            new = f"({new})"
         for comment in lost_comments(old, new):
             self.comment(replacement.old, comment)
         return assigned + new
@@ -167,8 +157,10 @@ class Rewrite:
                 yield Edit(top, top, "".join(lines))
 
 
-def _key(span: Span) -> tuple[int, int]:
-    return span[0], 0
+def _covers(spans: list[Span], offset: int) -> bool:
+    """The spans are sorted, and any two are equal or apart."""
+    place = bisect.bisect(spans, (offset + 1,))
+    return bool(place) and offset < spans[place - 1][1]
 
 
 def _is_full_name(node: ast.expr) -> bool:

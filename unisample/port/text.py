@@ -7,9 +7,11 @@ import re
 import tokenize
 from collections.abc import Iterable
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Span = tuple[int, int]
+Place = tuple[int, int]
+"""A line and a column."""
 
 
 class Edit(NamedTuple):
@@ -31,10 +33,8 @@ class Text:
         return self.data[span[0] : span[1]].decode(errors="replace")
 
     def span(self, node: ast.AST) -> Span:
-        return (
-            self._starts[node.lineno - 1] + node.col_offset,  # type: ignore[attr-defined]
-            self._starts[node.end_lineno - 1] + node.end_col_offset,  # type: ignore[attr-defined]
-        )
+        (first, start), (last, stop) = start_of(node), end_of(node)
+        return self._starts[first - 1] + start, self._starts[last - 1] + stop
 
     def line(self, offset: int) -> int:
         return bisect.bisect(self._starts, offset)
@@ -56,6 +56,14 @@ class Text:
             pieces += [self[position, edit.start], edit.new]
             position = edit.stop
         return "".join([*pieces, self[position, stop]])
+
+
+def start_of(node: Any) -> Place:
+    return node.lineno, node.col_offset
+
+
+def end_of(node: Any) -> Place:
+    return node.end_lineno, node.end_col_offset
 
 
 def lost_comments(old: str, new: str) -> list[str]:

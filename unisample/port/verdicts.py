@@ -58,6 +58,12 @@ CALLABLE = Verdict(
     "It is now the target's initializer for the same distribution.",
     "Apply it to the weight when you port the layer.",
 )
+RETARGETED = Verdict(
+    "equivalent",
+    "backend",
+    "It is unisample's already, and now makes the target's tensors.",
+    "Nothing to do.",
+)
 MENDED = Verdict("equivalent", "mended", "", "Expect other results than the original's there.")
 
 GENERATOR = Verdict(
@@ -79,10 +85,14 @@ LAYOUT = Verdict(
     "For a Flax kernel, take the axis or layout arguments out.",
 )
 OPTION = Verdict("flagged", "option", "", "Take it out, or do its work yourself.")
+WIDE = OPTION.because(
+    "JAX has 64-bit types only under jax_enable_x64.", "Turn that on, or take a 32-bit type."
+)
 
 NO_COUNTERPART = Verdict(
     "refused", "no-counterpart", "The target has no equal of this.", "Write it by hand."
 )
+FROZEN = NO_COUNTERPART.because("JAX arrays cannot be filled in place.")
 ARGUMENTS = Verdict("refused", "arguments", "", "Write the arguments out, and port again.")
 DYNAMIC = Verdict(
     "refused",

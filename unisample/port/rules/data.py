@@ -153,14 +153,13 @@ def _mended(api: Api, case_id: str, instead: str) -> Verdict:
 
 def _judge_methods(job: Job, dataset: ast.AST) -> None:
     """Follow a dataset through its methods and the names that it is given in this module."""
-    pending, seen = [dataset], set()
-    assigned = {binding.value: binding for binding in job.names.bindings if binding.value}
+    pending, seen = [dataset], job.followed
     while pending:
         if (node := pending.pop()) in seen:
             continue
         seen.add(node)
-        if node in assigned:
-            pending += assigned[node].uses
+        if node in job.names.assigned:
+            pending += [use for binding in job.names.assigned[node] for use in binding.uses]
         elif found := job.method_on(node):
             name, call = found
             full = f"mindspore.dataset.Dataset.{name}"
@@ -173,8 +172,8 @@ def _judge_methods(job: Job, dataset: ast.AST) -> None:
             if not name.startswith(_NOT_DATASETS):
                 pending.append(call)
             elif name == "split":
-                parts = {*ast.walk(job.names.statement(call))}
-                pending += [u for b in job.names.bindings if b.node in parts for u in b.uses]
+                parts = map(job.names.made_by.get, ast.walk(job.names.statement(call)))
+                pending += [use for binding in parts if binding for use in binding.uses]
 
 
 def _dialect(shape: str) -> Any:

@@ -2,7 +2,7 @@
 
 import ast
 
-from unisample.port.catalog import Api, Draft
+from unisample.port.catalog import Api
 from unisample.port.job import Job
 from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
@@ -20,6 +20,16 @@ def is_random(api: Api) -> bool:
 def has_axes(api: Api) -> bool:
     """Whether the values depend on which axes are inputs and outputs."""
     return any(row.id in ("in_axis", "column_axis") for row in api.tables[0].parameters)
+
+
+def is_wide(job: Job, dtype: ast.expr | None) -> bool:
+    """Whether the target lacks this element type by default."""
+    return job.to == "jax" and (job.dtype_name(dtype) or "").endswith("64")
+
+
+def is_whole(job: Job, dtype: ast.expr | None) -> bool:
+    """Whether this is known to be an integer type."""
+    return "int" in (job.dtype_name(dtype) or "")
 
 
 def own_call(
@@ -52,7 +62,7 @@ def torch_call(
     if draft is None:
         return None
     draft.arguments["tensor"] = tensor
-    return draft.node()  # type: ignore[return-value]
+    return draft.call()
 
 
 def waiting(function: ast.Call, maker: str = "functools.partial") -> ast.expr:
@@ -64,10 +74,10 @@ def waiting(function: ast.Call, maker: str = "functools.partial") -> ast.expr:
 
 def own_initializer(job: Job, api: Api, given: Values, known: Values) -> ast.expr | None:
     """`unisample.init`'s function in the form that the target's layers take."""
-    draft: Draft | None = api.to("unisample", given, {"shape": parse("shape")} | known)
+    draft = api.to("unisample", given, {"shape": parse("shape")} | known)
     if draft is None:
         return None
-    function: ast.Call = draft.node()  # type: ignore[assignment]
+    function = draft.call()
     if job.to == "torch":
         function.func = parse(f"{draft.name}_")
         return waiting(function)

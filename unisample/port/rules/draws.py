@@ -7,10 +7,10 @@ from unisample.port.catalog import Api, Draft
 from unisample.port.job import Job, Reference
 from unisample.port.rewrite import origin, verbatim
 from unisample.port.rules.data import dialect_module
-from unisample.port.rules.drafts import call, own_call
+from unisample.port.rules.drafts import call, is_whole, is_wide, own_call
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values
-from unisample.tables.expressions import equal, parse
+from unisample.tables.expressions import parse
 
 # What the torch dialect's functions take. They give torch's very values.
 _IN_DIALECT = {
@@ -32,17 +32,32 @@ def from_draw(job: Job, ref: Reference, api: Api) -> Verdict:
         return v.SAME if "generator" in given else v.GLOBAL_VALUES
 
     device, dtype = given.pop("device", None), given.pop("dtype", None)
-    if api.short == "uniform" and _is(job, dtype, "float32"):
+    if api.short == "uniform" and job.dtype_name(dtype) == "float32":
         dtype = None
+    if api.short == "randint" and job.dtype_name(dtype) and not is_whole(job, dtype):
+        return v.NO_COUNTERPART.because("The target's randint makes only integer types.")
     for name in given.keys() & {"minval", "maxval", "mean", "stddev"}:
         given[name] = _number(job, given[name])
+    moments = None
+    if api.short == "normal" and not all(map(_is_number, (given["mean"], given["stddev"]))):
+        moments = given["mean"], given["stddev"]  # they may be tensors, which broadcast
+        given |= {"mean": ast.Constant(0.0), "stddev": ast.Constant(1.0)}
+    for name in given.keys() & {"minval", "maxval"}:
+        if job.called(origin(given[name])):
+            return v.NO_COUNTERPART.because("The target's uniform takes no array of bounds.")
+        if not _is_number(given[name]):
+            given[name] = call("float", given[name])
     if isinstance(size := given.get("size"), ast.List):
         given["size"] = ast.Tuple(size.elts)  # MindSpore takes no list
     new = None if "generator" in given else has_native and _native(job, api, given, dtype)
     new = new or _in_dialect(job, api, given, dtype) or _own(job, api, given, dtype)
     if new is None:
         return v.NO_COUNTERPART.because(f"The target has no {api.short} with these arguments.")
+    if moments:
+        new = ast.BinOp(ast.BinOp(new, ast.Mult(), moments[1]), ast.Add(), moments[0])
     job.replace(ref, ref.call, new)
+    if is_wide(job, dtype) and api.short in ("randn", "uniform"):
+        return v.WIDE
     if api.name == "mindspore.ops.randperm":
         return v.GENERATOR.because(
             "MindSpore gave the same order on every call, and this gives a new one.",
@@ -51,22 +66,24 @@ def from_draw(job: Job, ref: Reference, api: Api) -> Verdict:
     if "seed" in given or ("generator" in given and api.name not in _IN_DIALECT):
         return v.GENERATOR
     placed = " The result is on the target's default device." if device else ""
-    return v.OTHER_VALUES.because(v.OTHER_VALUES.reason + placed)
+    typed = " MindSpore's are int32, and torch's int64." if api.short == "multinomial" else ""
+    return v.OTHER_VALUES.because(v.OTHER_VALUES.reason + typed + placed)
 
 
 def _native(job: Job, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:
     unseeded = {name: value for name, value in given.items() if name not in ("seed", "offset")}
     typed = job.dtype(dtype, job.to)
-    return _node(api.to(job.to, unseeded | ({"dtype": typed} if typed else {})), given)
+    draft = api.to(job.to, unseeded | ({"dtype": typed} if typed else {}))
+    return draft and _call(draft, given)
 
 
 def _in_dialect(job: Job, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:
     draft = api.to("torch", given)
     if draft is None or not draft.arguments.keys() <= _IN_DIALECT.get(draft.name, set()):
         return None
-    if dtype and not _is(job, dtype, "int64"):
+    if dtype and job.dtype_name(dtype) != "int64":
         return None
-    function: ast.Call = _node(draft, given)  # type: ignore[assignment]
+    function = _call(draft, given)
     function.func = parse(dialect_module("torch", job.to) + draft.name.removeprefix("torch"))
     return function
 
@@ -76,14 +93,14 @@ def _own(job: Job, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr 
     return own_call(job, api, {n: value for n, value in given.items() if n != "seed"}, None, dtype)
 
 
-def _node(draft: Draft | None, given: Values) -> ast.expr | None:
-    if draft is not None and "input" in given:
+def _call(draft: Draft, given: Values) -> ast.Call:
+    if "input" in given:
         draft.arguments["input"] = given["input"]  # a tensor still, once its maker is ported
-    return draft and draft.node()
+    return draft.call()
 
 
-def _is(job: Job, dtype: ast.expr | None, name: str) -> bool:
-    return equal(job.dtype(dtype, "unisample") or ast.Constant(None), ast.Constant(name))
+def _is_number(part: ast.expr) -> bool:
+    return isinstance(getattr(part, "operand", part), ast.Constant)
 
 
 def _number(job: Job, part: ast.expr) -> ast.expr:
@@ -93,9 +110,8 @@ def _number(job: Job, part: ast.expr) -> ast.expr:
     ref = job.called(bindings[0].value if only_here else origin(part))
     if ref and ref.call and ref.call.args and ref.name.rpartition(".")[2] in ("Tensor", "tensor"):
         inner = verbatim(ref.call.args[0])
-        if not only_here:
-            part = inner
-        elif isinstance(getattr(inner, "operand", inner), ast.Constant):
+        if not only_here and not isinstance(inner, ast.List | ast.Tuple):
+            return inner
+        if only_here and _is_number(inner):
             job.replace(ref, ref.call, inner)
-            return part
-    return call("float", part) if isinstance(part, ast.Name) else part
+    return part

@@ -10,6 +10,8 @@ from unisample.port.rules.drafts import (
     call,
     has_axes,
     is_random,
+    is_whole,
+    is_wide,
     own_call,
     own_initializer,
     torch_call,
@@ -20,9 +22,13 @@ from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
 
 _HOME = "mindspore.common.initializer."
+_LATE = "unisample.port.late_init."
 
 
 def from_mindspore(job: Job, ref: Reference, api: Api) -> Verdict:
+    if job.to == "torch" and api.short == "Initializer" and _is_plain_base(job, ref.node):
+        job.replace(ref, ref.node, f"{_LATE}Initializer")
+        return v.CALLABLE
     if ref.call is None or api.short == "Initializer":
         return v.NO_COUNTERPART.because(
             f"The target's initializers are functions, so {api.short} has no equal as a class."
@@ -30,6 +36,8 @@ def from_mindspore(job: Job, ref: Reference, api: Api) -> Verdict:
     given = job.arguments(api, ref.call)
     if api.short == "initializer":
         return _tensor(job, ref, given)
+    if _is_opened(job, ref.call):
+        return v.NO_COUNTERPART.because("It is called on an array, or its attributes are used.")
     if job.to == "torch":
         function = torch_call(api, given, parse("tensor"))
         new = None if function is None else waiting(function)
@@ -65,16 +73,24 @@ def _write_tensor(job: Job, ref: Reference, given: Values) -> Verdict:
     if dtype := job.dtype(given.get("dtype"), "torch"):
         empty.keywords.append(ast.keyword("dtype", dtype))
     if job.to == "torch" and owner is not None:
-        whole, tensor = job.names.parents[whole], verbatim(owner)  # type: ignore[assignment]
+        whole, tensor = owner[1], verbatim(owner[0])
     else:
         tensor = empty
     found = _distribution(job, given["init"])
     if found is None:
-        if job.to != "torch" or not _holds_initializer(job, origin(given["init"])):
+        if job.to != "torch" or isinstance(given["init"], ast.Constant):
             return v.DYNAMIC.because("Which initializer it runs is known only when it runs.")
-        job.replace(ref, whole, ast.Call(given["init"], [tensor], []))  # now a function of a tensor
+        if _holds_initializer(job, origin(given["init"])):  # now a function of a tensor
+            late = ast.Call(given["init"], [tensor], [])
+        else:
+            late = call(f"{_LATE}initializer", given["init"], given["shape"], dtype)
+            if tensor is not empty:
+                late = ast.Call(ast.Attribute(ast.Attribute(tensor, "data"), "copy_"), [late], [])
+        job.replace(ref, whole, late)
         return v.OTHER_VALUES
     api, arguments = found
+    if is_random(api) and is_whole(job, given.get("dtype")):
+        return v.NO_COUNTERPART.because("MindSpore truncates these draws to integers.")
     if job.to == "torch":
         new: ast.expr | None = torch_call(api, arguments, tensor)
     else:
@@ -84,6 +100,8 @@ def _write_tensor(job: Job, ref: Reference, given: Values) -> Verdict:
     job.replace(ref, whole, new)
     if job.to == "jax" and owner is not None:
         return v.IMMUTABLE
+    if is_wide(job, given.get("dtype")):
+        return v.WIDE
     return v.OTHER_VALUES if is_random(api) else v.SAME
 
 
@@ -108,14 +126,33 @@ def _is_class(ref: Reference | None) -> bool:
 def _holds_initializer(job: Job, node: ast.expr | None) -> bool:
     """Whether a name is only ever given one of MindSpore's initializer objects."""
     values = job.names.values(node)
-    return bool(values) and all(_is_class(job.called(value)) for value in values)
+    return bool(values) and all(
+        value and _is_class(job.called(value)) and not _is_opened(job, value) for value in values
+    )
 
 
-def _parameter_set_by(job: Job, value: ast.expr) -> ast.expr | None:
-    """The `parameter` in `parameter.set_data(value)`."""
-    outer = job.names.parents[value]
-    if isinstance(outer, ast.Call) and outer.args == [value] and not outer.keywords:
-        function = outer.func
-        if isinstance(function, ast.Attribute) and function.attr == "set_data":
-            return function.value
+def _is_opened(job: Job, made: ast.expr) -> bool:
+    """Whether code uses the object as MindSpore's own class, which its port is not."""
+    uses = [use for binding in job.names.assigned.get(made, ()) for use in binding.uses]
+    parents = ((use, job.names.parents[use]) for use in (made, *uses))
+    return any(
+        isinstance(parent, ast.Attribute) or getattr(parent, "func", None) is use
+        for use, parent in parents
+    )
+
+
+def _is_plain_base(job: Job, node: ast.expr) -> bool:
+    """Whether this is the base of a class that does not ask MindSpore for a seed."""
+    parent = job.names.parents[node]
+    return isinstance(parent, ast.ClassDef) and not any(
+        isinstance(inner, ast.Attribute) and ast.unparse(inner) == "self.seed"
+        for inner in ast.walk(parent)
+    )
+
+
+def _parameter_set_by(job: Job, value: ast.expr) -> tuple[ast.expr, ast.Call] | None:
+    """The `parameter` in `parameter.set_data(value)`, and that call."""
+    match job.names.parents[value]:
+        case ast.Call(ast.Attribute(parameter, "set_data"), [_], []) as outer:
+            return parameter, outer
     return None

@@ -5,7 +5,7 @@ import ast
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api
 from unisample.port.job import Job, Reference
-from unisample.port.rewrite import verbatim
+from unisample.port.rewrite import origin, verbatim
 from unisample.port.rules.drafts import (
     has_axes,
     is_random,
@@ -51,6 +51,10 @@ def _tensor(
     """One key gave one result, and so does one seed."""
     assert ref.api is not None
     dtype, random = given.pop("dtype", None), is_random(ref.api)
+    if dtype is not None and ast.unparse(dtype) in ("float", "int"):
+        dtype = ast.Constant(f"{ast.unparse(dtype)}32")  # as JAX reads them
+    if any(map(job.called, map(origin, given.values()))):
+        return v.NO_COUNTERPART.because("unisample.init takes numbers, and this takes an array.")
     made = job.called(key) or (
         job.called(found[0]) if len(found := job.names.values(key)) == 1 else None
     )
@@ -91,7 +95,7 @@ def _key(job: Job, ref: Reference) -> Verdict:
     if ref.call is None or seed is None:
         return v.KEY
     if ref.call not in job.used_keys:
-        uses = [use for b in job.names.bindings if b.value is ref.call for use in b.uses]
+        uses = [use for binding in job.names.assigned.get(ref.call, ()) for use in binding.uses]
         if not uses or not job.used_keys.issuperset(uses):
             return v.KEY
         job.replace(ref, ref.call, verbatim(seed))
@@ -101,4 +105,7 @@ def _key(job: Job, ref: Reference) -> Verdict:
 def _seed_of(ref: Reference | None) -> ast.expr | None:
     if ref is None or ref.name != KEY or ref.call is None or is_splatted(ref.call):
         return None
-    return ref.call.args[0] if len(ref.call.args) == 1 and not ref.call.keywords else None
+    match ref.call.args, ref.call.keywords:
+        case [seed], [] if not isinstance(seed, ast.UnaryOp):  # unisample takes no negative seed
+            return seed
+    return None

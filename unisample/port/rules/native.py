@@ -22,7 +22,10 @@ def twin_of(job: Job, ref: Reference) -> str | None:
         return None
     if ref.name in SEEDS:
         seeds = {"torch": "torch.manual_seed", "mindspore": "mindspore.set_seed"}
-        return seeds.get(job.to) if job.options.native_seeds and "config" not in ref.name else None
+        # Only torch's returns a generator.
+        alone = ref.call is not None and isinstance(job.names.parents[ref.call], ast.Expr)
+        safe = job.options.native_seeds and alone and "config" not in ref.name
+        return seeds.get(job.to) if safe else None
     pairs: dict[tuple[Column, Column], Column] = {
         ("torch", "mindspore"): "mindspore_dataloader",
         ("mindspore_dataloader", "torch"): "torch",
@@ -103,7 +106,7 @@ def _only_looped_over(job: Job, node: ast.AST) -> bool:
     parent = job.names.parents[node]
     if isinstance(parent, ast.Call) and ast.unparse(parent.func) in ("enumerate", "len", "list"):
         return True
-    bindings = [binding for binding in job.names.bindings if binding.value is node]
+    bindings = job.names.assigned.get(node)
     if bindings and len(getattr(parent, "targets", [0])) == 1:
         return all(_only_looped_over(job, use) for use in bindings[0].uses)
     return getattr(parent, "iter", None) is node

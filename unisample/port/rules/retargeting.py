@@ -1,0 +1,64 @@
+"""Code that uses unisample for another framework, such as an earlier port."""
+
+import ast
+import re
+
+from unisample import init
+from unisample.backends import FRAMEWORKS
+from unisample.port import verdicts as v
+from unisample.port.job import Job
+from unisample.port.names import Binding
+from unisample.port.rules.data import dialect_module
+from unisample.tables.expressions import parse
+
+_DIALECT = re.compile(r"unisample\.dialects\.(torch|mindspore)(?:\.on_(\w+))?((?:\..+)?)")
+_IN_PLACE = {f"unisample.init.{name}" for name in init.__all__ if name.endswith("_")}
+
+
+def retarget(job: Job) -> None:
+    for binding in (*job.names.bindings, *job.names.stars):
+        _move(job, binding)
+    for root in job.names.reaching:
+        meanings = job.names.meanings(root)
+        if len(meanings) == 1 and (name := meanings.pop() or "").partition(".")[0] == "unisample":
+            node, rest = job.chain(root)[-1]
+            _use(job, node, name + rest)
+
+
+def _new_home(name: str, to: str) -> tuple[str, str] | None:
+    """The target's module, and the rest of the name, if this is another framework's dialect."""
+    found = _DIALECT.fullmatch(name)
+    if found is None or (found[2] or found[1]) in (to, "numpy"):
+        return None
+    return dialect_module(found[1], to), found[3]
+
+
+def _move(job: Job, binding: Binding) -> None:
+    if (home := _new_home(binding.imported or "", job.to)) is None:
+        return
+    module, rest = home
+    if rest in ("", ".*"):
+        job.rewrite.imports.repoint(binding, module + rest)
+    elif rest.count(".") == 1 and isinstance(job.names.parents[binding.node], ast.ImportFrom):
+        job.rewrite.imports.moved[binding] = module
+
+
+def _use(job: Job, node: ast.expr, name: str) -> None:
+    sources = job.imports_of(node)
+    home = _new_home(name, job.to)
+    moved = all(binding in job.rewrite.imports.moved for binding in sources)
+    if home and not moved and isinstance(node, ast.Attribute):
+        job.rewrite.replace(node, parse("".join(home)), sources)
+    if name in _IN_PLACE and job.to == "jax":
+        job.decide(node, name, v.FROZEN.because(v.FROZEN.reason, "Assign a new array instead."))
+    call = job.names.parents[node]
+    if not isinstance(call, ast.Call) or call.func is not node:
+        return
+    given = {keyword.arg: keyword.value for keyword in call.keywords}
+    backend = given.get("backend")
+    named = isinstance(backend, ast.Constant) and backend.value in {*FRAMEWORKS} - {job.to}
+    if backend and named:
+        job.rewrite.replace(backend, ast.Constant(job.to), sources)
+    if home or named:
+        placed = v.OPTION.because("Its device is another framework's.", "Pass the target's.")
+        job.decide(node, name, placed if "device" in given else v.RETARGETED)
