@@ -221,3 +221,25 @@ def test_the_mindspore_dialects_iterators():
     with pytest.raises(ValueError, match="b repeats for ever"):
         compare(rows, rows.repeat())
     assert compare(rows, rows.repeat(), 1, steps=10)
+
+
+def test_the_mindspore_dialects_weighted_draws_are_not_used_up():
+    mindspore_shaped.config.set_seed(3)
+    sampler = mindspore_shaped.WeightedRandomSampler([1] * 40)
+    drawn = mindspore_shaped.GeneratorDataset(range(40), "n", sampler=sampler).batch(8)
+    assert compare(drawn, drawn)
+
+
+@pytest.mark.parametrize("api", [ds, mindspore_shaped])
+def test_set_epoch_reaches_a_pipelines_home_made_sampler(api):
+    class Turning:
+        epoch = 0
+
+        def set_epoch(self, epoch):
+            self.epoch = epoch
+
+        def __iter__(self):
+            return iter(np.roll(Y, self.epoch).tolist())
+
+    rows = api.GeneratorDataset([(np.array(y),) for y in Y], "y", sampler=Turning()).batch(10)
+    assert compare(rows, lambda epoch: [[np.roll(Y, epoch)]], set_epoch=True)

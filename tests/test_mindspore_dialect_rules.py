@@ -6,7 +6,7 @@ import random
 import subprocess
 import sys
 import threading
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -170,7 +170,7 @@ def test_a_split_never_leaks(name, seed, randomize):
 
 def test_ranks_agree_on_an_unseeded_split_whichever_part_they_read_first(monkeypatch):
     def held_out(sharded_first):
-        monkeypatch.setattr(seeding._State, "splits", count())
+        monkeypatch.setattr(seeding._state, "splits", 0)
         train, held = numbers(40).split([30, 10])
         train.use_sampler(ds.DistributedSampler(2, 0))
         if sharded_first:
@@ -188,8 +188,11 @@ def test_a_split_that_would_leak_is_refused():
     ds.config.set_seed(0)
     parts = ds.GeneratorDataset(lambda: iter(np.random.permutation(30)), "n").split([20, 10])
     values(parts[0])
-    with pytest.raises(ValueError, match="another order on each pass"):
+    with pytest.raises(ValueError, match="other rows on each pass"):
         next(iter(parts[1]))
+    noisy = ds.GeneratorDataset(lambda: iter(np.random.permutation(30) + np.random.rand()), "n")
+    with pytest.raises(ValueError, match="other rows on each pass"):
+        [values(part) for part in noisy.split([20, 10])]
 
 
 @pytest.mark.parametrize("replacement", [True, False])

@@ -3,10 +3,12 @@
 import gc
 import itertools
 import json
+import multiprocessing
 import os
 import random
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -141,9 +143,78 @@ def test_failures():
         with pytest.raises(RuntimeError, match="lost its workers"):
             next(batches)
 
-    data.fault = (line for line in ())
-    with pytest.raises(TypeError, match=r"cannot be sent.*num_workers=0"):
-        iter(loader)
+
+@pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.parametrize("kind", ["value", "tensor"])
+def test_shared_memory_tells_workers_the_epoch(kind, persistent):
+    def program(api):
+        def row(self, index):
+            epoch = self.epoch.value if kind == "value" else int(self.epoch)
+            return index, epoch, random.random()
+
+        data = rows_of(row, 5)
+        data.epoch = (
+            multiprocessing.Value("i") if kind == "value" else torch.zeros(1).share_memory_()
+        )
+        torch.manual_seed(1)
+        loader = api.DataLoader(data, 2, True, num_workers=1, persistent_workers=persistent)
+        first = read(loader)
+        if kind == "value":
+            data.epoch.value = 1
+        else:
+            data.epoch += 1
+        return first, read(loader)
+
+    assert program(plain) == program(real)
+
+
+def test_forked_workers_end_with_their_pass():
+    data = rows_of(lambda self, index: (os.getpid(), np.full(9000, index)), 6)
+    data.lock = threading.Lock()
+    rows = list(on_numpy.DataLoader(data, None, num_workers=2))
+    assert [row[1][-1] for row in rows] == list(range(6))
+    pids = {row[0] for row in rows}
+    assert len(pids - {os.getpid()}) == 2
+    for process in multiprocessing.active_children():
+        if process.pid in pids:
+            assert multiprocessing.connection.wait([process.sentinel], 10)
+
+
+SETTINGS = """
+import argparse, os
+SCALE, UNSET, table = 1, object(), {}
+args = argparse.Namespace(shift=0)
+class Limits:
+    most = 0
+def row(index, unset=UNSET, held=table):
+    import late_settings
+    fixed = args.shift, Limits.most, held.get("k"), late_settings.N, int(os.environ["A_LEVEL"])
+    return index * SCALE, unset is UNSET, *fixed
+"""
+
+
+def test_workers_see_the_programs_modules_as_they_are(tmp_path, monkeypatch):
+    (tmp_path / "own_settings.py").write_text(SETTINGS)
+    (tmp_path / "late_settings.py").write_text("N = 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    settings, late = __import__("own_settings"), __import__("late_settings")
+    settings.args.lock = threading.Lock()
+    data = rows_of(lambda self, index: settings.row(index), 3)
+    loader = on_numpy.DataLoader(data, None, num_workers=1)
+    for n in (2, 3):
+        settings.SCALE = settings.args.shift = settings.Limits.most = late.N = n
+        settings.table["k"] = n
+        monkeypatch.setenv("A_LEVEL", str(n))
+        assert list(loader) == [[index * n, True, n, n, n, n, n] for index in range(3)]
+    del sys.modules["own_settings"], sys.modules["late_settings"]
+
+
+def test_a_loader_can_be_dropped_with_batches_queued():
+    data = rows_of(lambda self, index: (os.getpid(), time.sleep(0.05))[0], 40)
+    pid = next(iter(on_numpy.DataLoader(data, None, num_workers=1, prefetch_factor=16)))
+    gc.collect()
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
 
 
 def test_out_of_order(tmp_path):
@@ -173,6 +244,11 @@ class Rows(api.Dataset):
         return 10
     def __getitem__(self, index):
         return index
+
+import numpy
+numpy.random.seed(0)
+api.DataLoader(Rows())  # importing JAX draws from NumPy's global generator
+assert numpy.random.rand() == numpy.random.RandomState(0).rand()
 
 def order(**options):
     return [batch.tolist() for batch in api.DataLoader(Rows(), 4, True, **options)]

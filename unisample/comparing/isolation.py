@@ -3,9 +3,7 @@
 import copy
 import functools
 import inspect
-import itertools
 import random
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -13,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from unisample.comparing.values import SCALARS
+from unisample.dialects.seeds import saved_seeds
 from unisample.samplers.stream import Stream
 
 _MOST_PARTS, _LONGEST = 5000, 64  # a longer container holds data, and not a loader's machinery
@@ -24,25 +23,9 @@ def own_globals() -> Iterator[None]:
     with ExitStack() as undo:
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state())
-        if torch := sys.modules.get("torch"):
-            undo.callback(torch.set_rng_state, torch.get_rng_state())
-        if mindspore := sys.modules.get("mindspore"):
-            undo.callback(mindspore.set_rng_state, mindspore.get_rng_state())
-            # Last in, so that it is first out: it reseeds NumPy and `random`.
-            undo.callback(mindspore.dataset.config.set_seed, mindspore.dataset.config.get_seed())
-        if dialect := sys.modules.get("unisample.dialects.torch.generators"):
-            hold(dialect.default_of("numpy"), undo)
-        if dialect := sys.modules.get("unisample.dialects.mindspore.seeding"):
-            _hold_seeds(dialect._State, undo)
+        for restore in saved_seeds():
+            undo.callback(restore)
         yield
-
-
-def _hold_seeds(state: type, undo: ExitStack) -> None:
-    for name, value in list(vars(state).items()):
-        if not name.startswith("__"):
-            undo.callback(setattr, state, name, value)
-        if isinstance(value, itertools.count):  # only its repr tells its place without moving it
-            setattr(state, name, itertools.count(int(repr(value)[len("count(") : -1])))
 
 
 def hold(loader: Any, undo: ExitStack) -> None:
@@ -56,9 +39,9 @@ def hold(loader: Any, undo: ExitStack) -> None:
             undo.callback(setattr, part.bit_generator, "state", part.bit_generator.state)
         elif type(part) is random.Random:
             undo.callback(part.setstate, part.getstate())
+        elif hasattr(type(part), "save_draws"):  # the dialects' generators and samplers
+            undo.callback(part.save_draws())
         elif isinstance(part, np.random.RandomState) or _is_generator(part):
-            if "_seeded" in own:  # the dialect's, which takes set_state for seeding
-                undo.callback(setattr, part, "_seeded", part._seeded)
             undo.callback(part.set_state, part.get_state())
         elif own.get("persistent_workers") and own.get("_iterator", True) is None:
             undo.callback(setattr, part, "_iterator", None)  # ends the workers that we start

@@ -113,7 +113,8 @@ class Source:
         places = [self.loader, batches, getattr(batches, "sampler", None)]
         node = self.loader
         while node is not None:  # a MindSpore pipeline has its sampler at its far end
-            places.append(getattr(node, "sampler", None))
+            sampler = getattr(node, "sampler", None)
+            places += [sampler, getattr(sampler, "sampler", None)]  # inside an IterSampler
             children = getattr(node, "children", None)
             node = children[0] if isinstance(children, list) and children else None
         places.append(getattr(self.loader, "dataset", None))

@@ -35,6 +35,8 @@ class Dataset:
     [{'x': array([2, 4])}, {'x': array([6])}]
     """
 
+    children: "list[Dataset]"
+    """The datasets that this one was made from."""
     _node: Node
     _backend: str | Backend = "mindspore"
     _device: Any = None
@@ -108,14 +110,14 @@ class Dataset:
 
     def concat(self, datasets: Any) -> "Dataset":
         """This dataset's rows, then each other's."""
-        return self._then(Concat(self._node, *_nodes(datasets)), inherits_step=False)
+        return self._joined(Concat, datasets)
 
     def __add__(self, datasets: Any) -> "Dataset":
         return self.concat(datasets)
 
     def zip(self, datasets: Any) -> "Dataset":
         """The columns of several datasets side by side, for as long as the shortest lasts."""
-        return self._then(Zip(self._node, *_nodes(datasets)), inherits_step=False)
+        return self._joined(Zip, datasets)
 
     def apply(self, apply_func: Callable[["Dataset"], "Dataset"]) -> "Dataset":
         result = function_of("apply_func", apply_func)(self)
@@ -205,10 +207,16 @@ class Dataset:
     def reset(self) -> None:
         """Nothing to do, as in MindSpore: each iterator starts afresh."""
 
-    def _then(self, node: Node, inherits_step: bool = True) -> "Dataset":
+    def _then(self, node: Node) -> "Dataset":
         derived = Dataset()
         derived._node, derived._backend, derived._device = node, self._backend, self._device
-        derived._first_step = self._first_step if inherits_step else 0
+        derived.children, derived._first_step = [self], self._first_step
+        return derived
+
+    def _joined(self, kind: type[Concat | Zip], datasets: Any) -> "Dataset":
+        inputs = [self, *_listed(datasets)]
+        derived = self._then(kind(*[dataset._node for dataset in inputs]))
+        derived.children, derived._first_step = inputs, 0
         return derived
 
     def _division(self, sizes: Any, randomize: bool) -> Division:
@@ -233,12 +241,12 @@ class Dataset:
 
 def zip(datasets: tuple[Dataset, ...]) -> Dataset:
     """The columns of two or more datasets side by side."""
-    if isinstance(datasets, Dataset) or len(_nodes(datasets)) < 2:
+    if isinstance(datasets, Dataset) or len(_listed(datasets)) < 2:
         raise ValueError(f"datasets must be a tuple of two or more datasets, got {show(datasets)}")
     return datasets[0].zip(datasets[1:])
 
 
-def _nodes(datasets: Any) -> list[Node]:
+def _listed(datasets: Any) -> list[Dataset]:
     listed = datasets if isinstance(datasets, list | tuple) else [datasets]
     for dataset in listed:
         if not isinstance(dataset, Dataset):
@@ -246,7 +254,7 @@ def _nodes(datasets: Any) -> list[Node]:
                 f"datasets must be datasets of this dialect, got {type(dataset).__name__}; wrap "
                 "any other in a GeneratorDataset"
             )
-    return [dataset._node for dataset in listed]
+    return list(listed)
 
 
 def _limit(name: str, value: Any) -> int:

@@ -1,48 +1,7 @@
 """The MindSpore-shaped dialect, yielding JAX's arrays."""
 
-from unisample.dialects.mindspore import (
-    Dataset,
-    DistributedSampler,
-    IterSampler,
-    PKSampler,
-    RandomSampler,
-    Sampler,
-    SequentialSampler,
-    Shuffle,
-    SubsetRandomSampler,
-    SubsetSampler,
-    WeightedRandomSampler,
-    settings,
-    sources,
-    zip,
-)
+from unisample.dialects.mindspore import *  # noqa: F403
+from unisample.dialects.mindspore import __all__ as __all__
+from unisample.dialects.mindspore.binding import bind
 
-__all__ = [
-    "Dataset",
-    "DistributedSampler",
-    "GeneratorDataset",
-    "IterSampler",
-    "NumpySlicesDataset",
-    "PKSampler",
-    "RandomSampler",
-    "Sampler",
-    "SequentialSampler",
-    "Shuffle",
-    "SubsetRandomSampler",
-    "SubsetSampler",
-    "WeightedRandomSampler",
-    "config",
-    "set_seed",
-    "zip",
-]
-
-config = settings.Config("jax")
-set_seed = config.set_global_seed
-
-
-class GeneratorDataset(sources.GeneratorDataset):
-    _backend = "jax"
-
-
-class NumpySlicesDataset(sources.NumpySlicesDataset, GeneratorDataset):
-    pass
+globals().update(bind("jax", __name__))

@@ -1,48 +1,7 @@
 """The MindSpore-shaped dialect, yielding torch's tensors."""
 
-from unisample.dialects.mindspore import (
-    Dataset,
-    DistributedSampler,
-    IterSampler,
-    PKSampler,
-    RandomSampler,
-    Sampler,
-    SequentialSampler,
-    Shuffle,
-    SubsetRandomSampler,
-    SubsetSampler,
-    WeightedRandomSampler,
-    settings,
-    sources,
-    zip,
-)
+from unisample.dialects.mindspore import *  # noqa: F403
+from unisample.dialects.mindspore import __all__ as __all__
+from unisample.dialects.mindspore.binding import bind
 
-__all__ = [
-    "Dataset",
-    "DistributedSampler",
-    "GeneratorDataset",
-    "IterSampler",
-    "NumpySlicesDataset",
-    "PKSampler",
-    "RandomSampler",
-    "Sampler",
-    "SequentialSampler",
-    "Shuffle",
-    "SubsetRandomSampler",
-    "SubsetSampler",
-    "WeightedRandomSampler",
-    "config",
-    "set_seed",
-    "zip",
-]
-
-config = settings.Config("torch")
-set_seed = config.set_global_seed
-
-
-class GeneratorDataset(sources.GeneratorDataset):
-    _backend = "torch"
-
-
-class NumpySlicesDataset(sources.NumpySlicesDataset, GeneratorDataset):
-    pass
+globals().update(bind("torch", __name__))

@@ -38,7 +38,7 @@ class Streamed(Node):
         def feed() -> Iterator[Items]:
             rows = stream_rows(self._source, self.names, self._limit)
             if run.frozen is not None:
-                rows = _unmoved(rows, *run.frozen.setdefault(id(self), ([], set())))
+                rows = _unmoved(rows, run.frozen.setdefault(id(self), []))
             return in_blocks(rows)
 
         return Stage(feed)
@@ -155,19 +155,25 @@ def _without_repeats(order: Any) -> Any:
     return order
 
 
-def _unmoved(rows: Iterator[Row], first: list[int], known: set[int]) -> Iterator[Row]:
-    """Under a split, a row is known only by its place. So refuse one that turns up elsewhere."""
+def _unmoved(rows: Iterator[Row], first: list[int]) -> Iterator[Row]:
+    """Under a split, a row is known only by its place. One that changes may have moved."""
     for place, row in enumerate(rows):
-        mark = hash(tuple([repr(v) if isinstance(v, dict) else v.tobytes() for v in row]))
+        mark = hash(tuple([_content(value) for value in row]))
         if place == len(first):
             first.append(mark)
-            known.add(mark)
-        elif mark != first[place] and mark in known:
+        elif mark != first[place]:
             raise ValueError(
-                "the source gives its rows in another order on each pass, so the parts of a split "
-                "would share rows; let it keep one order, and call shuffle on the parts"
+                "the source gives other rows on each pass, so the parts of a split could share "
+                "rows; give it __getitem__ and __len__, or let it repeat its rows exactly, and "
+                "call shuffle and map on the parts"
             )
         yield row
+
+
+def _content(value: Any) -> Any:
+    if isinstance(value, dict):
+        return tuple([(key, _content(item)) for key, item in value.items()])
+    return value.tobytes() if isinstance(value, np.ndarray) else repr(value)
 
 
 def _leak(cause: str) -> ValueError:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import INT64_MAX, Ints, index_array, show
+from unisample.dialects.conflicts import refuse_given
 from unisample.dialects.mindspore.samplers import (
     BuiltinSampler,
     DistributedSampler,
@@ -146,11 +147,7 @@ def choose(
     refuse_pk(sampler)
     if isinstance(sampler, BuiltinSampler):
         given = {"shuffle": shuffle, "num_samples": num_samples, "num_shards": shard and shard[0]}
-        for name, value in given.items():
-            if value is not None:
-                raise ValueError(
-                    f"{name}={value!r} conflicts with sampler=, which decides the order; give one"
-                )
+        refuse_given("conflicts with sampler=, which decides the order; give one", **given)
         return sampler
     if shard is None or shard[0] == 1:
         return _plain(sampler, num_samples)

@@ -5,6 +5,7 @@ import random
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +14,7 @@ import numpy as np
 from unisample.arguments import flag, integer
 from unisample.datasets.reading import Reader, Task
 from unisample.datasets.source import Draws
+from unisample.dialects.inheritance import Estate
 from unisample.dialects.mindspore.rows import Block
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.settings import tuning
@@ -113,6 +115,15 @@ def _task(items: Any, key: int) -> Task:
     return Task(_NOWHERE, Draws(key, 0, _NOWHERE, items))
 
 
+def _operands(work: Any) -> Iterator[Any]:
+    """The sources and functions that some steps are bound to."""
+    if type(work) not in (partial, tuple):
+        yield work
+        return
+    for part in work.args if type(work) is partial else work:
+        yield from _operands(part)
+
+
 class _Job(Reader):
     """With `reseeds`, each task draws the same global random numbers wherever it runs."""
 
@@ -122,6 +133,16 @@ class _Job(Reader):
     def __call__(self, task: Task) -> Block:
         items = task.draws.records
         return [] if items is None else self._do(items, task.draws.seed)
+
+    def users_objects(self) -> list[Any]:
+        return list(_operands(self._work))
+
+    def __getstate__(self) -> tuple[dict[str, Any], Estate]:
+        return vars(self), Estate.of_this_process()
+
+    def __setstate__(self, state: tuple[dict[str, Any], Estate]) -> None:
+        vars(self).update(state[0])
+        state[1].inherit()
 
     def here(self, items: Any, key: int) -> Block:
         if not self._reseeds:

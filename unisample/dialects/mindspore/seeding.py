@@ -3,10 +3,12 @@
 import secrets
 import sys
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, Self
 
 from unisample import backends
+from unisample.dialects.seeds import Restore, savers
 from unisample.order.keys import derive_key
 
 UNSEEDED = 5489
@@ -23,30 +25,40 @@ class Seeds(NamedTuple):
         return self.native if backend == "mindspore" else self.own
 
 
+@dataclass
 class _State:
-    own = UNSEEDED
-    native = UNSEEDED
+    own: int = UNSEEDED
+    native: int = UNSEEDED
     """MindSpore's seed when ours was set. Another value there is newer."""
-    iterators = count()
-    splits = count()
+    seeding: object = None
+    iterators: int = 0
+    splits: int = 0
+
+    def save(self) -> Restore:
+        return partial(vars(self).update, dict(vars(self)))
+
+
+_state = _State()
+savers.append(_state.save)
 
 
 def store(seed: int) -> None:
-    _State.own, _State.iterators = seed, count()
+    _state.own, _state.seeding, _state.iterators = seed, object(), 0
     if (adapter := _loaded()) is not None:  # for MindSpore code that is still in the program
         adapter.set_dataset_seed(seed)
-        _State.native = seed
+        _state.native = seed
 
 
 def current() -> Seeds:
     adapter = _loaded()
-    native = _State.native if adapter is None else adapter.dataset_seed()
-    return Seeds(_State.own, _State.own if native == _State.native else native)
+    native = _state.native if adapter is None else adapter.dataset_seed()
+    return Seeds(_state.own, _state.own if native == _state.native else native)
 
 
 def spare_seed() -> int:
     """For a split with no seed: another at each call, yet the same on every rank."""
-    return derive_key("split", next(_State.splits)) % 2**32
+    _state.splits += 1
+    return derive_key("split", _state.splits - 1) % 2**32
 
 
 def _loaded() -> Any:
@@ -83,9 +95,10 @@ class Run:
     def start(cls, backend: object, *, probe: bool = False) -> Self:
         seed = current().of(backend)
         if seed == UNSEEDED:
-            return cls(backend, None, _State.iterators, secrets.randbits(64), probe)
-        key = derive_key("iterator", seed, -1 if probe else next(_State.iterators))
-        return cls(backend, seed, _State.iterators, key, probe)
+            return cls(backend, None, _state.seeding, secrets.randbits(64), probe)
+        key = derive_key("iterator", seed, -1 if probe else _state.iterators)
+        _state.iterators += not probe
+        return cls(backend, seed, _state.seeding, key, probe)
 
     def order_seed(self) -> int:
         return secrets.randbits(32) if self.seed is None else self.seed

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from unisample import backends
 from unisample.arguments import integer, show
 from unisample.backends import Backend
+from unisample.dialects.conflicts import refuse_given
 from unisample.dialects.mindspore.dataset import Dataset
 from unisample.dialects.mindspore.mapping import function_of
 from unisample.dialects.mindspore.origins import Grouped, Indexed, Streamed
@@ -19,6 +19,7 @@ from unisample.dialects.mindspore.rows import names_of
 from unisample.dialects.mindspore.running import parallel_of
 from unisample.dialects.mindspore.samplers import BuiltinSampler, shuffles
 from unisample.dialects.mindspore.seeding import Run
+from unisample.dialects.seeds import load_backend
 
 
 class GeneratorDataset(Dataset):
@@ -53,13 +54,14 @@ class GeneratorDataset(Dataset):
     ) -> None:
         if backend is not None:
             self._backend = backend
-        self._device = device
-        backends.find(self._backend).converter(device)
+        self._device, self.children = device, []
+        load_backend(self._backend).converter(device)
         if column_names is None:
             fix = "" if schema is None else "; a schema is not read, so list its names"
             raise ValueError(f"column_names must be given, got None{fix}")
         self.column_names = names = names_of("column_names", column_names)
         self.source = source = _checked(source)
+        self.source_len = len(source) if isinstance(source, Sized) else -1
         self.num_samples = 0 if num_samples is None else integer("num_samples", num_samples)
         self.num_parallel_workers = num_parallel_workers
         parallel = parallel_of(num_parallel_workers, python_multiprocessing)
@@ -76,11 +78,11 @@ class GeneratorDataset(Dataset):
 
         indexing = {"sampler": sampler, "num_shards": num_shards}
         if not hasattr(source, "__getitem__"):
-            _refuse(indexing | {"batch_sampler": batch_sampler}, "needs a source with __getitem__")
+            refuse_given("needs a source with __getitem__", **indexing, batch_sampler=batch_sampler)
             self._node = Streamed(source, names, self.num_samples or None)
         elif batch_sampler is not None:
             others = indexing | {"shuffle": shuffle, "num_samples": num_samples}
-            _refuse(others, "conflicts with batch_sampler=, which makes the batches")
+            refuse_given("conflicts with batch_sampler=, which makes the batches", **others)
             collate = None if collate_fn is None else function_of("collate_fn", collate_fn)
             self._node = Grouped(source, names, _batches(batch_sampler), parallel, collate)
         else:
@@ -228,9 +230,3 @@ def _batches(batch_sampler: Any) -> Sampler:
     if not isinstance(batch_sampler, Iterable):
         raise TypeError(f"batch_sampler must yield lists of indices, got {show(batch_sampler)}")
     return IterSampler(batch_sampler)
-
-
-def _refuse(arguments: dict[str, Any], reason: str) -> None:
-    for name, value in arguments.items():
-        if value is not None:
-            raise ValueError(f"{name}={show(value)} {reason}")

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from unisample.arguments import Ints, flag
 from unisample.dialects.mindspore.samplers import BuiltinSampler
 from unisample.dialects.mindspore.seeding import Run, Tally
+from unisample.dialects.seeds import Restore
 from unisample.order.keys import derive_key
 from unisample.order.mindspore_draws import weighted, weighted_distinct
 from unisample.samplers.weighted import _checked
@@ -55,6 +57,9 @@ class _Passes:
     def __init__(self) -> None:
         self._seeding: object = None
         self._begun, self._peek_is_free, self._latest = 0, True, Tally(epoch=1)
+
+    def save_draws(self) -> Restore:
+        return partial(vars(self).update, dict(vars(self)))
 
     def seeds(self, run: Run) -> Iterator[int]:
         if run.probe or run.seed is None:

@@ -6,7 +6,9 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-from unisample.dialects.torch import worker
+from unisample.dialects.inheritance import Estate
+from unisample.dialects.torch import forks, worker
+from unisample.dialects.torch.forks import Forks
 from unisample.loading.crew import Crew, Ticket
 
 
@@ -24,9 +26,9 @@ class Staff:
     """A loader's processes. They outlast a pass even where their copies of the dataset do not."""
 
     def __init__(self) -> None:
-        self.idle: Crew | None = None
+        self.idle: Crew | Forks | None = None
         # Held here, or the collector could end the crew of a dropped pass as it is handed back.
-        self.busy: set[Crew] = set()
+        self.busy: set[Crew | Forks] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Staff, ()
@@ -35,14 +37,14 @@ class Staff:
 class Dispatch:
     """One pass. A batch that fails raises in its turn, and the pass can go on after it."""
 
-    _crew: Crew | None = None
+    _crew: Crew | Forks | None = None
     _lost = False
 
     def __init__(
         self,
         staff: Staff,
         terms: Terms,
-        cargo: tuple[worker.Job, Any],
+        cargo: worker.Cargo,
         with_torch: bool,
         base_seed: int,
         indices: Iterator[Any],
@@ -52,15 +54,18 @@ class Dispatch:
         numbers = range(terms.workers)
         self._turns, self._active = cycle(numbers), set(numbers)
         crew, staff.idle = staff.idle, None
-        if crew is None or crew.count != terms.workers:
-            crew = Crew(terms.workers)
-        crew.forget()
-        if terms.persistent and crew.published:
-            self._loading = {}
+        if crew is not None and crew.count != terms.workers:
+            crew = None
+        if crew is not None:
+            crew.forget()
+        self._loading: dict[int, Ticket] = {}
+        if terms.persistent and crew is not None and crew.published:
             self._starting = {n: crew.submit(n, worker.rewind) for n in numbers}
         else:
-            path = crew.publish(cargo)
-            self._loading = {n: crew.submit(n, worker.load, path, with_torch) for n in numbers}
+            crew = _supplied(crew, terms, cargo)
+            if isinstance(crew, Crew):
+                path = crew.published
+                self._loading = {n: crew.submit(n, worker.load, path, with_torch) for n in numbers}
             self._starting = {
                 n: crew.submit(n, worker.begin, n, terms.workers, base_seed) for n in numbers
             }
@@ -92,11 +97,11 @@ class Dispatch:
         crew, self._crew = self._crew, None
         if crew is None:
             return
-        if not self._terms.persistent:
-            for ticket in self._pending:
-                ticket.future.cancel()
-        self._pending.clear()
-        self._staff.idle = crew
+        self._pending.clear()  # not cancelled: loky then fails to end its process
+        if isinstance(crew, Forks) and not self._terms.persistent:
+            crew.stop()
+        else:
+            self._staff.idle = crew
         self._staff.busy.discard(crew)
 
     def __del__(self) -> None:
@@ -149,6 +154,31 @@ class Dispatch:
         self._staff.busy.discard(self._crew)
         self._crew, self._lost = None, True
         self._pending.clear()
+
+
+def _supplied(idle: Crew | Forks | None, terms: Terms, cargo: worker.Cargo) -> Crew | Forks:
+    """Processes with a new copy of the dataset to take up."""
+    if forks.POSSIBLE and terms.persistent and _shares_memory(cargo[0].dataset):
+        return Forks(terms.workers, cargo)
+    crew = idle if isinstance(idle, Crew) else Crew(terms.workers)
+    try:
+        crew.publish((cargo, Estate.of_this_process()))
+    except Exception:  # it holds a lock, an open file or a multiprocessing.Value
+        crew.stop()
+        if not forks.POSSIBLE:
+            raise
+    else:
+        return crew
+    return Forks(terms.workers, cargo)
+
+
+def _shares_memory(dataset: Any) -> bool:
+    """Whether it holds a tensor through which the main process tells workers, say, the epoch."""
+    held = getattr(dataset, "__dict__", {})
+    if any(hasattr(type(value), "is_shared") and value.is_shared() for value in held.values()):
+        return True
+    inner = held["datasets"] if type(held.get("datasets")) is list else [held.get("dataset")]
+    return any(_shares_memory(part) for part in inner if part is not None)
 
 
 def ahead(batches: Iterator[Any], window: int) -> Iterator[Any]:

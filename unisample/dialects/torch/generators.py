@@ -10,6 +10,7 @@ import numpy as np
 
 from unisample.arguments import integer, show
 from unisample.backends import adapter, adapter_for, to_numpy
+from unisample.dialects.seeds import Restore, savers
 from unisample.dialects.torch.kinship import Kin
 from unisample.order.torch_draws import Draws, Twister
 from unisample.trees import Array
@@ -75,6 +76,11 @@ class Generator(metaclass=Kin):
         self._seeded = True
         return self
 
+    def save_draws(self) -> Restore:
+        """What puts it back as it is now. `set_state` would count as seeding it."""
+        state, seeded = self.get_state(), self._seeded
+        return lambda: vars(self.set_state(state)).update(_seeded=seeded)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _blank, (type(self),), vars(self) | {"_draws": self.get_state()}
 
@@ -122,6 +128,9 @@ class _Global(Generator):
         self._target().set_state(new_state)
         return self
 
+    def save_draws(self) -> Restore:
+        return lambda: None  # what it stands for is among the global seeds
+
     def __reduce__(self) -> tuple[Any, ...]:
         return default_of, ("torch",)
 
@@ -133,6 +142,7 @@ class _Global(Generator):
 
 
 _OWN, _GLOBAL = _Default(), _Global()
+savers.append(_OWN.save_draws)
 
 
 def default_of(backend: Any) -> Generator:

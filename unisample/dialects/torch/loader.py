@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from unisample.arguments import choice, integer, show
 from unisample.backends import Backend
+from unisample.dialects.conflicts import refuse_given
 from unisample.dialects.torch.collation import Tensors
 from unisample.dialects.torch.datasets import IterableDataset
 from unisample.dialects.torch.dispatch import Staff
@@ -32,7 +33,8 @@ class DataLoader(Generic[T_co], metaclass=Kin):
         backend: Whose tensors to yield, in place of the backend that this module is bound to.
         device: Where the tensors go.
 
-    Workers are always fresh interpreters, whatever `multiprocessing_context` says.
+    Workers are fresh interpreters, whatever `multiprocessing_context` says. Only a dataset that
+    cannot be sent to those is forked.
 
     >>> list(DataLoader([(1, "a"), (2, "b")], batch_size=2, backend="numpy"))
     [[array([1, 2]), ('a', 'b')]]
@@ -69,7 +71,7 @@ class DataLoader(Generic[T_co], metaclass=Kin):
         if not timeout >= 0:
             raise ValueError(f"timeout must be at least 0 seconds, got {timeout}")
         if not self.num_workers:
-            _refuse(
+            refuse_given(
                 "needs workers; leave it out, or pass num_workers",
                 timeout=timeout or None,
                 prefetch_factor=prefetch_factor,
@@ -150,20 +152,13 @@ def _check_order(
     order = {"shuffle": shuffle or None, "sampler": sampler}
     if streamed:
         reason = "conflicts with an IterableDataset, which decides its own order"
-        _refuse(reason, **order, batch_sampler=batch_sampler)
+        refuse_given(reason, **order, batch_sampler=batch_sampler)
     if sampler is not None:
-        _refuse("conflicts with sampler=, which decides the order", shuffle=shuffle or None)
+        refuse_given("conflicts with sampler=, which decides the order", shuffle=shuffle or None)
     if batch_sampler is not None:
         reason = "conflicts with batch_sampler=, which makes the batches"
         if size != 1:
             raise ValueError(f"batch_size={show(size)} {reason}")
-        _refuse(reason, **order, drop_last=drop_last or None)
+        refuse_given(reason, **order, drop_last=drop_last or None)
     if size is None:
-        _refuse("needs batches, but batch_size is None", drop_last=drop_last or None)
-
-
-def _refuse(reason: str, **arguments: Any) -> None:
-    """Raise for the first argument that is not None."""
-    for name, value in arguments.items():
-        if value is not None:
-            raise ValueError(f"{name}={show(value)} {reason}")
+        refuse_given("needs batches, but batch_size is None", drop_last=drop_last or None)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unisample.backends import adapter
+from unisample.dialects.inheritance import Estate
 from unisample.dialects.seeds import seed_models
 from unisample.dialects.torch.collation import Tensors
 from unisample.dialects.torch.datasets import read_rows
@@ -37,6 +38,10 @@ class Job(NamedTuple):
         rows = started(self.dataset)
         size = self.batch_size
         return map(self.collate, rows if size is None else in_lists(rows, size, self.drop_last))
+
+
+Cargo = tuple[Job, Callable[[int], None] | None]
+"""What a worker needs: the job, and the `worker_init_fn`."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,18 @@ def load(path: Path, with_torch: bool) -> None:
     _state = None
     if with_torch:  # a later import would miss the seeding
         adapter("torch")
-    _state = _State(*sharing.subscribe(path)[0])
+    estate: Estate
+    cargo, estate = sharing.subscribe(path)[0]
+    estate.inherit()
+    _state = _State(*cargo)
+
+
+def adopt(cargo: Cargo) -> None:
+    """Take up the dataset that came with a fork."""
+    global _state
+    _state = _State(*cargo)
+    if (torch := native()) is not None:
+        torch.use_one_thread()  # its pool of threads does not survive a fork
 
 
 def begin(number: int, count: int, base_seed: int) -> None:
