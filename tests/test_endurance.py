@@ -35,7 +35,9 @@ def held(tmp_path, monkeypatch):
             "handles": len(list(Path("/dev/fd").iterdir())),
         }
 
-    return count
+    gc.freeze()  # or each count would walk all that the frameworks hold
+    yield count
+    gc.unfreeze()
 
 
 def chunked():

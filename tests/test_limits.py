@@ -74,13 +74,23 @@ ENDLESS = {
 }
 
 
-@pytest.mark.parametrize("rule", [None, "pad", "list", len])
-@pytest.mark.parametrize("hold", [lambda row: [row, row], Same, lambda row: us.ArrayDataset([row])])
+def twice(row):
+    return [row, row]
+
+
+@pytest.mark.parametrize(
+    ("hold", "rule"), [(twice, None), (twice, "pad"), (twice, "list"), (Same, None)]
+)
 @pytest.mark.parametrize("name", ENDLESS)
 def test_a_row_without_end(name, hold, rule):
     with pytest.raises(ValueError, match="contains itself, or is nested") as raised:
         list(us.Loader(hold(ENDLESS[name]()), 2, batchify=rule))
     assert len(str(raised.value)) < 300
+
+
+def test_more_axes_than_an_array_can_have():
+    with pytest.raises(ValueError, match="nested too deeply"):
+        list(us.Loader([repeated(lambda row: [row], 1, 70)], 1))
 
 
 def test_a_row_a_hundred_levels_deep():

@@ -11,7 +11,7 @@ import numpy as np
 from unisample.arguments import show
 from unisample.datasets.records import native, unmasked
 from unisample.parallel import LARGE, in_parallel
-from unisample.trees import Array, ColumnError, ColumnOverflowError, ColumnTypeError
+from unisample.trees import Array, ColumnError, ColumnOverflowError, ColumnTypeError, too_deep
 
 NUMBERS = (int, float, complex, np.number, np.bool_)
 
@@ -106,8 +106,8 @@ def stack_columns(named: dict[Any, Any]) -> Array:
 def _stack(values: Sequence[Any], dtype: Any) -> Array:
     try:
         return np.array(values, dtype, order="C")
-    except ValueError:
-        raise _ragged(values) from None
+    except ValueError as error:
+        raise (too_deep() if "maximum number" in str(error) else _ragged(values)) from None
 
 
 def _stack_large(values: Sequence[Array], dtype: np.dtype[Any]) -> Array:
