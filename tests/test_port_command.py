@@ -173,6 +173,11 @@ def test_a_magic_keeps_the_import_that_it_uses(run):
     assert "import torch\n" in nbformat.read("a.ipynb", 4).cells[0].source
 
 
+def test_a_suffix_may_be_in_capitals(run):
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(OLD)]), "A.IPYNB")
+    assert "+loader = torch_data.DataLoader" in run()[1]
+
+
 def test_native_seeds_wait_for_the_whole_project(tmp_path, capsys):
     (tmp_path / "main.py").write_text("import torch\ntorch.manual_seed(1)\n")
     arguments = ["port", str(tmp_path), "--to", "mindspore", "--native"]

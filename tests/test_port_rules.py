@@ -110,6 +110,7 @@ def set_data(initializer):
                 "initializer-object",
             ),
             ("I.initializer(kind, 3)", "late_init.initializer(kind, 3)", "other-values"),
+            ("I.initializer(None)", None, "arguments"),
             ("I.initializer('mine', 3)", None, "dynamic"),
             ("I.initializer('normal', 3, ms.int32)", None, "no-counterpart"),
             ("I.Normal(1)(array)", None, "no-counterpart"),

@@ -50,5 +50,5 @@ def _walk(folder: Path) -> Iterator[Path]:
         if path.is_dir():
             if not any((path / mark).exists() for mark in ("pyvenv.cfg", "conda-meta")):
                 yield from _walk(path)
-        elif path.suffix in _SUFFIXES and path.is_file():
+        elif path.suffix.lower() in _SUFFIXES and path.is_file():
             yield path

@@ -121,6 +121,10 @@ class Job:
             made = {str(k.arg): k.value for k in keywords if k not in call.keywords}
             call = ast.Call(call.func, call.args, keywords)
         given = api.bind(call)
+        for spelling in api.tables[0].spellings(api.column).values():
+            name = spelling.name
+            if spelling.default is None and name in given and is_none(given[name]):
+                raise ValueError(f"{name} is None")
         return {name: verbatim(value) for name, value in given.items() if not is_none(value)} | made
 
     def dtype_name(self, part: ast.expr | None) -> str | None:

@@ -102,7 +102,9 @@ class Names:
             yield (node := self.parents[node])
 
     def statement(self, node: ast.AST) -> ast.stmt:
-        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        return node
 
     def _meanings_of(self, binding: Binding, depth: int) -> set[str | None]:
         if binding.value is None or (depth > _MAX_ALIASES and binding not in self._meanings):
@@ -147,15 +149,15 @@ class Names:
                 home = self._module if home.outer[binding.name] else home.parent
             home.bindings[binding.name].append(binding)
             if home is scope:
-                insort(home.events[binding.name], self._event(binding), key=_when)
+                insort(home.events[binding.name], self._event(binding, scope), key=_when)
             else:
                 home.anytime[binding.name].append(binding)
 
-    def _event(self, binding: Binding) -> _Event:
+    def _event(self, binding: Binding, scope: _Scope) -> _Event:
         owner, parent = self.statement(binding.node), self.parents[binding.node]
         if isinstance(parent, ast.NamedExpr):
             done = end_of(parent)
-        elif any(isinstance(node, ast.comprehension) for node in self.ancestors(binding.node)):
+        elif isinstance(scope.node, _COMPREHENSIONS):
             done = start_of(owner)  # before the element, which is written first
         elif isinstance(binding.node, (*_FUNCTIONS, ast.ClassDef)):
             done = start_of(owner)

@@ -15,7 +15,7 @@ from unisample.port.job import Options
 from unisample.port.module import port_module
 from unisample.port.report import Failure, Left, Report, Site
 
-_MAX_BYTES = {".ipynb": 200 << 20, "": 2 << 20}  # a notebook is mostly its outputs
+_MAX_BYTES = {Notebook: 200 << 20, Script: 2 << 20}  # a notebook is mostly its outputs
 # The group is atomic, so that a long line is read once.
 _IMPORT = rb"(?m)^(?>.*?(?:import|from))(?:\\\r?\n|.)*?(?<![\w.])(?:%s)\b"
 _FILES_PER_PROCESS = 100  # with fewer, starting a process costs more than it saves
@@ -87,7 +87,8 @@ def _port_all(paths: list[Path], options: Options) -> Iterator[Outcome]:
 
 
 def _port_file(path: Path, options: Options) -> Outcome:
-    limit = _MAX_BYTES.get(path.suffix, _MAX_BYTES[""])
+    kind = Notebook if path.suffix.lower() == ".ipynb" else Script
+    limit = _MAX_BYTES[kind]
     if path.stat().st_size > limit:
         raise ValueError(f"it is larger than the limit of {limit >> 20} MiB")
     old, name = path.read_bytes(), str(path)
@@ -97,7 +98,7 @@ def _port_file(path: Path, options: Options) -> Outcome:
         return Outcome(path, needs_seed=b"random" in old)
     if len(plain) < len(old):
         raise ValueError("it holds zero bytes, as UTF-16 does; save it as UTF-8")
-    document = (Notebook if path.suffix == ".ipynb" else Script)(old)
+    document = kind(old)
     ported = port_module(document.code, options, document.also_used)
     new, diff = old, ""
     if ported.edits:

@@ -4,6 +4,7 @@ import ast
 
 from unisample.port.catalog import Api
 from unisample.port.job import Job
+from unisample.port.rewrite import origin
 from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
 
@@ -30,6 +31,12 @@ def is_wide(job: Job, dtype: ast.expr | None) -> bool:
 def is_whole(job: Job, dtype: ast.expr | None) -> bool:
     """Whether this is known to be an integer type."""
     return "int" in (job.dtype_name(dtype) or "")
+
+
+def is_array(job: Job, part: ast.expr) -> bool:
+    """Whether an argument is made by a call of the framework's that the port leaves as it is."""
+    ref = job.called(origin(part))
+    return ref is not None and ref.api is None
 
 
 def own_call(

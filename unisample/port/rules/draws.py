@@ -7,7 +7,7 @@ from unisample.port.catalog import Api, Draft
 from unisample.port.job import Job, Reference
 from unisample.port.rewrite import origin, verbatim
 from unisample.port.rules.data import dialect_module
-from unisample.port.rules.drafts import call, is_whole, is_wide, own_call
+from unisample.port.rules.drafts import call, is_array, is_whole, is_wide, own_call
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
@@ -43,7 +43,7 @@ def from_draw(job: Job, ref: Reference, api: Api) -> Verdict:
         moments = given["mean"], given["stddev"]  # they may be tensors, which broadcast
         given |= {"mean": ast.Constant(0.0), "stddev": ast.Constant(1.0)}
     for name in given.keys() & {"minval", "maxval"}:
-        if job.called(origin(given[name])):
+        if is_array(job, given[name]):
             return v.NO_COUNTERPART.because("The target's uniform takes no array of bounds.")
         if not _is_number(given[name]):
             given[name] = call("float", given[name])

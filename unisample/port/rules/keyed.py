@@ -5,9 +5,10 @@ import ast
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api
 from unisample.port.job import Job, Reference
-from unisample.port.rewrite import origin, verbatim
+from unisample.port.rewrite import verbatim
 from unisample.port.rules.drafts import (
     has_axes,
+    is_array,
     is_random,
     own_call,
     own_initializer,
@@ -53,14 +54,14 @@ def _tensor(
     dtype, random = given.pop("dtype", None), is_random(ref.api)
     if dtype is not None and ast.unparse(dtype) in ("float", "int"):
         dtype = ast.Constant(f"{ast.unparse(dtype)}32")  # as JAX reads them
-    if any(map(job.called, map(origin, given.values()))):
-        return v.NO_COUNTERPART.because("unisample.init takes numbers, and this takes an array.")
     made = job.called(key) or (
         job.called(found[0]) if len(found := job.names.values(key)) == 1 else None
     )
     seed = _seed_of(made)
     if random and (seed is None or not (isinstance(seed, ast.Constant) or made is job.called(key))):
         return v.KEY
+    if any(is_array(job, value) for value in given.values()):
+        return v.NO_COUNTERPART.because("unisample.init takes numbers, and this takes an array.")
     new = own_call(job, ref.api, given, shape, dtype, verbatim(seed) if random and seed else None)
     if new is None:
         return v.NO_COUNTERPART
