@@ -150,9 +150,8 @@ class _Placer(Converter):
                 raise ValueError(
                     f"device must be one that JAX has, got {place!r}: {error}"
                 ) from None
-        if isinstance(place, jax.Device):
-            place = jax.sharding.SingleDeviceSharding(place)
-        if not isinstance(place, jax.NamedSharding | jax.sharding.SingleDeviceSharding | None):
+        on_one = isinstance(place, jax.sharding.Sharding) and place.num_devices == 1
+        if not (on_one or isinstance(place, jax.Device | jax.NamedSharding | None)):
             raise TypeError(
                 f"device must be a jax.Device, a platform or a NamedSharding, got {show(place)}"
             )
@@ -201,6 +200,7 @@ class _Placer(Converter):
         if placed and len(self._compiled) < _SHAPES and len(self._seen) < 4096:
             self._seen[shapes] += 1
             if self._seen[shapes] == _REPEATS and _on_cpu(placed[0]):
+                places = tuple(array.sharding for array in placed)
                 self._compiled[shapes] = _identity(None if self._place is None else places)
         return placed
 

@@ -28,9 +28,8 @@ TESTING = [
     "flax",
 ]
 # These tests need the checkout, a launcher or a browser.
-NOT_CORE = (
-    "docs examples launchers package reference conformance commands port_command ported_programs"
-)
+NOT_CORE = "tables docs examples launchers package reference conformance commands"
+NOT_CORE += " port_command ported_programs"
 
 
 @pytest.hookimpl(wrapper=True)

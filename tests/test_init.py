@@ -1,4 +1,3 @@
-import contextlib
 import hashlib
 import math
 import tracemalloc
@@ -209,7 +208,7 @@ def test_any_bounds_hold(first, second):
     assert (values == low).all() if low == high else low <= values.min() <= values.max() < high
     assert (
         values.max() - values.min() >= (high - low) * 0.4
-        or np.nextafter(np.float32(low), np.inf) >= high
+        or np.nextafter(np.float32(low), np.float32(np.inf)) >= high
     )
 
 
@@ -227,8 +226,6 @@ def test_integers_are_uniform_without_bias(dtype, low, high):
 
 def test_integers_as_mindspore_draws_them(backend):
     low, high = ms.Tensor(1, ms.int32), ms.Tensor(4, ms.int32)
-    with contextlib.suppress(SystemError):
-        low + low
     ours = init.uniform((30, 20), low, high, dtype=ms.int32, backend=backend)
     assert set(wide(ours).flat) == set(
         wide(ms.ops.uniform((30, 20), low, high, dtype=ms.int32)).flat
@@ -302,8 +299,6 @@ def test_autograd_records_nothing_yet_notices_the_change():
 
 
 def test_a_mindspore_layer_computes_with_the_new_weights():
-    with contextlib.suppress(SystemError):
-        ms.Tensor([1.0]) + ms.Tensor([1.0])
     layer, x = (
         ms.nn.Dense(3, 1, has_bias=False, weight_init="ones"),
         init.ones((1, 3), backend="mindspore"),

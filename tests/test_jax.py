@@ -139,7 +139,7 @@ def test_all_batches_are_placed_alike_under_any_setting(context):
 def test_a_loader_on_a_device_can_be_copied(clone, kind):
     place = {
         "device": jax.devices()[3],
-        "single": jax.sharding.SingleDeviceSharding(jax.devices()[3]),
+        "single": jax.device_put(0, jax.devices()[3]).sharding,
         "named": jax.NamedSharding(jax.make_mesh((4, 2), ("a", "b")), jax.P("a")),
     }[kind]
     loader = us.Loader(range(8), 4, backend="jax", device=place)

@@ -1,5 +1,3 @@
-import contextlib
-
 import mindspore as ms
 import mindspore.dataset as ds
 import numpy as np
@@ -13,13 +11,6 @@ from unisample.adapters.mindspore import as_dataset, as_sampler, as_source
 
 N, B = 22, 4
 DATA = us.ArrayDataset(x=np.arange(N))
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _first_operation():
-    # Part of MindSpore's wheel is built for NumPy 1, and the first operation trips over that.
-    with contextlib.suppress(SystemError):
-        ms.Tensor([1.0]) + ms.Tensor([1.0])
 
 
 def epochs(count, start=0):

@@ -42,3 +42,12 @@ def test_the_wheel_holds_the_package_and_nothing_else(tmp_path):
     assert {name for name in names if ".dist-info/" not in name} == {
         f"unisample/{name}" for name in sources
     }
+
+
+def test_loading_a_backend_leaves_the_global_generator_alone():
+    code = (
+        "import numpy as np, unisample as us\n"
+        "np.random.seed(0); us.Loader([1], 1, backend='jax')\n"
+        "print(np.random.rand() == np.random.RandomState(0).rand())"
+    )
+    assert python("-c", code).stdout == "True\n"

@@ -52,17 +52,21 @@ def wait_until(condition):
     return condition()
 
 
+def own_semaphores():
+    return {name for name in os.listdir("/dev/shm") if f"loky-{os.getpid()}-" in name}
+
+
 @pytest.fixture
 def nothing_left(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     gc.collect()
-    threads, semaphores = set(threading.enumerate()), set(os.listdir("/dev/shm"))
+    threads, semaphores = set(threading.enumerate()), own_semaphores()
     return lambda: wait_until(
         lambda: (
             not (
                 workers_of(psutil.Process())
                 or set(threading.enumerate()) - threads
-                or set(os.listdir("/dev/shm")) - semaphores
+                or own_semaphores() - semaphores
                 or list(tmp_path.glob("unisample-*"))
             )
         )
@@ -363,3 +367,16 @@ def test_workers_have_torchs_default_type():
     finally:
         torch.set_default_dtype(torch.float32)
     assert batch.tolist() == [0.1]
+
+
+def test_workers_see_what_the_program_has_set_in_its_modules(tmp_path, monkeypatch):
+    (tmp_path / "scaled_rows.py").write_text("SCALE = 1\ndef scale(row): return row * SCALE\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    import scaled_rows
+
+    scaled_rows.SCALE, scaled_rows.LARGE = 10, np.zeros(80 << 20, np.uint8)
+    try:
+        with us.Loader(us.wrap([1, 2]).map(scaled_rows.scale), 2, num_workers=1) as loader:
+            assert items(loader) == [[10, 20]]
+    finally:
+        del sys.modules["scaled_rows"]

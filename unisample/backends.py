@@ -123,7 +123,11 @@ def find(backend: str | Backend) -> Backend:
 
 @functools.cache
 def adapter(framework: str) -> ModuleType:
-    return importlib.import_module(f"unisample.adapters.{framework}")
+    state = np.random.get_state(legacy=False)  # importing JAX draws from the global generator
+    try:
+        return importlib.import_module(f"unisample.adapters.{framework}")
+    finally:
+        np.random.set_state(state)
 
 
 def per_type(function: Callable[[type], T]) -> Callable[[type], T]:

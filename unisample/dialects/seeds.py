@@ -3,25 +3,12 @@
 import sys
 from collections.abc import Callable
 
-import numpy as np
-
 from unisample import backends, init
 
 Restore = Callable[[], object]
 
 savers: list[Callable[[], Restore]] = []
 """Each dialect that is in use adds what saves its global seeds."""
-
-
-def load_backend(backend: str | backends.Backend) -> backends.Backend:
-    """`backends.find`. Importing JAX draws from NumPy's global generator, which a program seeds."""
-    if backend != "jax" or sys.modules.get("jax"):
-        return backends.find(backend)
-    state = np.random.get_state(legacy=False)
-    try:
-        return backends.find(backend)
-    finally:
-        np.random.set_state(state)
 
 
 def seed_models(seed: int, backend: str) -> None:
@@ -32,7 +19,7 @@ def seed_models(seed: int, backend: str) -> None:
     init.seed(seed)
     for name in backends.FRAMEWORKS:
         if name == backend or sys.modules.get(name):
-            getattr(load_backend(name), "seed_globally", lambda seed: None)(seed)
+            getattr(backends.adapter(name), "seed_globally", lambda seed: None)(seed)
 
 
 def saved_seeds() -> list[Restore]:

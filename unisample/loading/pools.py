@@ -79,7 +79,10 @@ class ProcessPool(Pool):
             self._reader, self._sent = reader, Snapshot(reader.users_objects())
             jobs = [partial(remote.run, published, slot) for slot in range(slots)]
             if executor is None:
-                executor = start_processes(count, cleanup)
+                from unisample.loading.inheritance import Estate  # slow to import
+
+                estate = Estate.of_this_process(like_a_fork=False)
+                executor = start_processes(count, cleanup, estate.inherit)
             super().__init__(executor, jobs, cleanup.pop_all(), borrowed)
 
     def is_current(self) -> bool:
@@ -112,12 +115,12 @@ def scratch_folder(cleanup: ExitStack) -> Path:
     return Path(folder)
 
 
-def start_processes(count: int, cleanup: ExitStack) -> Executor:
+def start_processes(count: int, cleanup: ExitStack, *first: Callable[[], None]) -> Executor:
     import multiprocessing
 
     import loky
 
-    start = partial(remote.start_worker, os.getpid(), remote.settings())
+    start = partial(remote.start_worker, os.getpid(), [*first, *remote.settings()])
     executor: Executor = loky.ProcessPoolExecutor(
         count, initializer=start, env=remote.environment()
     )

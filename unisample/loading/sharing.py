@@ -23,6 +23,7 @@ from unisample.trees import Array
 
 _LARGE = 1 << 15
 _ALIGN = 64
+_NUMPY_GENERATORS = (np.random.Generator, np.random.RandomState)
 
 # A script's classes reach workers as copies, and go back by number. A copy that went back would
 # replace the original's methods with ones that see stale globals.
@@ -70,18 +71,21 @@ def subscribe(path: Path) -> tuple[Any, list[Any]]:
     # Imported code is not pickled, so neither are the generators among its globals.
     for module in filter(None, map(sys.modules.get, modules)):
         for held in list(vars(module).values()):
-            if issubclass(type(held), np.random.Generator):
-                held = held.bit_generator
-            elif issubclass(type(held), np.random.RandomState):
-                held = held._bit_generator
             generators += [held] if _is_generator(held) else []
-    return value, generators
+    # NumPy 1 pickles a Generator without its bit generator, and NumPy 2 with it.
+    return value, list({id(bits): bits for bits in map(_bits_of, generators)}.values())
+
+
+def _bits_of(generator: Any) -> Any:
+    return getattr(generator, "_bit_generator", generator)
 
 
 def _is_generator(value: Any) -> bool:
     kind = type(value)
     is_torchs = kind.__name__ == "Generator" and hasattr(kind, "manual_seed")
-    return is_torchs or issubclass(kind, random.Random | np.random.BitGenerator)
+    return is_torchs or issubclass(
+        kind, (random.Random, np.random.BitGenerator, *_NUMPY_GENERATORS)
+    )
 
 
 def pack(value: Any, path: Path) -> Parcel:

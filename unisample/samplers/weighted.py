@@ -34,7 +34,7 @@ class WeightedRandomSampler(Sampler):
     ) -> None:
         self.replacement = flag("replacement", replacement)
         self.seed = seed_of(seed)
-        self._weights = _checked(weights)
+        self._weights = checked_weights(weights)
         size = len(self._weights)
         available = size if self.replacement else int(np.count_nonzero(self._weights))
         self.num_samples = available if num_samples is None else integer("num_samples", num_samples)
@@ -63,7 +63,7 @@ class WeightedRandomSampler(Sampler):
         }
 
 
-def _checked(weights: ArrayLike) -> Floats:
+def checked_weights(weights: ArrayLike) -> Floats:
     refuse_masked("weights", weights)
     given = np.asarray(to_numpy(weights))
     if given.dtype.kind not in "biufVO":

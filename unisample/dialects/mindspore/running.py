@@ -14,10 +14,10 @@ import numpy as np
 from unisample.arguments import flag, integer
 from unisample.datasets.reading import Reader, Task
 from unisample.datasets.source import Draws
-from unisample.dialects.inheritance import Estate
 from unisample.dialects.mindspore.rows import Block
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.settings import tuning
+from unisample.loading.inheritance import Estate
 from unisample.loading.workers import Workers
 from unisample.order.keys import derive_key
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unisample import backends
 from unisample.arguments import integer, show
 from unisample.backends import Backend
 from unisample.dialects.conflicts import refuse_given
@@ -19,7 +20,6 @@ from unisample.dialects.mindspore.rows import names_of
 from unisample.dialects.mindspore.running import parallel_of
 from unisample.dialects.mindspore.samplers import BuiltinSampler, shuffles
 from unisample.dialects.mindspore.seeding import Run
-from unisample.dialects.seeds import load_backend
 
 
 class GeneratorDataset(Dataset):
@@ -55,7 +55,7 @@ class GeneratorDataset(Dataset):
         if backend is not None:
             self._backend = backend
         self._device, self.children = device, []
-        load_backend(self._backend).converter(device)
+        backends.find(self._backend).converter(device)
         if column_names is None:
             fix = "" if schema is None else "; a schema is not read, so list its names"
             raise ValueError(f"column_names must be given, got None{fix}")

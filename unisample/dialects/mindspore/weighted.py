@@ -13,7 +13,7 @@ from unisample.dialects.mindspore.seeding import Run, Tally
 from unisample.dialects.seeds import Restore
 from unisample.order.keys import derive_key
 from unisample.order.mindspore_draws import weighted, weighted_distinct
-from unisample.samplers.weighted import _checked
+from unisample.samplers.weighted import checked_weights
 
 
 class WeightedRandomSampler(BuiltinSampler):
@@ -31,7 +31,7 @@ class WeightedRandomSampler(BuiltinSampler):
         super().__init__(num_samples)
         self.weights: Any = [weights] if isinstance(weights, numbers.Number) else weights
         self.replacement = flag("replacement", replacement)
-        self._weights = _checked(self.weights)
+        self._weights = checked_weights(self.weights)
         self._passes = _Passes()
 
     def _pass_length(self, size: int) -> int:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from unisample import backends
 from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
 from unisample.datasets.collate import collate
 from unisample.datasets.records import own_array
 from unisample.datasets.stacking import NUMBERS, RaggedError
-from unisample.dialects.seeds import load_backend
 from unisample.dialects.torch.generators import native
 from unisample.trees import Array, ColumnError, ColumnTypeError, keys
 
@@ -28,7 +28,7 @@ class Tensors:
     """Makes one backend's tensors, on one device."""
 
     def __init__(self, backend: Any, device: Any = None) -> None:
-        self.name, self._backend, self._device = backend, load_backend(backend), device
+        self.name, self._backend, self._device = backend, backends.find(backend), device
         converter = self._backend.converter(device)
         self._torch = native(backend)
         if self._torch is not None:  # torch's are moved last, together with the user's own

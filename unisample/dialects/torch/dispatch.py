@@ -6,10 +6,10 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-from unisample.dialects.inheritance import Estate
 from unisample.dialects.torch import forks, worker
 from unisample.dialects.torch.forks import Forks
 from unisample.loading.crew import Crew, Ticket
+from unisample.loading.inheritance import Estate
 
 
 class Terms(NamedTuple):

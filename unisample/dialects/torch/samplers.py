@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from unisample import backends
 from unisample.arguments import Ints, flag, integer, ranks
-from unisample.dialects.seeds import load_backend
 from unisample.dialects.torch.generators import draws_of, native, torch_seed
 from unisample.dialects.torch.kinship import Kin
 from unisample.dialects.torch.weights import drawable
@@ -239,7 +239,7 @@ def count_batches(rows: int, size: int, drop_last: bool) -> int:
 
 
 def _process_group(backend: str) -> tuple[int, int]:
-    found = load_backend(backend)
+    found = backends.find(backend)
     if not hasattr(found, "process_group"):
         raise ValueError(f"num_replicas and rank must be given: {backend} has no process group")
     try:

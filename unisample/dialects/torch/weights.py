@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from unisample.backends import to_numpy
-from unisample.samplers.weighted import _checked
+from unisample.samplers.weighted import checked_weights
 from unisample.trees import Array
 
 
 def drawable(weights: Any, count: int, replacement: bool) -> Array:
     """One row of weights that can give `count` draws, in the type that torch would work in."""
     given = np.asarray(to_numpy(weights))
-    checked = _checked(given)
+    checked = checked_weights(given)
     if not replacement and count > (positive := np.count_nonzero(checked)):
         raise ValueError(
             f"num_samples must be at most the {positive} positive weights without replacement, "

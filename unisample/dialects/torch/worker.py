@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unisample.backends import adapter
-from unisample.dialects.inheritance import Estate
 from unisample.dialects.seeds import seed_models
 from unisample.dialects.torch.collation import Tensors
 from unisample.dialects.torch.datasets import read_rows
 from unisample.dialects.torch.generators import default_of, native
 from unisample.dialects.torch.samplers import in_lists, started
 from unisample.loading import sharing
+from unisample.loading.inheritance import Estate
 
 
 class Job(NamedTuple):

@@ -24,6 +24,7 @@ from unisample.loading import remote
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _NOT_SENT = ("__main__", "__mp_main__", "unisample")  # a script's globals travel with its classes
+_LARGE = 64 << 20
 _SWITCHES = {"PIL.Image": "MAX_IMAGE_PIXELS", "PIL.ImageFile": "LOAD_TRUNCATED_IMAGES"}
 
 _Value = tuple[str | None, Any, bytes]  # the global that holds it, if any; its name; its pickle
@@ -36,9 +37,12 @@ class Estate(NamedTuple):
     modules: dict[str, list[_Value]]
 
     @classmethod
-    def of_this_process(cls) -> "Estate":
+    def of_this_process(cls, *, like_a_fork: bool = True) -> "Estate":
+        """Unless it must be `like_a_fork`, shared memory and large values are left out."""
         names = [*_own_modules(tuple(sys.modules)), *_SWITCHES]
-        modules = {name: list(_values(name)) for name in names if sys.modules.get(name)}
+        modules = {
+            name: list(_values(name, like_a_fork)) for name in names if sys.modules.get(name)
+        }
         return cls(os.getcwd(), dict(os.environ) | remote.environment(), modules)
 
     def inherit(self) -> None:
@@ -66,16 +70,17 @@ def _own_modules(names: tuple[str, ...]) -> list[str]:
     return own
 
 
-def _values(module: str) -> Iterator[_Value]:
+def _values(module: str, whole: bool) -> Iterator[_Value]:
+    limit = sys.maxsize if whole else _LARGE
     for owner, name, value in _data(module):
         try:
-            yield owner, name, _pickled(value)
+            yield owner, name, _pickled(value, limit)
         except Exception:  # such as an open file: the worker keeps its own
-            if type(value).__module__ == "multiprocessing.sharedctypes":
+            if whole and type(value).__module__ == "multiprocessing.sharedctypes":
                 raise pickle.PicklingError(f"{module}.{name} is shared memory") from None
             for key, held in _options(value) if owner is None else ():
                 with suppress(Exception):
-                    yield name, key, _pickled(held)
+                    yield name, key, _pickled(held, limit)
 
 
 def _options(value: Any) -> list[tuple[Any, Any]]:
@@ -109,8 +114,19 @@ class _HostPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def _pickled(value: Any) -> bytes:
-    _HostPickler(file := io.BytesIO()).dump(value)
+class _Bounded(io.BytesIO):
+    limit = sys.maxsize
+
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > self.limit:
+            raise pickle.PicklingError("it is too large")
+        return super().write(data)
+
+
+def _pickled(value: Any, limit: int = sys.maxsize) -> bytes:
+    file = _Bounded()
+    file.limit = limit
+    _HostPickler(file).dump(value)
     return file.getvalue()
 
 
