@@ -88,7 +88,7 @@ def checks(table: Table, folder: Folder = None) -> Iterator[Check]:
             elif column == "libtorch":
                 yield Check(name, (), partial(_recorded, case))
             else:
-                yield from _runs(name, table, case, column, outcome, lambda o=outcome: o.call)  # type: ignore[misc]
+                yield from _runs(name, table, case, column, outcome, partial(str, outcome.call))
             for target in outcome.translates_to:
                 translated = partial(_translated, outcome.call, target, column, folder)
                 for run in _runs(f"{name}-to-{target}", table, case, target, outcome, translated):
