@@ -1,6 +1,7 @@
 """MindSpore: its backend, `as_sampler`, `as_source`, `as_dataset`, `as_initializer`."""
 
 import ctypes
+import functools
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ with needs_extra("mindspore"):
     import mindspore
 
 from mindspore import communication
+from mindspore.common import initializer as native_initializers
 from mindspore.common.initializer import Initializer
 from mindspore.dataset import config, transforms
 from mindspore.dataset.transforms.py_transforms_util import FuncWrapper, Implementation
@@ -66,17 +68,29 @@ def process_group(group: Any, device: Any) -> tuple[int, int]:
 
 
 def seed_globally(seed: int) -> None:
-    """MindSpore's weights come from NumPy's global generator, so that is seeded too, unless the
-    program has seeded it itself. Python's is left alone."""
-    legacy: Any = np.random
-    seeded = legacy.get_bit_generator().seed_seq is None  # as after numpy.random.seed
-    states = random.getstate(), legacy.get_state(legacy=False)
-    mindspore.set_seed(seed % 2**32)  # this reseeds both
+    """As in torch, weights follow the seed, and NumPy's and Python's generators do not."""
+    states = random.getstate(), np.random.get_state(legacy=False)
+    mindspore.set_seed(_WeightSeed(seed % 2**32))  # this reseeds both
     random.setstate(states[0])
-    if seeded:
-        legacy.set_state(states[1])
-    else:
-        legacy.set_bit_generator(np.random.MT19937(seed))
+    np.random.set_state(states[1])
+    native_initializers._numpy_seed = _next_weight_seed  # there is no public hook
+
+
+class _WeightSeed(int):
+    """A global seed with a stream for the initializers. The next `set_seed` puts it out of use."""
+
+    @functools.cached_property
+    def stream(self) -> np.random.Generator:
+        return np.random.default_rng(int(self))
+
+
+def _next_weight_seed(from_numpy: Callable[[], Any] = native_initializers._numpy_seed) -> Any:
+    seed = mindspore.get_seed()
+    return seed.stream.integers(1, 2**63) if isinstance(seed, _WeightSeed) else from_numpy()
+
+
+def set_own_seed(seed: int) -> None:
+    mindspore.set_seed(seed)
 
 
 def dataset_seed() -> int:

@@ -447,3 +447,9 @@ def test_bad_input(call, message):
 def test_a_seeded_call_is_a_constant_under_jit():
     made = jax.jit(lambda: init.uniform(2, seed=0, backend="jax"))()
     assert np.array_equal(made, init.uniform(2, seed=0))
+
+
+def test_what_torch_accepts():
+    assert init.constant(2, -math.inf).tolist() == [-math.inf] * 2
+    upper, lower = (init.kaiming_normal((3, 4), mode=m, seed=0) for m in ("FAN_OUT", "fan_out"))
+    assert upper.tolist() == lower.tolist()

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 from unisample.backends import FRAMEWORKS
+from unisample.comparing.isolation import own_globals
 from unisample.port.job import Options
 from unisample.port.project import port
 
@@ -110,7 +111,6 @@ def test_the_manuals_walk_through(tmp_path):
 def test_a_ported_seed_decides_mindspores_weights_and_spares_the_programs_own(numpy_seed):
     from mindspore.common.initializer import initializer
 
-    from unisample.comparing.isolation import own_globals
     from unisample.dialects.torch.on_mindspore import manual_seed
 
     def run(seed):
@@ -118,12 +118,27 @@ def test_a_ported_seed_decides_mindspores_weights_and_spares_the_programs_own(nu
         if numpy_seed is not None:
             np.random.seed(numpy_seed)
         manual_seed(seed)
-        return np.random.rand(), initializer("normal", 3).init_data().tolist()
+        weights = initializer("normal", 3).init_data().tolist()
+        return np.random.rand(), weights
 
     with own_globals():
         first, again, other = run(1), run(1), run(2)
-    assert first == again
-    if numpy_seed is None:
-        assert first[1] != other[1]
-    else:
-        assert first[0] == np.random.RandomState(numpy_seed).rand()
+    assert first[1] == again[1]
+    assert first[1] != other[1]
+    assert numpy_seed is None or first[0] == np.random.RandomState(numpy_seed).rand()
+
+
+def test_mindspores_own_seed_call_takes_its_weights_back():
+    import mindspore
+    from mindspore.common.initializer import initializer
+
+    from unisample.dialects.torch.on_mindspore import manual_seed
+
+    def run():
+        mindspore.set_seed(3)
+        return initializer("normal", 3).init_data().tolist()
+
+    with own_globals():
+        before = run()
+        manual_seed(3)
+        assert run() == before

@@ -14,7 +14,7 @@ savers: list[Callable[[], Restore]] = []
 def seed_models(seed: int, backend: str) -> None:
     """Seed `unisample.init`, the backend, and any other framework that unported code has loaded.
 
-    What the program has seeded in NumPy or `random` stays as it is.
+    The global generators of NumPy and `random` stay as they are.
     """
     init.seed(seed)
     for name in backends.FRAMEWORKS:

@@ -84,6 +84,8 @@ def trunc_normal(mean: Any, std: Any, a: Any, b: Any, shape: Shape, dtype: DType
 
 
 def constant(value: Any, shape: Shape, dtype: DType) -> Fill:
+    if is_float(dtype) and isinstance(value, float) and math.isinf(value):  # as masks have
+        return lambda array, key: array.fill(value)
     number = real("value", value)
     if is_float(dtype):
         require_within("value", number, dtype)
@@ -99,6 +101,7 @@ def xavier(is_normal: bool, gain: Any, shape: Shape, dtype: DType) -> Fill:
 def kaiming(
     is_normal: bool, a: Any, mode: str, nonlinearity: str, shape: Shape, dtype: DType
 ) -> Fill:
+    mode = mode.lower() if isinstance(mode, str) else mode  # as in torch and MindSpore
     fan = _fans(shape)[choice("mode", mode, ("fan_in", "fan_out")) == "fan_out"]
     return _scaled(is_normal, calculate_gain(nonlinearity, a), fan, shape, dtype)
 

@@ -13,7 +13,7 @@ _ALIASES = {
     "mindspore.common.initializer": "ms_init",
     "mindspore.dataset.dataloader": "ms_loading",
     "unisample.init": "us_init",
-    "unisample.port.late_init": "late_init",
+    "unisample.dialects.late_init": "late_init",
     "unisample.adapters.jax": "us_jax",
     "unisample.adapters.mindspore": "us_mindspore",
     **{

@@ -44,13 +44,13 @@ savers.append(_state.save)
 
 def store(seed: int) -> None:
     _state.own, _state.seeding, _state.iterators = seed, object(), 0
-    if (adapter := _loaded()) is not None:  # for MindSpore code that is still in the program
+    if (adapter := loaded()) is not None:  # for MindSpore code that is still in the program
         adapter.set_dataset_seed(seed)
         _state.native = seed
 
 
 def current() -> Seeds:
-    adapter = _loaded()
+    adapter = loaded()
     native = _state.native if adapter is None else adapter.dataset_seed()
     return Seeds(_state.own, _state.own if native == _state.native else native)
 
@@ -61,7 +61,7 @@ def spare_seed() -> int:
     return derive_key("split", _state.splits - 1) % 2**32
 
 
-def _loaded() -> Any:
+def loaded() -> Any:
     return None if sys.modules.get("mindspore") is None else backends.adapter("mindspore")
 
 

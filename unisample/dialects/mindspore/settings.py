@@ -46,6 +46,8 @@ class Config:
     def set_global_seed(self, seed: int) -> None:
         """Stands for `mindspore.set_seed`: seed the backend and `unisample.init` too."""
         seed_models(integer("seed", seed, maximum=2**32 - 1), self._backend)
+        if (adapter := seeding.loaded()) is not None:  # its weights follow NumPy's generator again
+            adapter.set_own_seed(int(seed))
         self.set_seed(seed)
 
     def set_num_parallel_workers(self, num: int) -> None:

@@ -22,7 +22,7 @@ from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
 
 _HOME = "mindspore.common.initializer."
-_LATE = "unisample.port.late_init."
+_LATE = "unisample.dialects.late_init."
 
 
 def from_mindspore(job: Job, ref: Reference, api: Api) -> Verdict:

@@ -9,7 +9,8 @@ from typing import Any
 from unisample import backends
 from unisample import init as us_init
 from unisample.arguments import show
-from unisample.port.catalog import catalog
+from unisample.tables import load_all
+from unisample.tables.conversion import convert
 from unisample.trees import Array
 
 
@@ -58,12 +59,15 @@ def _tensor(array: Array) -> Any:
 
 @functools.cache
 def _named(name: str) -> Callable[..., Any]:
-    api = catalog().strings.get(name)
-    draft = api and api.to("unisample", {}, {"shape": ast.Name("shape")})
-    if draft is None:
-        raise ValueError(
-            f"init must name an initializer that unisample.init has, got {show(name)}; pass a "
-            "function that fills a tensor, such as torch.nn.init.eye_"
-        )
-    options = {k: ast.literal_eval(node) for k, node in draft.arguments.items() if k != "shape"}
-    return functools.partial(getattr(us_init, draft.name.rpartition(".")[2]), **options)
+    for table in load_all(containing=f'"{name}"').values():
+        if {"mindspore", "unisample"} <= table.api.keys() and name in table.api[
+            "mindspore"
+        ].strings:
+            given = convert(table, "mindspore", "unisample", {}, {"shape": ast.Name("shape")})
+            options = {k: ast.literal_eval(v) for k, v in given.arguments.items() if k != "shape"}
+            function = getattr(us_init, table.api["unisample"].name.rpartition(".")[2])
+            return functools.partial(function, **options)
+    raise ValueError(
+        f"init must name an initializer that unisample.init has, got {show(name)}; pass a "
+        "function that fills a tensor, such as torch.nn.init.eye_"
+    )
