@@ -19,6 +19,8 @@ from unisample.samplers.progress import Point
 from unisample.samplers.unseen import UnseenPass
 from unisample.trees import Array, ColumnError, ColumnTypeError, Path, Tree, columns, map_columns
 
+_CARRIED = "?bhilqBHILQefdUS"
+
 
 def as_sampler(sampler: Sampler | BatchSampler) -> Any:
     """For `sampler=` or `batch_sampler=` of a GeneratorDataset, or of the newer DataLoader.
@@ -61,7 +63,7 @@ class _Flattener:
     """Turns a tree into the flat tuple of arrays that a pipeline carries."""
 
     def __init__(self, example: Tree | None, names: Sequence[str] | None, masked: bool) -> None:
-        self._masked = masked
+        self._masked, self._is_flat = masked, False
         own = ["data"] if example is None else list(self._named(example))
         self.names = own if names is None else [names] if isinstance(names, str) else list(names)
         self._chosen = self.names if set(self.names) <= set(own) else own
@@ -78,9 +80,17 @@ class _Flattener:
                 f"order, got {self.names}"
             )
         self._count = len(own)
+        # Where the columns are a flat tuple's own, in their order, there is no tree to walk.
+        self._is_flat = not masked and self._chosen == own and type(example) is tuple
         self(example)
 
     def __call__(self, batch: Tree) -> tuple[Array, ...]:
+        if self._is_flat and type(batch) is tuple and len(batch) == self._count:
+            for column in batch:
+                if type(column) is not np.ndarray or column.dtype.char not in _CARRIED:
+                    break
+            else:
+                return batch
         named = self._named(batch)
         if len(named) != self._count or not all(map(named.__contains__, self._chosen)):
             raise ColumnError(f"every row must have the columns {self._chosen}, got {list(named)}")
@@ -104,7 +114,7 @@ def _name(path: Path) -> str:
 
 def _carried(column: Any) -> Array:
     if type(column) is np.ndarray:
-        if column.dtype.char in "?bhilqBHILQefdUS":
+        if column.dtype.char in _CARRIED:
             return column
         raise ColumnTypeError(f"a MindSpore pipeline cannot carry {column.dtype}; cast the column")
     if isinstance(column, list) and set(map(type, column)) <= {

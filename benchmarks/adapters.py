@@ -9,17 +9,12 @@ from torch.utils import data
 
 import unisample as us
 from benchmarks.arrays import Pairs
-from benchmarks.timing import Result, epochs_of, growth, race
+from benchmarks.timing import Result, epochs_of, race
 from unisample.adapters import mindspore as to_mindspore
 from unisample.adapters import torch as to_torch
 
 
 def cases() -> Iterator[Result]:
-    small, large = (us.RandomSampler(size) for size in (10**7, 10**8))
-    yield growth("Shuffled ints, 1e8", epochs_of(large), "1e7", epochs_of(small), 10**7)
-    ours, theirs = us.RandomSampler(10), data.RandomSampler(range(10))
-    work = "Shuffled ints, 10 rows, 5,000 epochs"
-    yield race(work, epochs_of(ours, 5000), 50_000, "torch RandomSampler", epochs_of(theirs, 5000))
     yield from _inside(20_000, 64, 1)
     yield from _inside(10, 4, 200)
 

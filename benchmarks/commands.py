@@ -30,9 +30,12 @@ def cases() -> Iterator[Result]:
 
 def _seconds(*arguments: object, repeats: int = 3) -> float:
     command = [sys.executable, "-m", "unisample", *map(str, arguments)]
-    return best(lambda: subprocess.run(command, capture_output=True, check=True), repeats=repeats)[
-        0
-    ]
+
+    def run() -> None:
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.stdout, done.stderr  # its status may be 1, for a call that needs a person
+
+    return best(run, repeats=repeats)[0]
 
 
 def _tree() -> Result:

@@ -8,7 +8,7 @@ import torch
 from torch.utils import data
 
 from benchmarks.arrays import Pairs
-from benchmarks.timing import Result, epochs_of, race
+from benchmarks.timing import Result, drain, epochs_of, race
 from unisample.dialects import torch as dialect
 
 
@@ -30,11 +30,24 @@ def cases() -> Iterator[Result]:
     n = len(x)
     yield _case("Dict rows", lambda api, n: Records(x, y.tolist()), n, 64, 2)
     yield _case("Rows of tensors", lambda api, n: Pairs(*tensors), n, 64, 2)
+    yield _against_indexing(Pairs(*tensors))
     yield _case("random_split", split, n, 64, 5)
     yield _case("ConcatDataset", lambda api, n: table(api, n) + split(api, n), n // 2, 64, 5)
     yield _case("8 rows, 2000 epochs", table, 8, 4, 1, epochs=2000)
     yield _case("8 Python rows, 2000 epochs", lambda api, n: Pairs(x[:n], y[:n]), 8, 4, 1, 2000)
     yield _case("Python rows, 2 workers", lambda api, n: Pairs(x, y), n, 256, None, num_workers=2)
+
+
+def _against_indexing(rows: Pairs) -> Result:
+    """The dataset's own indexing and `torch.stack` are all that no loader can spare."""
+
+    def bare() -> None:
+        for chosen in torch.randperm(len(rows)).split(64):
+            drain(map(torch.stack, zip(*map(rows.__getitem__, chosen.tolist()), strict=True)))
+
+    ours = epochs_of(dialect.DataLoader(rows, 64, shuffle=True))
+    work = "Rows of tensors, batches of 64"
+    return race(work, ours, len(rows), "bare indexing and `stack`", bare, 0.75, repeats=3)
 
 
 class Records(Pairs):
@@ -55,7 +68,7 @@ def _case(
         api.DataLoader(dataset(api, n), size, shuffle=True, **options) for api in (dialect, data)
     )
 
-    work, rows = f"torch dialect: {name}, batches of {size}", len(ours.dataset) * epochs
+    work, rows = f"{name}, batches of {size}", len(ours.dataset) * epochs
     return race(
         work,
         epochs_of(ours, epochs),

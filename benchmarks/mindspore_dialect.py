@@ -34,16 +34,16 @@ def cases() -> Iterator[Result]:
     unisample.dialects.mindspore.config.set_seed(0)
     yield _race("NumpySlicesDataset, shuffled batches", lambda ds: slices(ds).batch(256), 20)
     yield _race("NumpySlicesDataset, split, shuffle, project, skip", chain, 10)
-    yield _race("a Python row source", lambda ds: rows(ds).batch(256), 2)
-    yield _race("a Python row source, unbatched", rows, 2)
-    yield _race("a map per row", lambda ds: rows(ds).map(lambda x: x * 2, "x").batch(256), 2)
-    yield _race("a generator function", generated, 2)
+    yield _race("A Python row source", lambda ds: rows(ds).batch(256), 2)
+    yield _race("A Python row source, unbatched", rows, 2)
+    yield _race("A map per row", lambda ds: rows(ds).map(lambda x: x * 2, "x").batch(256), 2)
+    yield _race("A generator function", generated, 2)
 
 
 def _race(work: str, program: Callable[[Any], Any], target: float) -> Result:
     ours, theirs = program(unisample.dialects.mindspore), program(mindspore.dataset)
     return race(
-        f"MindSpore dialect: {work}",
+        work,
         lambda: drain(ours),
         _ROWS,
         "mindspore.dataset",

@@ -9,7 +9,7 @@ from torch.utils import data
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import unisample as us
-from benchmarks.timing import Result, best, drain, race
+from benchmarks.timing import Result, best, drain, epochs_of, growth, race
 from unisample.adapters.torch import as_sampler
 from unisample.samplers.progress import Point, Progress
 from unisample.samplers.state import encode
@@ -28,6 +28,10 @@ def cases() -> Iterator[Result]:
         lambda: drain(shuffled),
         4,
     )
+    small, large = (us.RandomSampler(size) for size in (10**7, 10**8))
+    yield growth("The same, 1e8", epochs_of(large), "1e7", epochs_of(small), 10**7)
+    ours, theirs = (epochs_of(api.RandomSampler(range(10)), 5000) for api in (us, data))
+    yield race("The same, 10 rows for 5,000 epochs", ours, 50_000, "torch RandomSampler", theirs)
     yield race(
         "Index batches of 256",
         lambda: drain(us.RandomSampler(N).batch(256)),

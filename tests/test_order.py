@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import unisample as us
+from unisample.order.keys import derive_key
 from unisample.order.permutation import Permutation
 from unisample.order.weighted import AliasTable
 
@@ -152,3 +153,10 @@ def test_more_than_2_to_the_24_weights(replacement, count):
 
 def test_huge_weights_do_not_overflow():
     assert uniform(np.bincount(us.WeightedRandomSampler([1e308] * 3, 3000).indices()))
+
+
+@pytest.mark.parametrize("size", [1, 10, 256])
+def test_tiny_shuffles_made_together_are_the_same_orders(size):
+    sampler = us.RandomSampler(size, seed=3)
+    for epoch in range(70):
+        assert list(sampler) == Permutation(derive_key("shuffle", 3, epoch), size).whole().tolist()

@@ -21,6 +21,8 @@ from unisample.trees import (
     too_deep,
 )
 
+_WIDE = 8  # with so many keys, visiting each row once is faster than once per key
+
 
 def collate(rows: Sequence[Any]) -> Tree:
     """Stack rows field by field. Numbers become arrays; text and other objects, lists.
@@ -93,6 +95,9 @@ def _by_key(rows: Sequence[Any], types: set[type]) -> Tree:
     # A defaultdict would make up a missing key, so only plain dicts may rely on KeyError.
     if types == {dict} and len(set(map(len, rows))) == 1:
         try:
+            if len(names) >= _WIDE:
+                fields = zip(*map(itemgetter(*names), rows), strict=True)
+                return dict(zip(names, map(Rows, fields), strict=True))
             return {name: Rows(map(itemgetter(name), rows)) for name in names}
         except KeyError:
             pass

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,8 @@ class _Listed(Source):
         return [self._rows]
 
     def read(self, indices: Ints, draws: Draws | None) -> Tree:
-        return Rows(map(self._rows.__getitem__, indices.tolist()))
+        chosen = itemgetter(*indices.tolist())(self._rows)
+        return Rows(chosen if len(indices) > 1 else (chosen,))
 
 
 def source_for(dataset: Any) -> Source:

@@ -32,7 +32,7 @@ def derive_key(purpose: str, *parts: int) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
 
 
-def words(key: int, positions: Ints) -> Words:
+def words(key: int | Words, positions: Ints) -> Words:
     """One random 64-bit word per position. Distinct positions get distinct words."""
     word: Words = positions.view(np.uint64) * _STEP
     word += np.uint64(key)

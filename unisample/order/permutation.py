@@ -1,11 +1,11 @@
 """A keyed permutation of `range(size)` that can be read at any position in constant memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from unisample.arguments import Ints
-from unisample.order.keys import BLOCK, derive_key, integers, words
+from unisample.order.keys import BLOCK, Words, derive_key, integers, words
 
 # On a small grid a Feistel network is slow and measurably uneven, so small sizes sort words.
 # Both numbers are part of the order that a seed gives.
@@ -37,7 +37,7 @@ class Permutation:
         present, rows = np.unique(cycles, return_inverse=True)
         if self._size <= _SORT_LIMIT:
             counters = present[:, None] * self._size + np.arange(self._size)
-            return self._sorted(counters)[rows, offsets]
+            return _sorted(self._key, counters)[rows, offsets]
         for row, cycle in enumerate(present.tolist()):
             chosen = rows == row
             offsets[chosen] = self._cycle(cycle, offsets[chosen])
@@ -47,7 +47,7 @@ class Permutation:
         """The first permutation, all of it."""
         order = np.arange(self._size)
         if self._size <= _SORT_LIMIT:
-            return self._sorted(order)
+            return _sorted(self._key, order)
         for start in range(0, self._size, BLOCK):
             order[start : start + BLOCK] = self._cycle(0, order[start : start + BLOCK])
         return order
@@ -56,20 +56,27 @@ class Permutation:
         current = self._current
         if current is None or current[0] != cycle:
             if self._size <= _SORT_LIMIT:
-                current = cycle, self._sorted(np.arange(self._size)).take
+                current = cycle, _sorted(self._key, np.arange(self._size)).take
             else:
                 current = cycle, _Feistel(self._key, cycle, self._size)
             self._current = current
         return current[1](offsets)
 
-    def _sorted(self, counters: Ints) -> Ints:
-        """Shuffle the last axis. The index rides in the low bits, so there are no ties."""
-        keys = words(self._key, counters).view(np.int64)
-        keys &= -_SORT_LIMIT
-        keys |= np.arange(self._size)
-        keys.sort()
-        keys &= _SORT_LIMIT - 1
-        return keys
+
+def first_permutations(keys: Sequence[int], size: int) -> Ints:
+    """`Permutation(key, size).whole()` for each key at once, for a size that is sorted."""
+    counters = np.broadcast_to(np.arange(size), (len(keys), size))
+    return _sorted(np.array(keys, np.uint64)[:, None], counters)
+
+
+def _sorted(key: int | Words, counters: Ints) -> Ints:
+    """Shuffle the last axis. The index rides in the low bits, so there are no ties."""
+    keys = words(key, counters).view(np.int64)
+    keys &= -_SORT_LIMIT
+    keys |= np.arange(counters.shape[-1])
+    keys.sort()
+    keys &= _SORT_LIMIT - 1
+    return keys
 
 
 class _Feistel:

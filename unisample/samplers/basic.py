@@ -1,21 +1,23 @@
 """The samplers that need only a size, or a list of indices."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unisample.arguments import Size, flag, index_array, integer, seed_of, size_of
+from unisample.arguments import Ints, Size, flag, index_array, integer, seed_of, size_of
 from unisample.backends import to_numpy
 from unisample.order.keys import derive_key, digest, integers
-from unisample.order.permutation import Permutation
+from unisample.order.permutation import Permutation, first_permutations
 from unisample.samplers.base import BatchSampler, Sampler
 from unisample.samplers.progress import Point
 from unisample.samplers.rows import Remaining
 from unisample.samplers.state import Identity
 from unisample.samplers.steps import Steps
 from unisample.samplers.stream import Order
+
+_TINY, _TOGETHER = 256, 32
 
 
 class SequentialSampler(Sampler):
@@ -74,7 +76,7 @@ class RandomSampler(Sampler):
     def order(self, epoch: int) -> Order:
         if self.replacement:
             return partial(integers, derive_key("draw", self.seed, epoch), self.size)
-        return _shuffle(self.seed, epoch, self.size)
+        return _shuffle(self.seed, epoch, self.size, self.num_samples)
 
     def identity(self) -> Identity:
         return {
@@ -116,7 +118,7 @@ class SubsetRandomSampler(SubsetSampler):
         self.seed = seed_of(seed)
 
     def order(self, epoch: int) -> Order:
-        indices, shuffle = self._indices, _shuffle(self.seed, epoch, len(self._indices))
+        indices, shuffle = self._indices, _shuffle(self.seed, epoch, self._length, self._length)
         return lambda positions: indices.take(shuffle(positions))
 
     def identity(self) -> Identity:
@@ -147,5 +149,19 @@ class ListedBatches(BatchSampler):
         return {"kind": "listed_batches", "batches": digest(self._indices, self._sizes)}
 
 
-def _shuffle(seed: int, epoch: int, size: int) -> Order:
-    return Permutation(derive_key("shuffle", seed, epoch), size)
+def _shuffle(seed: int, epoch: int, size: int, length: int) -> Order:
+    # A tiny shuffle is all overhead, so a run of many epochs makes several at once.
+    if length <= size <= _TINY and epoch >= _TOGETHER:
+        order: Ints = _tiny_shuffles(seed, epoch // _TOGETHER, size)[epoch % _TOGETHER]
+        return order.take
+    return Permutation(_key(seed, epoch), size)
+
+
+@lru_cache(maxsize=16)
+def _tiny_shuffles(seed: int, run: int, size: int) -> Ints:
+    epochs = range(run * _TOGETHER, (run + 1) * _TOGETHER)
+    return first_permutations([_key(seed, epoch) for epoch in epochs], size)
+
+
+def _key(seed: int, epoch: int) -> int:
+    return derive_key("shuffle", seed, epoch)

@@ -65,12 +65,13 @@ class Pass(Generic[P]):
     @property
     def is_peek(self) -> bool:
         """Whether it stopped after the first batch of an epoch that has several."""
-        resumed = self.start.progress != START
-        return self.tally == (1, False) and (resumed or not self.complete)
+        return self.tally == (1, False) and (self.start.progress != START or not self.complete)
 
     @property
     def harmless(self) -> bool:
         """Whether the next pass starts where this one did."""
+        if self.ended:
+            return False
         return self.tally == (0, False) or (self.free_peek and self.is_peek)
 
     @property
@@ -172,7 +173,7 @@ class Cursor(Generic[P]):
             if not latest.harmless:
                 self._saved = self.point() if latest.counted else start
                 self._next, self._loaded = start, False
-            if latest.is_peek or latest.tally == (0, False):
+            if not latest.ended and (latest.is_peek or not latest.received):
                 new.free_peek = latest.free_peek and not latest.is_peek
                 new.interrupted = latest.interrupted
             if new.interrupted is None and not latest.ended:
