@@ -113,7 +113,7 @@ def parse(form: str, state: object, schema: type[S], writer: str) -> S:
         saved = msgspec.convert(state, schema)
         fields = msgspec.to_builtins(saved)
         intact = fields.pop("checksum") == _checksum(fields)
-    except ValueError as error:  # msgspec's own, or a number or text that cannot be written
+    except (msgspec.ValidationError, ValueError) as error:  # or a value that cannot be written
         raise ValueError(f"state is damaged: {error!s:.300}") from None
     if not intact:
         raise ValueError(
