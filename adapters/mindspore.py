@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -12,6 +11,7 @@ import numpy as np
 
 from unisample.arguments import show
 from unisample.backends import Converter, needs_extra, no_group, unsupported
+from unisample.global_generators import generators_kept
 from unisample.init.layers import Deferred
 from unisample.trees import Array
 
@@ -69,10 +69,8 @@ def process_group(group: Any, device: Any) -> tuple[int, int]:
 
 def seed_globally(seed: int) -> None:
     """As in torch, weights follow the seed, and NumPy's and Python's generators do not."""
-    states = random.getstate(), np.random.get_state(legacy=False)
-    mindspore.set_seed(_WeightSeed(seed % 2**32))  # this reseeds both
-    random.setstate(states[0])
-    np.random.set_state(states[1])
+    with generators_kept():  # set_seed reseeds both
+        mindspore.set_seed(_WeightSeed(seed % 2**32))
     native_initializers._numpy_seed = _next_weight_seed  # there is no public hook
 
 

@@ -2,7 +2,7 @@
 
 import operator
 import reprlib
-from collections.abc import Sized
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
@@ -82,6 +82,22 @@ def refuse_masked(name: str, values: Any) -> None:
     """`numpy.asarray` drops a mask, and what that hid would pass for data."""
     if type(values) is not np.ndarray and hasattr(values, "mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} must have none missing, got masked values; use .filled(value)")
+
+
+def is_iterable(value: object) -> bool:
+    return isinstance(value, Iterable) or hasattr(type(value), "__getitem__")
+
+
+def is_one_shot(value: object) -> bool:
+    """Whether it is an iterator of Python's own. Others may start again in `__iter__`."""
+    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools")
+
+
+def within(indices: Ints, size: int) -> bool:
+    """Whether there are indices, and all lie in `range(size)`."""
+    unsigned = indices.view(np.uint64)  # makes negative indices huge
+    # On short arrays, argmax takes a fifth of the time of max.
+    return unsigned.size > 0 and unsigned.item(unsigned.argmax()) < size
 
 
 def index_array(name: str, values: Any, size: int = INT64_MAX) -> Ints:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 import numpy as np
 
 from unisample.arguments import Ints, show
+from unisample.global_generators import generators_kept
 from unisample.trees import Array, ColumnTypeError, Tree, map_columns
 
 T = TypeVar("T")
@@ -123,11 +124,8 @@ def find(backend: str | Backend) -> Backend:
 
 @functools.cache
 def adapter(framework: str) -> ModuleType:
-    state = np.random.get_state(legacy=False)  # importing JAX draws from the global generator
-    try:
+    with generators_kept():  # importing JAX draws from NumPy's
         return importlib.import_module(f"unisample.adapters.{framework}")
-    finally:
-        np.random.set_state(state)
 
 
 def per_type(function: Callable[[type], T]) -> Callable[[type], T]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from unisample.comparing.values import SCALARS
 from unisample.dialects.seeds import saved_seeds
+from unisample.global_generators import generators_kept
 from unisample.samplers.stream import Stream
 
 _MOST_PARTS, _LONGEST = 5000, 64  # a longer container holds data, and not a loader's machinery
@@ -20,9 +21,7 @@ _MOST_PARTS, _LONGEST = 5000, 64  # a longer container holds data, and not a loa
 @contextmanager
 def own_globals() -> Iterator[None]:
     """Put the global generators back afterwards, so that each loader meets the same ones."""
-    with ExitStack() as undo:
-        undo.callback(random.setstate, random.getstate())
-        undo.callback(np.random.set_state, np.random.get_state())
+    with generators_kept(), ExitStack() as undo:
         for restore in saved_seeds():
             undo.callback(restore)
         yield

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from unisample.arguments import flag, integer, show
+from unisample.arguments import flag, integer, is_iterable, is_one_shot, show
 from unisample.comparing import isolation
 from unisample.comparing.values import Fields
 from unisample.loading.loader import Loader
@@ -43,12 +43,12 @@ def check(name: str, given: Any, request: Request) -> None:
                 f"{name} must be a function with no arguments, or only `epoch`, got one that needs "
                 f"{', '.join(needed)}; wrap it in one that passes them"
             )
-    elif isinstance(given, str | bytes | Mapping) or not _is_iterable(given):
+    elif isinstance(given, str | bytes | Mapping) or not is_iterable(given):
         raise TypeError(
             f"{name} must be a loader, a list of batches or a function that returns one, got "
             f"{show(given)} of type {type(given).__name__}"
         )
-    elif _is_one_shot(given) and request.epochs > 1 and request.steps is None:
+    elif is_one_shot(given) and request.epochs > 1 and request.steps is None:
         raise _spent(name, request)
 
 
@@ -182,12 +182,8 @@ def _repeats_for_ever(node: Any) -> bool:
     return name is not None and getattr(node, name) == -1
 
 
-def _is_iterable(given: Any) -> bool:
-    return isinstance(given, Iterable) or hasattr(type(given), "__getitem__")
-
-
 def _is_function(given: Any) -> bool:
-    return callable(given) and not _is_iterable(given)
+    return callable(given) and not is_iterable(given)
 
 
 def _required(function: Any) -> list[str]:
@@ -197,11 +193,6 @@ def _required(function: Any) -> list[str]:
         if given.default is given.empty
         and given.kind not in (given.VAR_POSITIONAL, given.VAR_KEYWORD)
     ]
-
-
-def _is_one_shot(given: Any) -> bool:
-    """Other iterators may start again in `__iter__`."""
-    return isinstance(given, Iterator) and type(given).__module__ in ("builtins", "itertools")
 
 
 def _is_mindspore(given: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from unisample.arguments import INT64_MAX, Ints
 from unisample.backends import adapter_for, to_numpy
 from unisample.datasets.records import IMMUTABLE, FreshRows, Rows, is_array_like, own
+from unisample.datasets.source import note_row
 from unisample.trees import Array
 
 _WATCHED = 65  # rows of the first batch, which shows a ring of up to 64 buffers
@@ -70,7 +71,7 @@ class Collector:
                 for value in inputs:
                     append(function(value))
         except Exception as error:
-            error.add_note(f"unisample was reading the row at index {indices[len(rows)]}")
+            note_row(error, indices[len(rows)])
             raise
         return rows
 

@@ -16,6 +16,9 @@ class Task(NamedTuple):
 class Reader:
     """Turns a task into a NumPy batch. Worker processes get a copy."""
 
+    like_a_fork = False
+    """Whether they need all of the program's globals, however large."""
+
     def __init__(self, source: Source, rule: Rule) -> None:
         self.source, self.rule = source, rule
         self.layout = source.layout if rule is None else None

@@ -57,6 +57,11 @@ def depth_over(sources: Iterable[Source]) -> int:
     return depth
 
 
+def note_row(error: Exception, index: int) -> None:
+    """For an exception out of a user's function of one row."""
+    error.add_note(f"unisample was reading the row at index {index}")
+
+
 def note_batch(error: Exception, indices: Ints) -> None:
     """For an exception out of a user's function of a whole batch."""
     shown = np.array2string(indices, max_line_width=10**6, threshold=1024, separator=", ")

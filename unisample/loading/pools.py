@@ -81,7 +81,7 @@ class ProcessPool(Pool):
             if executor is None:
                 from unisample.loading.inheritance import Estate  # slow to import
 
-                estate = Estate.of_this_process(like_a_fork=False)
+                estate = Estate.of_this_process(like_a_fork=reader.like_a_fork)
                 executor = start_processes(count, cleanup, estate.inherit)
             super().__init__(executor, jobs, cleanup.pop_all(), borrowed)
 

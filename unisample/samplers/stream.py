@@ -10,7 +10,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from unisample.arguments import MAX_DEPTH, Ints, integer
+from unisample.arguments import MAX_DEPTH, Ints, integer, within
 from unisample.samplers import state
 from unisample.samplers.cursor import Cursor, P, Pass, advance
 from unisample.samplers.progress import FINISHED, Point
@@ -155,11 +155,10 @@ class Stream(ABC, Generic[Item, P]):
         cached = root._cached_order
         if cached is None or cached[0] != epoch:
             cached = root._cached_order = (epoch, root.order(epoch))
-        # On short arrays, argmax takes a fifth of the time of max.
-        if positions.size and positions.item(positions.argmax()) >= rows.total:
+        if positions.size and not within(positions, rows.total):
             positions = positions % rows.total
         indices = np.asarray(cached[1](positions), np.int64)
-        if indices.size and not 0 <= indices.item(indices.view(np.uint64).argmax()) < root.size:
+        if indices.size and not within(indices, root.size):
             raise ValueError(
                 f"{type(root).__name__}.order must give indices from 0 up to its size, "
                 f"{root.size}, got {indices.min()} to {indices.max()}"

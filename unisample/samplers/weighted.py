@@ -38,11 +38,8 @@ class WeightedRandomSampler(Sampler):
         size = len(self._weights)
         available = size if self.replacement else int(np.count_nonzero(self._weights))
         self.num_samples = available if num_samples is None else integer("num_samples", num_samples)
-        if not self.replacement and self.num_samples > available:
-            raise ValueError(
-                f"num_samples must be at most the {available} positive weights without "
-                f"replacement, got {self.num_samples}; lower it or pass replacement=True"
-            )
+        if not self.replacement:
+            require_enough(available, self.num_samples)
         self._table = AliasTable(self._weights) if self.replacement else None
         super().__init__(size, self.num_samples)
 
@@ -61,6 +58,15 @@ class WeightedRandomSampler(Sampler):
             "replacement": self.replacement,
             "num_samples": self.num_samples,
         }
+
+
+def require_enough(positive: int, num_samples: int) -> None:
+    """For draws without replacement."""
+    if num_samples > positive:
+        raise ValueError(
+            f"num_samples must be at most the {positive} positive weights without replacement, "
+            f"got {num_samples}; lower it or pass replacement=True"
+        )
 
 
 def checked_weights(weights: ArrayLike) -> Floats:

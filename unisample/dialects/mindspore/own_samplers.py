@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unisample.arguments import INT64_MAX, Ints, index_array, show
+from unisample.arguments import INT64_MAX, Ints, index_array, is_one_shot, show
 from unisample.dialects.conflicts import refuse_given
 from unisample.dialects.mindspore.samplers import (
     BuiltinSampler,
@@ -81,8 +81,11 @@ class IterSampler(Sampler):
     """The indices of any object that can be iterated again and again."""
 
     def __init__(self, sampler: Any, num_samples: int | None = None) -> None:
-        if isinstance(sampler, Iterator) and not hasattr(type(sampler), "__len__"):
-            _refuse_one_shot(sampler)
+        if is_one_shot(sampler) and not hasattr(type(sampler), "__len__"):
+            raise TypeError(
+                f"sampler must be readable once per epoch, got {show(sampler)}, which can be read "
+                "only once; pass a list, or an object with an __iter__ method"
+            )
         sized = isinstance(sampler, Sized) and not isinstance(sampler, Stream)
         super().__init__(len(sampler) if num_samples is None and sized else num_samples)
         self.sampler = sampler
@@ -100,15 +103,6 @@ class IterSampler(Sampler):
         # unisample's samplers keep their own epoch, which a copy would hide.
         shared = isinstance(self.sampler, Stream) and not probe
         return self if shared else super()._working_copy(size, probe)
-
-
-def _refuse_one_shot(sampler: Any) -> None:
-    # A class that is its own iterator may well start again in `__iter__`.
-    if type(sampler).__module__ in ("builtins", "itertools"):
-        raise TypeError(
-            f"sampler must be readable once per epoch, got {show(sampler)}, which can be read only "
-            "once; pass a list, or an object with an __iter__ method"
-        )
 
 
 def _passes_of(sampler: Sampler) -> Iterator[Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from unisample.arguments import Ints
 from unisample.datasets.gather import gatherer
 from unisample.datasets.records import own
+from unisample.datasets.source import note_row
 from unisample.datasets.stacking import stack_numbers
 from unisample.dialects.mindspore.rows import Block, Row, row_of
 from unisample.trees import Array, ColumnError
@@ -65,7 +66,7 @@ def read_rows(source: Any, names: list[str], indices: Ints, key: int) -> Block:
         for index in indices:  # NumPy integers, as MindSpore passes
             rows.append(row_of(source[index], names))
     except Exception as error:
-        error.add_note(f"unisample was reading the row at index {indices[len(rows)]}")
+        note_row(error, indices[len(rows)])
         if isinstance(error, StopIteration):  # it would pass for the end of the epoch
             raise RuntimeError("the source raised StopIteration") from error
         raise

@@ -1,11 +1,11 @@
 """Rows as MindSpore has them: a tuple with an array, or a dict, for each named column."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from unisample.arguments import show
+from unisample.arguments import is_iterable, show
 from unisample.backends import to_numpy
 from unisample.datasets.records import own, own_array
 from unisample.datasets.stacking import NUMBERS, RaggedError, stack_arrays
@@ -60,7 +60,7 @@ def field(value: Any) -> Any:
 def row_of(value: Any, names: list[str]) -> Row:
     """What a source gave, as a row."""
     single = type(value) is not tuple and (
-        isinstance(value, _SINGLE) or to_numpy(value) is not value or not _is_iterable(value)
+        isinstance(value, _SINGLE) or to_numpy(value) is not value or not is_iterable(value)
     )
     row = (field(value),) if single else tuple(map(field, value))
     if len(row) != len(names):
@@ -69,10 +69,6 @@ def row_of(value: Any, names: list[str]) -> Row:
             f"{names}; return a tuple with one value per name"
         )
     return row
-
-
-def _is_iterable(value: Any) -> bool:
-    return isinstance(value, Iterable) or hasattr(type(value), "__getitem__")
 
 
 def rows_of(block: Block) -> list[Row]:

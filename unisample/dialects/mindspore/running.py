@@ -17,7 +17,7 @@ from unisample.datasets.source import Draws
 from unisample.dialects.mindspore.rows import Block
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.settings import tuning
-from unisample.loading.inheritance import Estate
+from unisample.global_generators import generators_kept
 from unisample.loading.workers import Workers
 from unisample.order.keys import derive_key
 
@@ -127,6 +127,8 @@ def _operands(work: Any) -> Iterator[Any]:
 class _Job(Reader):
     """With `reseeds`, each task draws the same global random numbers wherever it runs."""
 
+    like_a_fork = True
+
     def __init__(self, work: tuple[Work, ...], reseeds: bool) -> None:
         self._work, self._reseeds = work, reseeds
 
@@ -137,22 +139,11 @@ class _Job(Reader):
     def users_objects(self) -> list[Any]:
         return list(_operands(self._work))
 
-    def __getstate__(self) -> tuple[dict[str, Any], Estate]:
-        return vars(self), Estate.of_this_process()
-
-    def __setstate__(self, state: tuple[dict[str, Any], Estate]) -> None:
-        vars(self).update(state[0])
-        state[1].inherit()
-
     def here(self, items: Any, key: int) -> Block:
         if not self._reseeds:
             return apply(self._work, items, key)
-        states = random.getstate(), np.random.get_state()
-        try:
+        with generators_kept():
             return self._do(items, key)
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
 
     def _do(self, items: Any, key: int) -> Block:
         if self._reseeds:

@@ -1,8 +1,9 @@
 """The names that differ from one backend's module to another's."""
 
-import types
+from functools import partial
 from typing import Any
 
+from unisample.dialects.bound import bound_class
 from unisample.dialects.torch.functions import NAMES, functions_of
 from unisample.dialects.torch.generators import Generator, default_of
 from unisample.dialects.torch.loader import DataLoader
@@ -17,13 +18,7 @@ from unisample.dialects.torch.splitting import bind_split
 
 def bind(backend: str, module: str) -> dict[str, Any]:
     """Classes and functions for `backend`, which pickle as members of `module`."""
-
-    def subclass(base: Any, **more: Any) -> type:
-        members = {"_backend": backend, "__module__": module, "__doc__": base.__doc__, **more}
-        parameters = getattr(base, "__parameters__", ())
-        bases = (base[parameters] if parameters else base,)
-        return types.new_class(base.__name__, bases, {}, lambda body: body.update(members))
-
+    subclass = partial(bound_class, backend, module)
     plain = Generator, RandomSampler, SubsetRandomSampler, WeightedRandomSampler, DistributedSampler
     classes = {base.__name__: subclass(base) for base in plain}
     return {

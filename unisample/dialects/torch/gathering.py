@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from unisample.arguments import Ints
+from unisample.arguments import Ints, within
 from unisample.backends import adapter_for, to_numpy
 from unisample.datasets.base import Parts, View, parts_of
 from unisample.datasets.concat import Concat
@@ -37,7 +37,7 @@ def columns_behind(dataset: Any) -> Parts | None:
         if not len(dataset.indices):
             return whole[0], Selection(0)
         indices = _own_indices(dataset)
-        if indices is None or not _within(indices, whole[1].size):
+        if indices is None or not within(indices, whole[1].size):
             return None
         return whole[0], whole[1].pick(Selection.listed(indices))
     if owner == "ConcatDataset":
@@ -69,7 +69,7 @@ def gather(
 
     def listed(indices: Any) -> Any:
         array = _index_array(indices)
-        if array is None or not _within(array, rows.size):
+        if array is None or not within(array, rows.size):
             return by_row(indices)
         return finish(source.read(rows.locate(array), None))
 
@@ -77,7 +77,7 @@ def gather(
         size = batch_sampler.batch_size
         for stage in _stages(blocks, size, batch_sampler.drop_last):
             shape = -1, min(size, len(stage))
-            if _within(stage, rows.size):
+            if within(stage, rows.size):
                 yield from map(finish, source.read_many(list(rows.locate(stage).reshape(shape))))
             else:
                 yield from map(by_row, stage.reshape(shape).tolist())
@@ -181,8 +181,3 @@ def _index_array(indices: Any) -> Ints | None:
         return None
     plain = array.ndim == 1 and array.dtype.kind in "iu"
     return array.astype(np.int64, copy=False) if plain else None
-
-
-def _within(indices: Ints, size: int) -> bool:
-    unsigned = indices.view(np.uint64)  # makes negative indices huge
-    return len(indices) > 0 and unsigned.item(unsigned.argmax()) < size
