@@ -1,5 +1,5 @@
 """One thin adapter per framework: the only code that imports one.
 
-An adapter module is itself a `unisample.Backend`. It also gives the core `to_numpy` and `copy_of`
-for the framework's tensors.
+Each has a `backend` module with its `unisample.backends.Framework`, `loaders` that put ours in the
+framework's shapes, and `private_api` for any name that the framework does not document.
 """

@@ -18,7 +18,6 @@ from unisample.tables.schema import Case, Column
 _SUBMODULES = {
     "mindspore": ("dataset.dataloader", "common.initializer"),
     "torch": ("utils.data",),
-    "unisample": ("public",),
 }
 
 

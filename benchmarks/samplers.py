@@ -11,8 +11,8 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 import unisample as us
 from benchmarks.timing import Result, best, drain, epochs_of, growth, race
 from unisample.adapters.torch import as_sampler
-from unisample.samplers.progress import Point, Progress
-from unisample.samplers.state import encode
+from unisample.samplers.checkpoint.progress import Point, Progress
+from unisample.samplers.checkpoint.state import encode
 
 N = 5_000_000
 

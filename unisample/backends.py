@@ -2,10 +2,11 @@
 
 import functools
 import importlib
+import sys
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import ModuleType
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -20,7 +21,7 @@ FRAMEWORKS = ("torch", "mindspore", "jax")
 _PACKAGES = {name: name for name in FRAMEWORKS} | {"jaxlib": "jax"}
 
 
-class Outline(NamedTuple):
+class BatchSpec(NamedTuple):
     """What a Loader is about to deliver."""
 
     sizes: Ints
@@ -45,13 +46,17 @@ class Converter:
     def tensor(self, array: Array) -> Any:
         return array
 
+    def tensors(self, arrays: Sequence[Array]) -> list[Any]:
+        """`tensor` for several arrays, which a framework may convert faster together."""
+        return list(map(self.tensor, arrays))
+
     def stream(self, batches: Iterator[Tree]) -> Iterator[Tree]:
         """Convert one pass. A device's converter may work ahead here."""
         if type(self) is Converter:
             return batches
         return map(functools.partial(map_columns, numeric(self.tensor)), batches)
 
-    def check(self, outline: Outline) -> None:
+    def check(self, spec: BatchSpec) -> None:
         """Refuse what cannot be placed, before the first batch."""
 
 
@@ -87,12 +92,86 @@ def read_ahead(items: Iterator[T], depth: int) -> Iterator[T]:
 
 @runtime_checkable
 class Backend(Protocol):
-    """What `backend=` takes besides a name.
-
-    For `distributed=True` it also needs `process_group(group, device) -> (num_replicas, rank)`.
-    """
+    """What `backend=` takes besides a name."""
 
     def converter(self, device: Any) -> Converter: ...
+
+
+@runtime_checkable
+class DistributedBackend(Backend, Protocol):
+    """A backend that `distributed=True` can ask for its ranks."""
+
+    def process_group(self, group: Any, device: Any) -> tuple[int, int]:
+        """The number of ranks, and this process's rank."""
+
+
+class Framework(ABC):
+    """All that the core asks of a framework. Each adapter's `backend` module has one, `BACKEND`.
+
+    A method that takes a value may get an object of any of the framework's classes.
+    """
+
+    name: str
+
+    @abstractmethod
+    def converter(self, device: Any) -> Converter: ...
+
+    @abstractmethod
+    def process_group(self, group: Any, device: Any) -> tuple[int, int]: ...
+
+    def picklable_device(self, device: Any) -> Any:
+        """What pickles, or deep-copies, into this device."""
+        return device
+
+    # Tensors in rows
+
+    @abstractmethod
+    def to_numpy(self, value: Any) -> Any:
+        """A tensor as an array, which may share its memory; anything else unchanged."""
+
+    @abstractmethod
+    def copy_of(self, value: Any) -> Any:
+        """A copy that shares nothing mutable with the value."""
+
+    @abstractmethod
+    def is_plain(self, value: Any) -> bool:
+        """Whether this is a tensor about which its array says all: no gradient, no subclass."""
+
+    def stack(self, tensors: Sequence[Any]) -> Array | None:
+        """Tensors of one type and shape as one array, if that beats converting each."""
+        return None
+
+    # Initializers
+
+    def check_exact(self, dtype: np.dtype[Any]) -> None:  # noqa: B027
+        """Refuse weights that the framework would round."""
+
+    def editing(self, tensor: Any, dtype: np.dtype[Any]) -> AbstractContextManager[Array] | None:
+        """Gives an array to write, whose values the tensor then has. None if it cannot change."""
+        return None
+
+    # Global state
+
+    def seed_globally(self, seed: int) -> None:  # noqa: B027
+        """Do what a ported `manual_seed` means to this framework."""
+
+    def save_seeds(self) -> Callable[[], None]:
+        """What puts the global seeds back as they are now."""
+        return lambda: None
+
+    def global_generator(self) -> Any:
+        """The generator behind the framework's random functions, if a dataset may draw from it."""
+        return None
+
+    def settings(self) -> dict[str, Any]:
+        """The global settings that decide a row's values, as plain Python values."""
+        return {}
+
+    def apply_settings(self, settings: dict[str, Any]) -> None:  # noqa: B027
+        """Make a fresh interpreter compute as the process that gave these `settings` does."""
+
+    def after_fork(self) -> None:  # noqa: B027
+        """Make the framework usable in a forked worker."""
 
 
 class _NumPy:
@@ -118,14 +197,21 @@ def find(backend: str | Backend) -> Backend:
         return _NumPy()
     if backend not in FRAMEWORKS:
         raise ValueError(f"backend must be 'numpy', 'torch', 'mindspore' or 'jax', got {backend!r}")
-    found: Backend = adapter(backend)
-    return found
+    return adapter(backend)
 
 
 @functools.cache
-def adapter(framework: str) -> ModuleType:
+def adapter(framework: str) -> Framework:
+    """The framework of that name, imported now."""
     with generators_kept():  # importing JAX draws from NumPy's
-        return importlib.import_module(f"unisample.adapters.{framework}")
+        module = importlib.import_module(f"unisample.adapters.{framework}.backend")
+    found: Framework = module.BACKEND
+    return found
+
+
+def loaded_frameworks() -> list[Framework]:
+    """The frameworks that the program has imported."""
+    return [adapter(name) for name in FRAMEWORKS if sys.modules.get(name)]
 
 
 def per_type(function: Callable[[type], T]) -> Callable[[type], T]:
@@ -134,7 +220,7 @@ def per_type(function: Callable[[type], T]) -> Callable[[type], T]:
 
 
 @per_type
-def adapter_for(kind: type) -> ModuleType | None:
+def adapter_for(kind: type) -> Framework | None:
     """The adapter of the framework that defines this class or a base of it."""
     for base in kind.__mro__:
         if framework := _PACKAGES.get(str(base.__module__).partition(".")[0]):

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from unisample.comparing.values import Opaque
-from unisample.datasets.stacking import stack_numbers
+from unisample.datasets.collate.stacking import stack_numbers
 from unisample.order.keys import Words, derive_key, words
 from unisample.trees import Array, ColumnError
 

@@ -13,7 +13,7 @@ import numpy as np
 from unisample.comparing.values import SCALARS
 from unisample.dialects.seeds import saved_seeds
 from unisample.global_generators import generators_kept
-from unisample.samplers.stream import Stream
+from unisample.samplers.epochs import SamplerBase
 
 _MOST_PARTS, _LONGEST = 5000, 64  # a longer container holds data, and not a loader's machinery
 
@@ -31,9 +31,9 @@ def hold(loader: Any, undo: ExitStack) -> None:
     """Have `undo` put back the epochs and generators that are found inside a loader."""
     for part in parts(loader):
         own = _attributes(part)
-        if isinstance(part, Stream):
-            undo.callback(setattr, part, "_cursor", part._cursor)
-            part._cursor = copy.deepcopy(part._cursor)
+        if isinstance(part, SamplerBase):
+            undo.callback(setattr, part, "epoch_cursor", part.epoch_cursor)
+            part.epoch_cursor = copy.deepcopy(part.epoch_cursor)
         elif isinstance(part, np.random.Generator):
             undo.callback(setattr, part.bit_generator, "state", part.bit_generator.state)
         elif type(part) is random.Random:

@@ -220,8 +220,9 @@ def _has_keys(node: Tree) -> bool:
 
 def _sorts_keys(loader: Any, step: Any) -> bool:
     """Whether its dicts may have been through a JAX tree function, which loses their order."""
-    adapters = {getattr(adapter_for(type(leaf)), "__name__", "") for _, leaf in columns(step)}
-    return "unisample.adapters.jax" in adapters or type(loader).__module__.startswith("grain.")
+    adapters = {adapter_for(type(leaf)) for _, leaf in columns(step)}
+    from_jax = any(found is not None and found.name == "jax" for found in adapters)
+    return from_jax or type(loader).__module__.startswith("grain.")
 
 
 def _weight(node: Tree) -> int:

@@ -10,7 +10,7 @@ from unisample.arguments import flag, integer, is_iterable, is_one_shot, show
 from unisample.comparing import isolation
 from unisample.comparing.values import Fields
 from unisample.loading.loader import Loader
-from unisample.samplers.stream import Stream
+from unisample.samplers.epochs import SamplerBase
 
 
 class Request(NamedTuple):
@@ -73,7 +73,7 @@ class Source:
         self.keeps_keys = ours is not None or type(self.loader).__module__.startswith("unisample.")
         # Even under `take`, which waits for the end of what it takes from.
         self.endless = any(map(_repeats_for_ever, held))
-        own = ours or (self.loader if isinstance(self.loader, Stream) else None)
+        own = ours or (self.loader if isinstance(self.loader, SamplerBase) else None)
         self.first_epoch = 0 if own is None or request.set_epoch else own.epoch
 
     @property

@@ -5,8 +5,8 @@ from typing import Any
 
 from unisample.datasets.base import View
 from unisample.datasets.columns import is_table, table_columns
-from unisample.datasets.gather import Columns
 from unisample.datasets.selection import Selection
+from unisample.datasets.sources.gather import Columns
 
 
 class ArrayDataset(View):

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from unisample.arguments import Ints, choice, flag, index_array, integer, seed_of, show
 from unisample.backends import adapter_for, to_numpy
-from unisample.datasets.batchifiers import batchify
-from unisample.datasets.concat import Concat
-from unisample.datasets.foreign import Indexed, source_for
-from unisample.datasets.records import to_rows
+from unisample.datasets.collate.batchifiers import batchify
+from unisample.datasets.collate.records import to_rows
 from unisample.datasets.selection import Selection
-from unisample.datasets.source import Source
+from unisample.datasets.sources.base import Source
+from unisample.datasets.sources.concat import Concat
+from unisample.datasets.sources.map_style import Indexed, source_for
 from unisample.datasets.splits import shares_of, split
 from unisample.datasets.transforms import Transformable
 from unisample.samplers.base import BatchSampler

@@ -7,8 +7,8 @@ import numpy as np
 
 from unisample.arguments import INT64_MAX, Ints
 from unisample.backends import adapter_for, to_numpy
-from unisample.datasets.records import IMMUTABLE, FreshRows, Rows, is_array_like, own
-from unisample.datasets.source import note_row
+from unisample.datasets.collate.records import IMMUTABLE, FreshRows, Rows, copy_row, is_array_like
+from unisample.datasets.sources.base import note_row
 from unisample.trees import Array
 
 _WATCHED = 65  # rows of the first batch, which shows a ring of up to 64 buffers
@@ -55,18 +55,18 @@ class Collector:
         try:
             if watched and not copies and len(inputs) > 1:
                 first = function(inputs[0])
-                append(own(first))
+                append(copy_row(first))
                 for number in range(1, watched):
                     row = function(inputs[number])
                     if _overlap(first, row):
                         copies = True
                         self._reuses |= bool(indices[number] != indices[0])
-                    append(own(row) if copies or watched > 2 else row)
+                    append(copy_row(row) if copies or watched > 2 else row)
                 inputs = inputs[watched:]
             if copies:
                 rows = FreshRows(rows)
                 for value in inputs:
-                    rows.append(own(function(value)))
+                    rows.append(copy_row(function(value)))
             else:
                 for value in inputs:
                     append(function(value))

@@ -8,9 +8,9 @@ import numpy as np
 
 from unisample.arguments import show
 from unisample.backends import per_type, to_numpy
-from unisample.datasets.collate import collate
-from unisample.datasets.records import Rows, as_objects, is_array_like, own_array, unmasked
-from unisample.datasets.stacking import RaggedError, stack_columns
+from unisample.datasets.collate.collator import collate
+from unisample.datasets.collate.records import Rows, as_objects, copy_array, is_array_like, unmasked
+from unisample.datasets.collate.stacking import RaggedError, stack_columns
 from unisample.trees import (
     Array,
     ColumnError,
@@ -179,7 +179,7 @@ def _library(kind: type) -> str | None:
     return next((package for package in packages if package in _READERS), None)
 
 
-def adopt(result: Any, count: int | None, origin: str) -> Tree:
+def to_columns(result: Any, count: int | None, origin: str) -> Tree:
     """Records from what a user's function returned: a list of rows, or columns of equal length."""
 
     def column(values: Any) -> Any:
@@ -189,7 +189,7 @@ def adopt(result: Any, count: int | None, origin: str) -> Tree:
             return map_columns(column, read)
         if isinstance(values, list):
             result: Any = Rows(values)
-        elif is_array_like(values) and (result := own_array(values)).ndim:
+        elif is_array_like(values) and (result := copy_array(values)).ndim:
             result = Rows(result) if result.dtype.kind == "O" else result
         else:
             raise ColumnError(f"{origin} must return arrays or lists, got {show(values)}")

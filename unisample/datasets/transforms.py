@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from unisample.arguments import Ints, show
-from unisample.datasets.batchifiers import Rule, batchify, check_rule
-from unisample.datasets.collate import fields_of
+from unisample.datasets.collate.batchifiers import Rule, batchify, check_rule
+from unisample.datasets.collate.collator import fields_of
+from unisample.datasets.collate.records import to_rows
 from unisample.datasets.collecting import Collector
-from unisample.datasets.columns import adopt
-from unisample.datasets.records import to_rows
-from unisample.datasets.source import Draws, Source, depth_over, note_batch
+from unisample.datasets.columns import to_columns
+from unisample.datasets.sources.base import RngContext, Source, depth_over, note_batch
 from unisample.order.keys import KeyedSeed, derive_key, words
 from unisample.trees import Tree, children, keys, name_of, rebuild
 
@@ -73,22 +73,22 @@ class Transform(Source):
     def set_epoch(self, epoch: int) -> None:
         self._source.set_epoch(epoch)
 
-    def read(self, indices: Ints, draws: Draws | None) -> Tree:
-        records = self._source.read(indices, draws)
+    def read(self, indices: Ints, context: RngContext | None) -> Tree:
+        records = self._source.read(indices, context)
         if self._columns is None:
-            return self._apply(records, indices, draws)
+            return self._apply(records, indices, context)
         fields = fields_of(records)
         chosen = {name_of(fields, column, "columns=") for column in self._columns}
         return rebuild(
             fields,
             [
-                self._apply(field, indices, draws) if name in chosen else field
+                self._apply(field, indices, context) if name in chosen else field
                 for name, field in zip(keys(fields), children(fields), strict=True)
             ],
         )
 
     @abstractmethod
-    def _apply(self, records: Tree, indices: Ints, draws: Draws | None) -> Tree: ...
+    def _apply(self, records: Tree, indices: Ints, context: RngContext | None) -> Tree: ...
 
 
 class RowMap(Transform):
@@ -96,13 +96,13 @@ class RowMap(Transform):
         super().__init__(source, function, columns)
         self._collector = Collector()
 
-    def _apply(self, records: Tree, indices: Ints, draws: Draws | None) -> Tree:
-        rows = self._collector.apply(self._per_row(draws), to_rows(records), indices)
+    def _apply(self, records: Tree, indices: Ints, context: RngContext | None) -> Tree:
+        rows = self._collector.apply(self._per_row(context), to_rows(records), indices)
         if self._columns is None and rows[0] is None:
             raise TypeError(f"fn must return the row, but {show(self._function)} returned None")
         return rows
 
-    def _per_row(self, draws: Draws | None) -> Callable[[Any], Any]:
+    def _per_row(self, context: RngContext | None) -> Callable[[Any], Any]:
         return self._function
 
 
@@ -111,10 +111,10 @@ class RandomMap(RowMap):
         super().__init__(source, function, columns)
         self.random = source.random + 1  # also this transform's place in the chain
 
-    def _per_row(self, draws: Draws | None) -> Callable[[Any], Any]:
-        assert draws is not None
-        key = derive_key("transform", draws.seed, draws.epoch, self.random)
-        function, generators = self._function, _generators(key, draws.positions)
+    def _per_row(self, context: RngContext | None) -> Callable[[Any], Any]:
+        assert context is not None
+        key = derive_key("transform", context.seed, context.epoch, self.random)
+        function, generators = self._function, _generators(key, context.positions)
         return lambda row: function(row, next(generators))
 
 
@@ -126,14 +126,14 @@ class BatchMap(Transform):
         check_rule(rule)
         self._rule = rule
 
-    def _apply(self, records: Tree, indices: Ints, draws: Draws | None) -> Tree:
+    def _apply(self, records: Tree, indices: Ints, context: RngContext | None) -> Tree:
         batch = batchify(records, self._rule)
         try:
             result = self._function(batch)
         except Exception as error:
             note_batch(error, indices)
             raise
-        return adopt(result, len(indices), "map_batch's function")
+        return to_columns(result, len(indices), "map_batch's function")
 
 
 def _generators(key: int, positions: Ints) -> Iterator[np.random.Generator]:

@@ -19,11 +19,10 @@ def seed_models(seed: int, backend: str) -> None:
     init.seed(seed)
     for name in backends.FRAMEWORKS:
         if name == backend or sys.modules.get(name):
-            getattr(backends.adapter(name), "seed_globally", lambda seed: None)(seed)
+            backends.adapter(name).seed_globally(seed)
 
 
 def saved_seeds() -> list[Restore]:
     """What puts back the global generators of each framework and dialect that is loaded."""
-    loaded = map(backends.adapter, filter(sys.modules.get, backends.FRAMEWORKS))
-    hooks = [adapter.save_seeds for adapter in loaded if hasattr(adapter, "save_seeds")]
+    hooks = [framework.save_seeds for framework in backends.loaded_frameworks()]
     return [save() for save in (*hooks, *savers)]

@@ -51,7 +51,7 @@ def make(
 ) -> Any:
     found, kind, sizes = backends.find(backend), dtype_of(dtype), _shape_of(shape)
     converter = found.converter(device)
-    if hasattr(found, "check_exact"):
+    if isinstance(found, backends.Framework):
         found.check_exact(kind)
     array = _empty(sizes, kind)
     _fill(distribution, array, seed, layout)
@@ -64,13 +64,15 @@ def fill(
     if isinstance(tensor, np.ndarray):
         _fill(distribution, _distinct(np.asarray(tensor)), seed, layout)
         return tensor
-    editing = getattr(backends.adapter_for(type(tensor)), "editing", None)
-    if editing is None or not hasattr(tensor, "shape"):
+    framework, editing = backends.adapter_for(type(tensor)), None
+    if framework is not None and hasattr(tensor, "shape") and hasattr(tensor, "dtype"):
+        editing = framework.editing(tensor, dtype_of(tensor.dtype))
+    if editing is None:
         raise TypeError(
             f"tensor must be a NumPy array or a torch or MindSpore tensor, got {show(tensor)}. For "
             "a shape, or for JAX, whose arrays cannot change, use the function without the final _"
         )
-    with editing(tensor, dtype_of(tensor.dtype)) as array:  # type: ignore[attr-defined]
+    with editing as array:
         _fill(distribution, _distinct(array), seed, layout)
     return tensor
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from unisample.arguments import flag, ranks, show
-from unisample.backends import Backend
-from unisample.datasets.records import is_array_like
+from unisample.backends import Backend, DistributedBackend
+from unisample.datasets.collate.records import is_array_like
 from unisample.samplers.base import BatchSampler, BatchShard, Sampler
 from unisample.samplers.basic import ListedBatches, RandomSampler, SequentialSampler, SubsetSampler
-from unisample.samplers.progress import Uneven
+from unisample.samplers.checkpoint.progress import Uneven
 from unisample.samplers.weighted import WeightedRandomSampler
 
 _UNEVEN: dict[str, Uneven] = {"short": "exact", "drop": "drop", "pad": "pad"}
@@ -53,12 +53,12 @@ def check_size(batches: Sampler | BatchSampler, size: int) -> None:
             f"the sampler gives indices up to {batches.size - 1}, out of range for the dataset's "
             f"{size} rows; build it for this dataset"
         )
-    if batches.size < size and isinstance(batches._root, WeightedRandomSampler):
+    if batches.size < size and isinstance(batches.root_sampler, WeightedRandomSampler):
         raise ValueError(
             f"weights must hold one value per row, got {batches.size} for the dataset's {size} "
             "rows; for a weight per class, pass class_weights[labels]"
         )
-    if batches.size < size and (name := batches._root.sized_by):
+    if batches.size < size and (name := batches.root_sampler.sized_by):
         raise ValueError(
             f"{name} must cover the dataset's {size} rows, got {batches.size}; the rest would "
             "never be read, so build the sampler for this dataset"
@@ -79,7 +79,7 @@ def own_rank(
             f"distributed=True conflicts with num_replicas={num_replicas}, rank={rank}: it takes "
             "both from the process group; give one or the other"
         )
-    if not hasattr(backend, "process_group"):
+    if not isinstance(backend, DistributedBackend):
         raise ValueError(
             "distributed=True needs a backend with a process group: 'torch', 'mindspore' or "
             "'jax'; on this one, pass num_replicas and rank"

@@ -10,14 +10,21 @@ import numpy as np
 
 from unisample import backends
 from unisample.arguments import Ints, choice, flag, seed_of
-from unisample.backends import Backend, Converter, Outline
-from unisample.datasets.batchifiers import Rule, check_rule
+from unisample.backends import Backend, BatchSpec, Converter
 from unisample.datasets.chunks.dataset import ChunkDataset
+from unisample.datasets.collate.batchifiers import Rule, check_rule
 from unisample.loading import arrange
-from unisample.loading.supply import NO_SEED, NO_SHUFFLE, ChunkSupply, IndexedSupply, Order, Supply
+from unisample.loading.batch_sources import (
+    NO_SEED,
+    NO_SHUFFLE,
+    ChunkSupply,
+    IndexedSupply,
+    Order,
+    Supply,
+)
 from unisample.loading.workers import Workers
-from unisample.samplers import state
-from unisample.samplers.progress import Point
+from unisample.samplers.checkpoint import state
+from unisample.samplers.checkpoint.progress import Point
 from unisample.trees import Tree
 
 
@@ -121,14 +128,14 @@ class Loader:
         `consumed`, the batches received in this pass, is needed only where an error asks for it.
         """
         return state.encode(
-            self._stream._reached(consumed), self._stream._identity, self._supply.identity
+            self._stream.point_reached(consumed), self._stream.order_identity, self._supply.identity
         )
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a saved state, reading no row on the way. A refused state changes nothing."""
-        point = self._stream._decode(state_dict, self._supply.identity)
+        point = self._stream.decode_state(state_dict, self._supply.identity)
         self._checked(self._converter, point.onward())
-        self._stream._resume(point)
+        self._stream.resume_at(point)
 
     def close(self) -> None:
         """End the workers now. A later pass starts new ones."""
@@ -160,8 +167,8 @@ class Loader:
         return other
 
     def __getstate__(self) -> dict[str, Any]:
-        portable = getattr(backends.adapter_for(type(self.device)), "portable", None)
-        device = self.device if portable is None else portable(self.device)
+        framework = backends.adapter_for(type(self.device))
+        device = self.device if framework is None else framework.picklable_device(self.device)
         return vars(self) | {"_converter": None, "device": device}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
@@ -172,13 +179,19 @@ class Loader:
         """The converter, once it has agreed to the next pass and to a whole epoch."""
         if converter.checks:
             stream, layout = self._stream, self._supply.reader.layout
-            start = stream._cursor.upcoming() if start is None else start
+            start = stream.epoch_cursor.upcoming() if start is None else start
             sizes = [stream.plan(point).tail_sizes() for point in (start, Point(start.epoch))]
             order = repr(
-                (stream._identity, self._supply.identity, start, self.batch_size, self.last_batch)
+                (
+                    stream.order_identity,
+                    self._supply.identity,
+                    start,
+                    self.batch_size,
+                    self.last_batch,
+                )
             )
             converter.check(
-                Outline(np.concatenate(sizes), self.rank, order, repr(layout) if layout else None)
+                BatchSpec(np.concatenate(sizes), self.rank, order, repr(layout) if layout else None)
             )
         return converter
 
@@ -186,12 +199,12 @@ class Loader:
         """Take up the ranks of a trainer that would otherwise shard this Loader its own way."""
         if (num_replicas, rank) != (self.num_replicas, self.rank):
             own = self._supply.stream(self.last_batch, num_replicas, rank)
-            own._take_over(self._stream)
+            own.epoch_cursor.follow(self._stream.epoch_cursor)
             self._stream, self.num_replicas, self.rank = own, num_replicas, rank
 
     def _deliver(self, converter: Converter) -> Iterator[Any]:
         """One pass. Only what gets past the converter counts as received."""
-        current = self._stream._begin()
+        current = self._stream.begin_pass()
         with closing(self._produce(current.start.epoch, current.plan)) as batches:
             steps = converter.stream(batches)
             if self.with_info:

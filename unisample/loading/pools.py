@@ -13,7 +13,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from unisample.datasets.reading import Reader, Task
+from unisample.datasets.fetcher import Reader, Task
 from unisample.loading import remote
 from unisample.loading.changes import Snapshot
 from unisample.trees import Tree

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unisample.backends import FRAMEWORKS, adapter
-from unisample.datasets.reading import Reader, Task
+from unisample.backends import adapter
+from unisample.datasets.fetcher import Reader, Task
 from unisample.loading import sharing
 from unisample.loading.failures import Failure
 from unisample.order.keys import derive_key
@@ -59,8 +59,17 @@ def environment() -> dict[str, str]:
 
 def settings() -> list[Callable[[], None]]:
     """Calls that give a worker this process's default types, which decide a row's values."""
-    found = (adapter(name).worker_setting() for name in ("torch", "jax") if sys.modules.get(name))
-    return [setting for setting in found if setting is not None]
+    dtype, x64 = "default_dtype", "jax_enable_x64"
+    found = {name: adapter(name).settings() for name in ("torch", "jax") if sys.modules.get(name)}
+    return [
+        functools.partial(_apply, name, own)
+        for name, own in found.items()
+        if own.get(x64) or own.get(dtype, "float32") != "float32"
+    ]
+
+
+def _apply(name: str, settings: dict[str, Any]) -> None:
+    adapter(name).apply_settings(settings)
 
 
 def start_worker(parent: int, settings: list[Callable[[], None]]) -> None:
@@ -95,7 +104,7 @@ _open = functools.lru_cache(maxsize=4)(sharing.subscribe)
 def _read(published: Published, task: Task) -> Tree:
     reader, generators = _open(published.parcel)
     if os.getpid() != published.owner:
-        seed, epoch, positions, _ = task.draws
+        seed, epoch, positions, _ = task.context
         _reseed(derive_key("worker", seed, epoch, int(positions[0])), generators)
     return reader(task)
 
@@ -104,9 +113,8 @@ def _reseed(key: int, generators: list[Any]) -> None:
     """Give each batch its own streams: the global ones, and those stored on the dataset."""
     random.seed(key)
     np.random.seed([key >> 32, key & 0xFFFFFFFF])
-    for name in FRAMEWORKS:
-        if sys.modules.get(name) and hasattr(adapter(name), "seed_worker"):
-            adapter(name).seed_worker(key)
+    if sys.modules.get("torch"):
+        adapter("torch").global_generator().manual_seed(key)
     for number, generator in enumerate(generators):
         own = derive_key("stored", key, number)
         if isinstance(generator, random.Random):

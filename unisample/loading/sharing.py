@@ -18,7 +18,7 @@ import cloudpickle
 import numpy as np
 
 from unisample.backends import Backend, adapter_for
-from unisample.datasets.records import own_array
+from unisample.datasets.collate.records import copy_array
 from unisample.trees import Array
 
 _LARGE = 1 << 15
@@ -138,7 +138,7 @@ class _TensorPickler(cloudpickle.Pickler):  # type: ignore[misc]
         kind = type(value)
         if kind.__name__ == "Tensor" and (found := adapter_for(kind)) is not None:
             if not hasattr(found, "reduce_to_array"):
-                return _tensor, (found, own_array(value))
+                return _tensor, (found, copy_array(value))
             if (reduced := found.reduce_to_array(value)) is not None:
                 return reduced
         return super().reducer_override(value)

@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
 
 from unisample.arguments import choice, integer, show
-from unisample.datasets.reading import Reader, Task
+from unisample.datasets.fetcher import Reader, Task
 from unisample.loading.pools import Pool, ProcessPool, ThreadPool
 from unisample.trees import Tree
 

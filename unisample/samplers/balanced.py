@@ -12,14 +12,14 @@ from unisample.order.grouped import by_group, permuted
 from unisample.order.interleave import MAX_LENGTH
 from unisample.order.keys import derive_key, digest
 from unisample.samplers.base import BatchSampler, Sampler
+from unisample.samplers.checkpoint.progress import Point
+from unisample.samplers.checkpoint.state import Identity
+from unisample.samplers.epochs import Order
 from unisample.samplers.labels import classes_of
 from unisample.samplers.mixture import MixtureSampler
-from unisample.samplers.progress import Point
-from unisample.samplers.rows import Remaining
+from unisample.samplers.positions import Remaining
 from unisample.samplers.shares import exact
-from unisample.samplers.state import Identity
 from unisample.samplers.steps import Steps
-from unisample.samplers.stream import Order
 
 
 class ClassBalancedSampler(Sampler):

@@ -8,16 +8,16 @@ import numpy as np
 
 from unisample.arguments import Ints, choice, flag, integer, ranks
 from unisample.order.keys import BLOCK
-from unisample.samplers.progress import Point, Uneven
-from unisample.samplers.rows import Contiguous, Remaining, Rows, Strided, fits
-from unisample.samplers.state import Identity
+from unisample.samplers.checkpoint.progress import Point, Uneven
+from unisample.samplers.checkpoint.state import Identity
+from unisample.samplers.epochs import SamplerBase
+from unisample.samplers.positions import Contiguous, Positions, Remaining, Strided, fits
 from unisample.samplers.steps import FIRST_BLOCK, Steps
-from unisample.samplers.stream import Stream
 
-Layout = Literal["strided", "contiguous"]
+ShardLayout = Literal["strided", "contiguous"]
 
 
-class Sampler(Stream[int, Rows]):
+class Sampler(SamplerBase[int, Positions]):
     """A stream of indices. A subclass gives its length and its map from positions to indices.
 
     >>> class Backwards(Sampler):
@@ -35,20 +35,20 @@ class Sampler(Stream[int, Rows]):
     def identity(self) -> Identity:
         return super().identity() | {"length": self._length}
 
-    def plan(self, start: Point) -> Rows:
+    def plan(self, start: Point) -> Positions:
         return Remaining(self._length, start.progress)
 
-    def lists(self, epoch: int, plan: Rows) -> Iterator[Sequence[int]]:
+    def lists(self, epoch: int, plan: Positions) -> Iterator[Sequence[int]]:
         # Unlike a list, an array makes each int as it is asked for, which stays in the cache.
         blocks = self.arrays(epoch, plan, range(plan.count))
         return (array("q", block.tobytes()) for block in blocks)
 
-    def arrays(self, epoch: int, plan: Rows, items: range) -> Iterator[Ints]:
+    def arrays(self, epoch: int, plan: Positions, items: range) -> Iterator[Ints]:
         """The indices of some consecutive items of a plan, a block at a time."""
         start, step = items.start, FIRST_BLOCK if len(items) > BLOCK else BLOCK
         while start < items.stop:
             positions = plan.locate(np.arange(start, min(start + step, items.stop)))
-            yield self._read(epoch, plan, positions)
+            yield self.indices_at(epoch, plan, positions)
             start, step = start + step, BLOCK
 
     def indices(self, start: int = 0, stop: int | None = None) -> Ints:
@@ -60,12 +60,12 @@ class Sampler(Stream[int, Rows]):
         """
         epoch = self.epoch
         plan = self.plan(Point(epoch))
-        return self._joined(epoch, plan, _window(plan.count, start, stop))
+        return self.planned_indices(epoch, plan, _window(plan.count, start, stop))
 
     def _reaches(self, point: Point) -> bool:
         return fits(self._length, point.progress)
 
-    def _joined(self, epoch: int, plan: Rows, items: range) -> Ints:
+    def planned_indices(self, epoch: int, plan: Positions, items: range) -> Ints:
         result, filled = np.empty(len(items), np.int64), 0
         for block in self.arrays(epoch, plan, items):
             result[filled : filled + len(block)] = block
@@ -82,7 +82,7 @@ class Sampler(Stream[int, Rows]):
         rank: int,
         *,
         uneven: Uneven,
-        layout: Layout = "strided",
+        layout: ShardLayout = "strided",
         nested: bool = False,
     ) -> "Sampler":
         """One rank's part of this stream.
@@ -101,7 +101,7 @@ class Sampler(Stream[int, Rows]):
         return Shard(self, num_replicas, rank, uneven, layout)
 
 
-class BatchSampler(Stream[Ints, Steps]):
+class BatchSampler(SamplerBase[Ints, Steps]):
     """A stream of batches: int64 arrays of indices."""
 
     batch_size: int | None = None
@@ -112,14 +112,14 @@ class BatchSampler(Stream[Ints, Steps]):
 
     def lists(self, epoch: int, plan: Steps) -> Iterator[list[Ints]]:
         for block in plan.blocks():
-            yield block.split(self._read(epoch, plan.rows, plan.rows.locate(block.items)))
+            yield block.split(self.indices_at(epoch, plan.rows, plan.rows.locate(block.items)))
 
     def indices(self, start: int = 0, stop: int | None = None) -> Ints:
         """This epoch's batches joined into one array and cut to `start:stop`; no side effect."""
         epoch = self.epoch
         plan = self.plan(Point(epoch))
         items = plan.items(_window(plan.count_rows(), start, stop))
-        return self._read(epoch, plan.rows, plan.rows.locate(items))
+        return self.indices_at(epoch, plan.rows, plan.rows.locate(items))
 
     def shard(
         self,
@@ -127,7 +127,7 @@ class BatchSampler(Stream[Ints, Steps]):
         rank: int,
         *,
         uneven: Uneven,
-        layout: Layout = "strided",
+        layout: ShardLayout = "strided",
         nested: bool = False,
     ) -> "BatchSampler":
         """Every `num_replicas`-th batch, with the same number of steps on all ranks.
@@ -164,15 +164,15 @@ class Shard(Sampler):
     """The result of `Sampler.shard`."""
 
     def __init__(
-        self, sampler: Sampler, num_replicas: int, rank: int, uneven: Uneven, layout: Layout
+        self, sampler: Sampler, num_replicas: int, rank: int, uneven: Uneven, layout: ShardLayout
     ) -> None:
-        Stream.__init__(self, sampler)
+        SamplerBase.__init__(self, sampler)
         self.sampler = sampler
         self.num_replicas, self.rank = ranks(num_replicas, rank)
         self.uneven, self.layout = uneven, layout
         self.sharded |= self.num_replicas > 1
 
-    def plan(self, start: Point) -> Rows:
+    def plan(self, start: Point) -> Positions:
         return _deal(self, self.sampler.plan(start), start)
 
 
@@ -200,7 +200,7 @@ class BatchShard(BatchSampler):
         num_replicas: int,
         rank: int,
         uneven: Uneven,
-        layout: Layout = "strided",
+        layout: ShardLayout = "strided",
         short_too: bool = False,
     ) -> None:
         self.sampler = sampler
@@ -208,7 +208,7 @@ class BatchShard(BatchSampler):
         self.num_replicas, self.rank = ranks(num_replicas, rank)
         self.uneven, self.layout, self._short_too = uneven, layout, short_too
         self._dealt: tuple[Steps, Steps] | None = None
-        start = sampler._cursor.upcoming()
+        start = sampler.epoch_cursor.upcoming()
         for point in {start, Point(start.epoch)}:
             self.plan(point)  # refuses a tail that cannot be shared out
         super().__init__(sampler)
@@ -240,7 +240,7 @@ def require_sampler(sampler: Any) -> Sampler | BatchSampler:
     return sampler
 
 
-def _deal(shard: Shard | BatchShard, rows: Rows, start: Point) -> Rows:
+def _deal(shard: Shard | BatchShard, rows: Positions, start: Point) -> Positions:
     if shard.num_replicas == 1:
         return rows
     if shard.layout == "strided":
@@ -248,7 +248,9 @@ def _deal(shard: Shard | BatchShard, rows: Rows, start: Point) -> Rows:
     return Contiguous(rows.total, start.progress, shard.num_replicas, shard.rank, shard.uneven)
 
 
-def _check_shard(stream: Stream[Any, Any], uneven: object, layout: object, nested: object) -> None:
+def _check_shard(
+    stream: SamplerBase[Any, Any], uneven: object, layout: object, nested: object
+) -> None:
     choice("uneven", uneven, ("pad", "drop", "exact"))
     choice("layout", layout, ("strided", "contiguous"))
     if stream.sharded and not flag("nested", nested):

@@ -11,11 +11,11 @@ from unisample.backends import to_numpy
 from unisample.order.keys import derive_key, digest, integers
 from unisample.order.permutation import Permutation, first_permutations
 from unisample.samplers.base import BatchSampler, Sampler
-from unisample.samplers.progress import Point
-from unisample.samplers.rows import Remaining
-from unisample.samplers.state import Identity
+from unisample.samplers.checkpoint.progress import Point
+from unisample.samplers.checkpoint.state import Identity
+from unisample.samplers.epochs import Order
+from unisample.samplers.positions import Remaining
 from unisample.samplers.steps import Steps
-from unisample.samplers.stream import Order
 
 _TINY, _TOGETHER = 256, 32
 

@@ -11,9 +11,9 @@ from unisample.backends import to_numpy
 from unisample.order.buckets import best_boundaries, cut_pools, in_runs, pick, pool_tops
 from unisample.order.grouped import by_group, group_numbers, histogram, spans
 from unisample.order.keys import derive_key, digest
+from unisample.samplers.checkpoint.state import Identity
+from unisample.samplers.epochs import Order
 from unisample.samplers.planned import MAX_ROW_LENGTH, Batches, PlannedSampler, TooLong
-from unisample.samplers.state import Identity
-from unisample.samplers.stream import Order
 
 
 class TokenBudgetSampler(PlannedSampler):

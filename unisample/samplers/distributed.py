@@ -8,9 +8,17 @@ import numpy as np
 from unisample.arguments import Size, flag, integer, seed_of, size_of
 from unisample.samplers.base import Sampler, Shard
 from unisample.samplers.basic import RandomSampler, SequentialSampler
-from unisample.samplers.progress import START, Point
-from unisample.samplers.rows import Contiguous
-from unisample.samplers.state import Count, Identity, SavedIdentity, Sealed, compare, parse, seal
+from unisample.samplers.checkpoint.progress import START, Point
+from unisample.samplers.checkpoint.state import (
+    Count,
+    Identity,
+    SavedIdentity,
+    Sealed,
+    compare,
+    parse,
+    seal,
+)
+from unisample.samplers.positions import Contiguous
 
 _FORMAT = "unisample-archive"
 
@@ -44,7 +52,7 @@ class _DistributedSampler(Shard):
         if stop == self._taken:
             return None
         positions = self._span.locate(np.arange(self._taken, stop))
-        batch: list[int] = self._read(self._cursor_epoch, self._span, positions).tolist()
+        batch: list[int] = self.indices_at(self._cursor_epoch, self._span, positions).tolist()
         self._taken = stop
         return batch
 
@@ -57,11 +65,11 @@ class _DistributedSampler(Shard):
         size = self.size if new_size is None else size_of("new_size", new_size)
         self._span = self._span_of(size)
         if size != self.size:
-            self._source = self.sampler = self._whole(size)
-            self.sampler._derived.add(self)
+            self.source_sampler = self.sampler = self._whole(size)
+            self.sampler.derived_samplers.add(self)
             for stream in self._family():
                 stream.size = size
-                stream._jump(Point(stream.epoch))
+                stream.epoch_cursor.jump(Point(stream.epoch))
         self._cursor_epoch, self._taken = self.epoch, 0
 
     def save(self, archive: MutableMapping[str, Any] | None = None) -> MutableMapping[str, Any]:
@@ -87,7 +95,7 @@ class _DistributedSampler(Shard):
             )
         self.reset(saved.size)
         for stream in self._family() if saved.epoch != self.epoch else []:
-            stream._jump(Point(saved.epoch))
+            stream.epoch_cursor.jump(Point(saved.epoch))
         self._cursor_epoch, self._taken = saved.cursor_epoch, saved.taken
 
     def _span_of(self, size: int) -> Contiguous:
@@ -98,7 +106,9 @@ class _DistributedSampler(Shard):
         raise NotImplementedError
 
     def _owner(self) -> Identity:
-        order = {name: value for name, value in self._identity.items() if name in ("kind", "seed")}
+        order = {
+            name: value for name, value in self.order_identity.items() if name in ("kind", "seed")
+        }
         return order | {
             "num_replicas": self.num_replicas,
             "rank": self.rank,

@@ -13,9 +13,9 @@ from unisample.order.grouped import permuted
 from unisample.order.interleave import MAX_LENGTH, Interleave
 from unisample.order.keys import derive_key, digest
 from unisample.samplers.base import Sampler
+from unisample.samplers.checkpoint.state import Identity
+from unisample.samplers.epochs import Order
 from unisample.samplers.shares import exact, whole_weights
-from unisample.samplers.state import Identity
-from unisample.samplers.stream import Order
 
 _MAX_ONCE = 1024  # "once" interleaves anew as each source ends, so its set-up is quadratic
 

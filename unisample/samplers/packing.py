@@ -8,9 +8,9 @@ from unisample.order.grouped import by_group, group_numbers, histogram, spans
 from unisample.order.keys import derive_key
 from unisample.order.packing import best_fit, coarse, next_fit
 from unisample.order.permutation import Permutation
+from unisample.samplers.checkpoint.state import Identity
+from unisample.samplers.epochs import Order
 from unisample.samplers.planned import Batches, PlannedSampler, TooLong
-from unisample.samplers.state import Identity
-from unisample.samplers.stream import Order
 
 
 class PackingSampler(PlannedSampler):

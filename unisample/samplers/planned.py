@@ -13,11 +13,11 @@ from unisample.backends import to_numpy
 from unisample.order.grouped import spans
 from unisample.order.keys import derive_key, digest
 from unisample.samplers.base import BatchSampler
-from unisample.samplers.progress import Point
-from unisample.samplers.rows import Remaining
-from unisample.samplers.state import Identity
+from unisample.samplers.checkpoint.progress import Point
+from unisample.samplers.checkpoint.state import Identity
+from unisample.samplers.epochs import Order
+from unisample.samplers.positions import Remaining
 from unisample.samplers.steps import Block, Steps
-from unisample.samplers.stream import Order
 
 TooLong = Literal["error", "drop", "keep"]
 

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from unisample.arguments import Ints
 from unisample.order.grouped import spans
 from unisample.order.keys import BLOCK
-from unisample.samplers.progress import Progress
-from unisample.samplers.rows import Rows
+from unisample.samplers.checkpoint.progress import Progress
+from unisample.samplers.positions import Positions
 
 FIRST_BLOCK = 4096  # a long pass starts with a short block, so that its first batch comes quickly
 
 
 class Block(NamedTuple):
-    """Consecutive batches of one rank. `items` number their rows among the pass's `Rows`.
+    """Consecutive batches of one rank. `items` number their rows among the pass's `Positions`.
 
     `cuts` is the size of every batch, or else the places where they start and the last ends.
     """
@@ -41,7 +41,7 @@ class Steps:
     batches vary; then `pattern` has the sizes with which the epoch starts, for padding.
     """
 
-    rows: Rows
+    rows: Positions
     size: int
     full: int
     ends: Ints
@@ -57,7 +57,7 @@ class Steps:
         self.longest = -(-(self.full + len(self.ends) + self.ahead) // self.num_replicas)
 
     @classmethod
-    def of_size(cls, rows: Rows, size: int, drop_last: bool) -> "Steps":
+    def of_size(cls, rows: Positions, size: int, drop_last: bool) -> "Steps":
         """Batches of `size`. Unequal shards get equally many, if they have rows to spare."""
         if drop_last:
             return cls(rows, size, rows.shortest // size, np.empty(0, np.int64))
@@ -69,7 +69,7 @@ class Steps:
         return cls(rows, size, full, np.array(ends, np.int64), ahead=ahead)
 
     @classmethod
-    def of_sizes(cls, rows: Rows, sizes: Ints) -> "Steps":
+    def of_sizes(cls, rows: Positions, sizes: Ints) -> "Steps":
         """Batches of the given sizes, less what is consumed. `rows` is a tail of the order."""
         ends = np.cumsum(sizes) - (rows.total - rows.count)
         return cls(rows, 0, 0, ends[ends > 0], sizes)

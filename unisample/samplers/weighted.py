@@ -10,8 +10,8 @@ from unisample.backends import to_numpy
 from unisample.order.keys import derive_key, digest
 from unisample.order.weighted import AliasTable, Floats, draw_distinct
 from unisample.samplers.base import Sampler
-from unisample.samplers.state import Identity
-from unisample.samplers.stream import Order
+from unisample.samplers.checkpoint.state import Identity
+from unisample.samplers.epochs import Order
 
 
 class WeightedRandomSampler(Sampler):

@@ -8,8 +8,8 @@ import numpy as np
 
 from unisample.arguments import Ints
 from unisample.datasets.chunks.plan import UNKNOWN, ChunkPlan, Run
-from unisample.datasets.gather import gatherer
-from unisample.datasets.records import as_objects, join_records
+from unisample.datasets.collate.records import as_objects, join_records
+from unisample.datasets.sources.gather import gatherer
 from unisample.trees import Tree, map_columns
 
 

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import Ints, flag, integer, seed_of, show
-from unisample.datasets.batchifiers import Rule, batchify, check_rule
 from unisample.datasets.chunks.cutting import Cut, Piece, cut
 from unisample.datasets.chunks.groups import ChunkReader, Groups, Recipe, SamplerOf
 from unisample.datasets.chunks.plan import ChunkPlan, Run
 from unisample.datasets.chunks.preload import Preloader
-from unisample.datasets.chunks.stream import ChunkStream
-from unisample.datasets.gather import gatherer
-from unisample.datasets.reading import Reader, Task
-from unisample.datasets.source import Draws, Source
+from unisample.datasets.chunks.sampler import ChunkSampler
+from unisample.datasets.collate.batchifiers import Rule, batchify, check_rule
+from unisample.datasets.fetcher import Reader, Task
+from unisample.datasets.sources.base import RngContext, Source
+from unisample.datasets.sources.gather import gatherer
 from unisample.datasets.transforms import Transformable
 from unisample.samplers.base import Sampler
-from unisample.samplers.cursor import Pass
-from unisample.samplers.progress import START, Point
+from unisample.samplers.checkpoint.cursor import Pass
+from unisample.samplers.checkpoint.progress import START, Point
 from unisample.trees import Tree, columns
 
 _Steps = Generator[Any, None, None]
@@ -101,7 +101,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         check_rule(batchify)
         self._rule = batchify
         self._source: Source = _Carried()
-        self._stream = ChunkStream(Groups(reader, recipe), self.batch_size)
+        self._stream = ChunkSampler(Groups(reader, recipe), self.batch_size)
         self._running: tuple[Pass[ChunkPlan], _Steps] | None = None
 
     def reset(self) -> None:
@@ -109,12 +109,12 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         self._stop()
         groups = self._stream.groups
         if not groups.restart():
-            start = self._stream._cursor.upcoming()
+            start = self._stream.epoch_cursor.upcoming()
             if start.progress != START:
                 raise ValueError("the reader's chunks have changed since the state was saved")
-            self._stream = ChunkStream(Groups(self.reader, groups.recipe), self.batch_size)
+            self._stream = ChunkSampler(Groups(self.reader, groups.recipe), self.batch_size)
             self._stream.set_epoch(start.epoch)
-        current = self._stream._begin()
+        current = self._stream.begin_pass()
         traced = type(self._source) is not _Carried
         steps = _steps(
             self._stream.groups, current.start.epoch, current.plan, self._preloading, traced
@@ -137,12 +137,12 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             step = next(steps, None)
         except BaseException:  # Ctrl-C has ended the generator; let reset() go on from here
             self._running = None
-            self._stream._jump(self._stream._cursor.point(), loaded=True)
+            self._stream.epoch_cursor.load(self._stream.epoch_cursor.point())
             raise
         if step is None:
             current.ended = True
             return None
-        current.handed += 1
+        current.yielded += 1
         return self._finish(current.start.epoch, step, Reader(self._source, self._rule))
 
     def size(self) -> int | None:
@@ -189,7 +189,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         return True
 
     def __iter__(self) -> Iterator[Tree]:
-        current, reader = self._stream._begin(), Reader(self._source, self._rule)
+        current, reader = self._stream.begin_pass(), Reader(self._source, self._rule)
         with closing(
             self._pass(self._stream, current.start.epoch, current.plan, reader)
         ) as batches:
@@ -213,7 +213,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             self._running = None
 
     def _pass(
-        self, stream: ChunkStream, epoch: int, plan: ChunkPlan, reader: Reader | None
+        self, stream: ChunkSampler, epoch: int, plan: ChunkPlan, reader: Reader | None
     ) -> _Steps:
         """A pass that stops at the first error: its batches, or with no `reader` its tasks."""
         if not stream.groups.restart():
@@ -234,16 +234,16 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         positions = np.concatenate(
             [_array(places) + (group << _GROUP_BITS) for group, _, places in spans]
         )
-        task = Task(numbers, Draws(self._stream.groups.draw_seed, epoch, positions, records))
+        task = Task(numbers, RngContext(self._stream.groups.draw_seed, epoch, positions, records))
         return task if reader is None else reader(task)
 
 
 class _Carried(Source):
     """The start of the chain of transforms: a task carries its records."""
 
-    def read(self, indices: Ints, draws: Draws | None) -> Tree:
-        assert draws is not None
-        return draws.records
+    def read(self, indices: Ints, context: RngContext | None) -> Tree:
+        assert context is not None
+        return context.records
 
 
 def _steps(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from unisample.order.keys import derive_key
-from unisample.samplers.state import Identity
+from unisample.samplers.checkpoint.state import Identity
 
 _DIGITS = 8
 _NAMES_LIMIT = 1000  # characters

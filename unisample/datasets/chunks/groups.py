@@ -7,14 +7,21 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from unisample.arguments import Ints, index_array, integer, show
-from unisample.datasets.columns import adopt
-from unisample.datasets.records import Rows, as_objects, count_rows, join_records, own, to_rows
+from unisample.datasets.collate.records import (
+    Rows,
+    as_objects,
+    copy_row,
+    count_rows,
+    join_records,
+    to_rows,
+)
+from unisample.datasets.columns import to_columns
 from unisample.order.keys import derive_key, digest
 from unisample.order.permutation import Permutation
 from unisample.samplers.base import Sampler
 from unisample.samplers.basic import RandomSampler, SequentialSampler
-from unisample.samplers.progress import Point
-from unisample.samplers.state import Identity
+from unisample.samplers.checkpoint.progress import Point
+from unisample.samplers.checkpoint.state import Identity
 from unisample.trees import Tree, map_columns
 
 SamplerOf = Callable[[int], Sampler]
@@ -93,10 +100,10 @@ class Groups:
             "policy_keeps_rows": recipe.policy_keeps_rows,
         }
         if recipe.chunk_sampler is not None:  # the order tells one rank's shard from another's
-            own["chunk_sampler"] = f"{sampler._identity}, {digest(self.schedule(0).chunks)}"
+            own["chunk_sampler"] = f"{sampler.order_identity}, {digest(self.schedule(0).chunks)}"
         if recipe.example_sampler is not None:
             own["example_sampler"] = str(
-                _made("example_sampler", recipe.example_sampler, 64)._identity
+                _made("example_sampler", recipe.example_sampler, 64).order_identity
             )
         return own
 
@@ -180,8 +187,8 @@ class Groups:
 
 def _adopt(result: Any, origin: str) -> Tree:
     """A copy, since a reader may fill the same buffers for its next chunk."""
-    records = adopt(result, None, origin)
-    return map_columns(lambda c: Rows(own(list(c))) if isinstance(c, Rows) else c, records)
+    records = to_columns(result, None, origin)
+    return map_columns(lambda c: Rows(copy_row(list(c))) if isinstance(c, Rows) else c, records)
 
 
 def _made(name: str, make: SamplerOf, size: int) -> Sampler:
@@ -197,4 +204,4 @@ def _made(name: str, make: SamplerOf, size: int) -> Sampler:
 
 def _order(sampler: Sampler, epoch: int) -> Ints:
     plan = sampler.plan(Point(epoch))
-    return sampler._joined(epoch, plan, range(plan.count))
+    return sampler.planned_indices(epoch, plan, range(plan.count))

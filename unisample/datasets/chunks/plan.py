@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from unisample.arguments import INT64_MAX, Ints
 from unisample.datasets.chunks.groups import Schedule
-from unisample.samplers.progress import Progress
-from unisample.samplers.rows import Contiguous, Remaining, Rows
+from unisample.samplers.checkpoint.progress import Progress
+from unisample.samplers.positions import Contiguous, Positions, Remaining
 from unisample.samplers.steps import narrows, uneven_tail
 
 UNKNOWN = INT64_MAX
@@ -58,7 +58,7 @@ class ChunkPlan:
         """Whether the rows just before an error may be a short batch of their own."""
         self._steps: list[int] = []
         self._marks: list[tuple[int, int, int]] = []
-        self._rows: Rows | None = None
+        self._rows: Positions | None = None
         self.count = self.longest = 0 if start.finished else UNKNOWN
         if schedule.edges is not None:
             total = int(schedule.edges[-1])
@@ -133,7 +133,7 @@ class ChunkPlan:
         return steps
 
     @staticmethod
-    def _run(rows: Rows, edges: Ints, item: int, stop: int) -> Run:
+    def _run(rows: Positions, edges: Ints, item: int, stop: int) -> Run:
         """The run that starts at this item."""
         position = int(rows.locate(np.array([item]))[0])
         group = int(edges.searchsorted(position, "right")) - 1

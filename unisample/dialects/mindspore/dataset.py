@@ -14,11 +14,11 @@ from unisample.dialects.mindspore.batching import Batch
 from unisample.dialects.mindspore.iterators import DictIterator, TupleIterator
 from unisample.dialects.mindspore.mapping import Filter, Map, Project, Rename, function_of
 from unisample.dialects.mindspore.ordering import BufferShuffle, Concat, Repeat, Window, Zip
-from unisample.dialects.mindspore.origins import divide
 from unisample.dialects.mindspore.rows import Row
 from unisample.dialects.mindspore.running import parallel_of
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.settings import INT32_MAX
+from unisample.dialects.mindspore.source_nodes import divide
 from unisample.dialects.mindspore.splitting import Division, sizes_of
 from unisample.dialects.mindspore.stages import Node
 

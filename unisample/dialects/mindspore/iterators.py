@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from unisample.backends import Converter, to_numpy
-from unisample.datasets.stacking import NUMBERS
+from unisample.datasets.collate.stacking import NUMBERS
 from unisample.dialects.mindspore.rows import Row, field
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.stages import Items, Node, window

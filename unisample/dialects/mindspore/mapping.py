@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import show
-from unisample.backends import adapter_for
 from unisample.dialects.mindspore.reading import Gather
 from unisample.dialects.mindspore.rows import Block, Layout, field, names_of, places_of, rows_of
 from unisample.dialects.mindspore.running import Parallel
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.stages import Items, Node, Stage
+from unisample.dialects.mindspore_backend import mindspore_of
 from unisample.order.keys import derive_key
 
 
@@ -58,13 +58,14 @@ class Map(Node):
 
 
 def _parts(operation: Any) -> list[Any]:
-    parts_of = getattr(adapter_for(type(operation)), "transforms_in", None)
-    return [operation] if parts_of is None else parts_of(operation)
+    mindspore = mindspore_of(operation)
+    return [operation] if mindspore is None else mindspore.transforms_in(operation)
 
 
-def _caller(operation: Any) -> Any:
+def _caller(operation: Any) -> Callable[[Any, int, tuple[Any, ...]], Any] | None:
     """For one of MindSpore's own transforms, what calls it with a seed."""
-    return getattr(adapter_for(type(operation)), "call_transform", None)
+    mindspore = mindspore_of(operation)
+    return None if mindspore is None else mindspore.call_transform
 
 
 def _mapped(operations: list[Any], layout: Layout, salt: int, block: Block, key: int) -> Block:

@@ -11,9 +11,9 @@ from unisample.dialects.mindspore.rows import Row
 from unisample.dialects.mindspore.samplers import DistributedSampler, RandomSampler
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.stages import GRAIN, Items, Node, Stage, grains, window
+from unisample.dialects.rng.mindspore_streams import buffer_shuffle, interleave, wide_twister
+from unisample.dialects.rng.twister import twister
 from unisample.order.keys import BLOCK
-from unisample.order.mindspore_streams import buffer_shuffle, interleave, wide_twister
-from unisample.order.twister import twister
 
 
 class Repeat(Node):

@@ -19,7 +19,7 @@ from unisample.dialects.mindspore.samplers import (
     shuffles,
 )
 from unisample.dialects.mindspore.seeding import Run
-from unisample.samplers.stream import Stream
+from unisample.samplers.epochs import SamplerBase
 
 
 class Sampler(BuiltinSampler):
@@ -86,7 +86,7 @@ class IterSampler(Sampler):
                 f"sampler must be readable once per epoch, got {show(sampler)}, which can be read "
                 "only once; pass a list, or an object with an __iter__ method"
             )
-        sized = isinstance(sampler, Sized) and not isinstance(sampler, Stream)
+        sized = isinstance(sampler, Sized) and not isinstance(sampler, SamplerBase)
         super().__init__(len(sampler) if num_samples is None and sized else num_samples)
         self.sampler = sampler
 
@@ -95,13 +95,13 @@ class IterSampler(Sampler):
         return indices
 
     def _pass_length(self, size: int) -> int:
-        if isinstance(self.sampler, Stream):
+        if isinstance(self.sampler, SamplerBase):
             return min(len(self.sampler), self.num_samples or INT64_MAX)
         return super()._pass_length(size)
 
     def _working_copy(self, size: int, probe: bool) -> Sampler:
         # unisample's samplers keep their own epoch, which a copy would hide.
-        shared = isinstance(self.sampler, Stream) and not probe
+        shared = isinstance(self.sampler, SamplerBase) and not probe
         return self if shared else super()._working_copy(size, probe)
 
 

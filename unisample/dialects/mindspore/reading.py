@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import Ints
-from unisample.datasets.gather import gatherer
-from unisample.datasets.records import own
-from unisample.datasets.source import note_row
-from unisample.datasets.stacking import stack_numbers
+from unisample.datasets.collate.records import copy_row
+from unisample.datasets.collate.stacking import stack_numbers
+from unisample.datasets.sources.base import note_row
+from unisample.datasets.sources.gather import gatherer
 from unisample.dialects.mindspore.rows import Block, Row, row_of
 from unisample.trees import Array, ColumnError
 
@@ -77,7 +77,7 @@ class Replay:
     """A generator object can be read only once, so its rows are kept for later passes."""
 
     def __init__(self, generator: Iterator[Any]) -> None:
-        (self._start,) = tee(map(own, generator), 1)
+        (self._start,) = tee(map(copy_row, generator), 1)
 
     def __iter__(self) -> Iterator[Any]:
         return copy.copy(self._start)

@@ -7,8 +7,8 @@ import numpy as np
 
 from unisample.arguments import is_iterable, show
 from unisample.backends import to_numpy
-from unisample.datasets.records import own, own_array
-from unisample.datasets.stacking import NUMBERS, RaggedError, stack_arrays
+from unisample.datasets.collate.records import copy_array, copy_row
+from unisample.datasets.collate.stacking import NUMBERS, RaggedError, stack_arrays
 from unisample.trees import Array, ColumnError, ColumnTypeError
 
 Row: TypeAlias = tuple[Any, ...]
@@ -48,8 +48,8 @@ def field(value: Any) -> Any:
         if (array := np.array(value)).dtype in _USUAL:
             return array
     elif isinstance(value, dict):
-        return own(value)
-    array = own_array(value)
+        return copy_row(value)
+    array = copy_array(value)
     if array.dtype == object and (array := np.array(array.tolist())).dtype == object:
         raise ColumnTypeError(
             f"a column must hold numbers, text, arrays of them or dicts, got {show(value)}"

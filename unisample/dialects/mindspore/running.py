@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from unisample.arguments import flag, integer
-from unisample.datasets.reading import Reader, Task
-from unisample.datasets.source import Draws
+from unisample.datasets.fetcher import Reader, Task
+from unisample.datasets.sources.base import RngContext
 from unisample.dialects.mindspore.rows import Block
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.settings import tuning
@@ -112,7 +112,7 @@ class Runner:
 
 
 def _task(items: Any, key: int) -> Task:
-    return Task(_NOWHERE, Draws(key, 0, _NOWHERE, items))
+    return Task(_NOWHERE, RngContext(key, 0, _NOWHERE, items))
 
 
 def _operands(work: Any) -> Iterator[Any]:
@@ -133,8 +133,8 @@ class _Job(Reader):
         self._work, self._reseeds = work, reseeds
 
     def __call__(self, task: Task) -> Block:
-        items = task.draws.records
-        return [] if items is None else self._do(items, task.draws.seed)
+        items = task.context.records
+        return [] if items is None else self._do(items, task.context.seed)
 
     def users_objects(self) -> list[Any]:
         return list(_operands(self._work))

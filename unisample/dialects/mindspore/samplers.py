@@ -11,7 +11,7 @@ from unisample.arguments import Ints, flag, index_array, integer, show
 from unisample.backends import to_numpy
 from unisample.dialects.mindspore import seeding
 from unisample.dialects.mindspore.seeding import Run
-from unisample.order.mindspore_draws import integers, permutation
+from unisample.dialects.rng.mindspore_draws import integers, permutation
 
 
 class Shuffle(enum.StrEnum):

@@ -1,13 +1,12 @@
 """The dialect's one seed, and what an iterator takes from it when it is made."""
 
 import secrets
-import sys
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, Self
 
-from unisample import backends
+from unisample.dialects.mindspore_backend import loaded_mindspore
 from unisample.dialects.seeds import Restore, savers
 from unisample.order.keys import derive_key
 
@@ -44,13 +43,15 @@ savers.append(_state.save)
 
 def store(seed: int) -> None:
     _state.own, _state.seeding, _state.iterators = seed, object(), 0
-    if (adapter := loaded()) is not None:  # for MindSpore code that is still in the program
+    if (
+        adapter := loaded_mindspore()
+    ) is not None:  # for MindSpore code that is still in the program
         adapter.set_dataset_seed(seed)
         _state.native = seed
 
 
 def current() -> Seeds:
-    adapter = loaded()
+    adapter = loaded_mindspore()
     native = _state.native if adapter is None else adapter.dataset_seed()
     return Seeds(_state.own, _state.own if native == _state.native else native)
 
@@ -59,10 +60,6 @@ def spare_seed() -> int:
     """For a split with no seed: another at each call, yet the same on every rank."""
     _state.splits += 1
     return derive_key("split", _state.splits - 1) % 2**32
-
-
-def loaded() -> Any:
-    return None if sys.modules.get("mindspore") is None else backends.adapter("mindspore")
 
 
 @dataclass

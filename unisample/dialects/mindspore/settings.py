@@ -8,6 +8,7 @@ import numpy as np
 
 from unisample.arguments import choice, flag, integer
 from unisample.dialects.mindspore import seeding
+from unisample.dialects.mindspore_backend import loaded_mindspore
 from unisample.dialects.seeds import seed_models
 
 INT32_MAX = 2**31 - 1
@@ -46,7 +47,9 @@ class Config:
     def set_global_seed(self, seed: int) -> None:
         """Stands for `mindspore.set_seed`: seed the backend and `unisample.init` too."""
         seed_models(integer("seed", seed, maximum=2**32 - 1), self._backend)
-        if (adapter := seeding.loaded()) is not None:  # its weights follow NumPy's generator again
+        if (
+            adapter := loaded_mindspore()
+        ) is not None:  # its weights follow NumPy's generator again
             adapter.set_own_seed(int(seed))
         self.set_seed(seed)
 

@@ -13,13 +13,13 @@ from unisample.backends import Backend
 from unisample.dialects.conflicts import refuse_given
 from unisample.dialects.mindspore.dataset import Dataset
 from unisample.dialects.mindspore.mapping import function_of
-from unisample.dialects.mindspore.origins import Grouped, Indexed, Streamed
 from unisample.dialects.mindspore.own_samplers import IterSampler, Sampler, choose, refuse_pk
 from unisample.dialects.mindspore.reading import Replay, Slices
 from unisample.dialects.mindspore.rows import names_of
 from unisample.dialects.mindspore.running import parallel_of
 from unisample.dialects.mindspore.samplers import BuiltinSampler, shuffles
 from unisample.dialects.mindspore.seeding import Run
+from unisample.dialects.mindspore.source_nodes import Grouped, Indexed, Streamed
 
 
 class GeneratorDataset(Dataset):

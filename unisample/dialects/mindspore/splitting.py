@@ -13,9 +13,9 @@ from unisample.dialects.mindspore.ordering import shuffled
 from unisample.dialects.mindspore.samplers import BuiltinSampler
 from unisample.dialects.mindspore.seeding import UNSEEDED, Run, Tally, spare_seed
 from unisample.dialects.mindspore.stages import Items, Node, Stage, window
+from unisample.dialects.rng.mindspore_draws import permutation
+from unisample.dialects.rng.mindspore_streams import wide_twister
 from unisample.order.keys import derive_key, digest
-from unisample.order.mindspore_draws import permutation
-from unisample.order.mindspore_streams import wide_twister
 
 VARIES = 0
 """A key of `Run.frozen`, there if a source's order would have changed with each pass."""

@@ -10,14 +10,14 @@ import numpy as np
 from unisample.arguments import Ints, flag
 from unisample.dialects.mindspore.samplers import BuiltinSampler
 from unisample.dialects.mindspore.seeding import Run, Tally
+from unisample.dialects.rng.mindspore_draws import weighted, weighted_distinct
 from unisample.dialects.seeds import Restore
 from unisample.order.keys import derive_key
-from unisample.order.mindspore_draws import weighted, weighted_distinct
 from unisample.samplers.weighted import checked_weights
 
 
 class WeightedRandomSampler(BuiltinSampler):
-    """Draws row i in proportion to `weights[i]`. A zero weight is never drawn.
+    """RngContext row i in proportion to `weights[i]`. A zero weight is never drawn.
 
     With a seed, the first pass is MindSpore's. MindSpore repeats that draw for ever; here each
     later pass is a new one, also in a new iterator.

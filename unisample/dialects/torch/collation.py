@@ -10,10 +10,10 @@ import numpy as np
 from unisample import backends
 from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
-from unisample.datasets.collate import collate
-from unisample.datasets.records import own_array
-from unisample.datasets.stacking import NUMBERS, RaggedError
-from unisample.dialects.torch.generators import native
+from unisample.datasets.collate.collator import collate
+from unisample.datasets.collate.records import copy_array
+from unisample.datasets.collate.stacking import NUMBERS, RaggedError
+from unisample.dialects.torch_backend import loaded_torch
 from unisample.trees import Array, ColumnError, ColumnTypeError, keys
 
 _NUMERIC = "fiubcV"
@@ -30,7 +30,7 @@ class Tensors:
     def __init__(self, backend: Any, device: Any = None) -> None:
         self.name, self._backend, self._device = backend, backends.find(backend), device
         converter = self._backend.converter(device)
-        self._torch = native(backend)
+        self._torch = loaded_torch(backend)
         if self._torch is not None:  # torch's are moved last, together with the user's own
             converter = self._backend.converter(None)
         self.tensor = converter.tensor
@@ -85,7 +85,9 @@ class Tensors:
             return place and (lambda batch: _walk(place, batch))
         if not custom:
             return None
-        return lambda batch: _walk(self._foreign, batch) if self._device or native() else batch
+        return lambda batch: (
+            _walk(self._foreign, batch) if self._device or loaded_torch() else batch
+        )
 
     def _converted(self, leaf: Any) -> Any:
         family = _family(type(leaf))
@@ -94,11 +96,11 @@ class Tensors:
                 return leaf
         elif not (isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind in _NUMERIC):
             return leaf
-        return self.tensor(own_array(leaf))
+        return self.tensor(copy_array(leaf))
 
     def _foreign(self, leaf: Any) -> Any:
         tensor = _family(type(leaf)) == "tensor"
-        wanted = tensor and adapter_for(type(leaf)) in (native(), self._backend)
+        wanted = tensor and adapter_for(type(leaf)) in (loaded_torch(), self._backend)
         return self._converted(leaf) if wanted else leaf
 
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from unisample.arguments import integer, show
 from unisample.backends import to_numpy
+from unisample.dialects.rng.torch_draws import weighted
 from unisample.dialects.seeds import seed_models
 from unisample.dialects.torch.collation import Tensors
-from unisample.dialects.torch.generators import Generator, default_of, draws_of, native, torch_seed
+from unisample.dialects.torch.generators import Generator, default_of, draws_of, torch_seed
 from unisample.dialects.torch.weights import drawable
-from unisample.order.torch_draws import weighted
+from unisample.dialects.torch_backend import loaded_torch
 
 
 class Functions:
@@ -50,7 +51,7 @@ class Functions:
     def manual_seed(self, seed: int) -> Generator:
         """Seed `default_generator`, `unisample.init` and the frameworks' global generators."""
         generator = default_of(self._backend).manual_seed(seed)  # loads torch, if it is the backend
-        absent = self._backend == "torch" and native() is None
+        absent = self._backend == "torch" and loaded_torch() is None
         seed_models(torch_seed(seed), "numpy" if absent else self._backend)
         return generator
 

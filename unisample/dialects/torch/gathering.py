@@ -10,14 +10,14 @@ import numpy as np
 from unisample.arguments import Ints, within
 from unisample.backends import adapter_for, to_numpy
 from unisample.datasets.base import Parts, View, parts_of
-from unisample.datasets.concat import Concat
-from unisample.datasets.gather import Columns
 from unisample.datasets.selection import Selection
-from unisample.datasets.source import Source
+from unisample.datasets.sources.base import Source
+from unisample.datasets.sources.concat import Concat
+from unisample.datasets.sources.gather import Columns
 from unisample.dialects.torch.collation import Tensors
-from unisample.dialects.torch.generators import native
 from unisample.dialects.torch.kinship import defined_by
 from unisample.dialects.torch.samplers import SubsetRandomSampler
+from unisample.dialects.torch_backend import loaded_torch
 from unisample.order.keys import BLOCK
 
 _STAGE = 256  # batches whose indices are checked and looked up together
@@ -138,7 +138,7 @@ class _Untouched(Source):
 
 
 def _on_device(tensors: Any) -> Parts | None:
-    torch = native()
+    torch = loaded_torch()
     if torch is None or not tensors or not all(map(torch.is_dense, tensors)):
         return None
     return _Untouched(tensors), Selection(len(tensors[0]))

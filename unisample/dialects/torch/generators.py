@@ -1,26 +1,20 @@
 """`Generator`, and the default generator that objects with none draw from."""
 
 import secrets
-import sys
 from contextlib import suppress
-from types import ModuleType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from unisample.arguments import integer, show
-from unisample.backends import adapter, adapter_for, to_numpy
+from unisample.backends import adapter, to_numpy
+from unisample.dialects.rng.torch_draws import Draws, Twister
 from unisample.dialects.seeds import Restore, savers
 from unisample.dialects.torch.kinship import Kin
-from unisample.order.torch_draws import Draws, Twister
+from unisample.dialects.torch_backend import TorchFramework, loaded_torch
 from unisample.trees import Array
 
 _FIRST_SEED = 67280421310721  # of a new torch.Generator
-
-
-def native(backend: Any = "torch") -> ModuleType | None:
-    """torch's adapter, if that is the backend and the program has loaded it."""
-    return adapter("torch") if backend == "torch" and sys.modules.get("torch") else None
 
 
 def torch_seed(seed: Any) -> int:
@@ -40,7 +34,7 @@ class Generator(metaclass=Kin):
     device = "cpu"
 
     def __new__(cls, device: Any = "cpu", *args: Any, **options: Any) -> Any:
-        torch = native(cls._backend)
+        torch = loaded_torch(cls._backend)
         if torch is not None and cls is Generator:  # so that unported calls can take it too
             return torch.new_generator(device)
         return super().__new__(cls)
@@ -154,7 +148,7 @@ def draws_of(generator: Any, backend: Any) -> Draws:
     if generator is None:
         generator = default_of(backend)
     if generator is _GLOBAL:
-        torch = native()
+        torch = loaded_torch()
         generator = _OWN if torch is None else torch.global_generator()
     if (own := getattr(generator, "_draws", None)) is not None:
         return own  # type: ignore[no-any-return]
@@ -163,12 +157,12 @@ def draws_of(generator: Any, backend: Any) -> Draws:
             f"generator must be a Generator or None, got {show(generator)}; for a seed, pass "
             "Generator().manual_seed(seed)"
         )
-    return adapter_for(type(generator)).GeneratorDraws(generator)  # type: ignore[union-attr, no-any-return]
+    return cast(TorchFramework, adapter("torch")).draws_of(generator)
 
 
 def never_seeded(generator: Any) -> bool:
     """Whether this is a default generator that still runs on the entropy it started with."""
-    torch = native()
+    torch = loaded_torch()
     if torch is not None and (generator is _GLOBAL or generator is torch.global_generator()):
         ours = _OWN._seeded and _OWN.initial_seed() == generator.initial_seed()
         return not (ours or torch.was_seeded())

@@ -8,9 +8,10 @@ from unisample.dialects.torch import worker
 from unisample.dialects.torch.collation import Tensors
 from unisample.dialects.torch.dispatch import Dispatch, Terms, ahead
 from unisample.dialects.torch.gathering import columns_behind, gather
-from unisample.dialects.torch.generators import draws_of, native
+from unisample.dialects.torch.generators import draws_of
 from unisample.dialects.torch.kinship import defined_by
 from unisample.dialects.torch.samplers import started
+from unisample.dialects.torch_backend import loaded_torch
 
 
 class Pass:
@@ -85,7 +86,7 @@ class Pass:
                 loader.persistent_workers,
             ),
             (job._replace(collate=there), loader.worker_init_fn),
-            native("torch" if job.streamed else loader._tensors.name) is not None,
+            loaded_torch("torch" if job.streamed else loader._tensors.name) is not None,
             self._base_seed,
             repeat(None) if job.streamed else indices,
         )

@@ -8,11 +8,12 @@ import numpy as np
 
 from unisample import backends
 from unisample.arguments import Ints, flag, integer, ranks
-from unisample.dialects.torch.generators import draws_of, native, torch_seed
+from unisample.dialects.rng.torch_draws import weighted
+from unisample.dialects.torch.generators import draws_of, torch_seed
 from unisample.dialects.torch.kinship import Kin
 from unisample.dialects.torch.weights import drawable
+from unisample.dialects.torch_backend import loaded_torch
 from unisample.order.keys import BLOCK
-from unisample.order.torch_draws import weighted
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -144,7 +145,7 @@ class WeightedRandomSampler(Blockwise[int]):
         self.num_samples = integer("num_samples", num_samples, 1)
         self.replacement, self.generator = flag("replacement", replacement), generator
         own = drawable(weights, self.num_samples, self.replacement).astype(np.float64, copy=False)
-        torch = native(self._backend)
+        torch = loaded_torch(self._backend)
         self.weights = own if torch is None else torch.converter(None).tensor(own)
 
     def _blocks(self) -> Iterable[Ints]:
@@ -240,10 +241,10 @@ def count_batches(rows: int, size: int, drop_last: bool) -> int:
 
 def _process_group(backend: str) -> tuple[int, int]:
     found = backends.find(backend)
-    if not hasattr(found, "process_group"):
+    if not isinstance(found, backends.DistributedBackend):
         raise ValueError(f"num_replicas and rank must be given: {backend} has no process group")
     try:
-        return found.process_group(None, None)  # type: ignore[no-any-return]
+        return found.process_group(None, None)
     except ValueError as error:
         text = str(error).replace("distributed=True", "a DistributedSampler with no rank")
         raise ValueError(text) from None

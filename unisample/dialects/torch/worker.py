@@ -13,8 +13,9 @@ from unisample.backends import adapter
 from unisample.dialects.seeds import seed_models
 from unisample.dialects.torch.collation import Tensors
 from unisample.dialects.torch.datasets import read_rows
-from unisample.dialects.torch.generators import default_of, native
+from unisample.dialects.torch.generators import default_of
 from unisample.dialects.torch.samplers import in_lists, started
+from unisample.dialects.torch_backend import loaded_torch
 from unisample.loading import sharing
 from unisample.loading.inheritance import Estate
 
@@ -77,7 +78,7 @@ def get_worker_info() -> Any:
     """
     if _state is not None:
         return _state.info
-    torch = native()
+    torch = loaded_torch()
     return None if torch is None else torch.worker_info()  # under torch's own loader
 
 
@@ -97,8 +98,8 @@ def adopt(cargo: Cargo) -> None:
     """Take up the dataset that came with a fork."""
     global _state
     _state = _State(*cargo)
-    if (torch := native()) is not None:
-        torch.use_one_thread()  # its pool of threads does not survive a fork
+    if (torch := loaded_torch()) is not None:
+        torch.after_fork()  # its pool of threads does not survive a fork
 
 
 def begin(number: int, count: int, base_seed: int) -> None:
@@ -111,8 +112,10 @@ def begin(number: int, count: int, base_seed: int) -> None:
     entropy = [number, base_seed & 0xFFFFFFFF, base_seed >> 32, 0]
     np.random.seed(np.random.SeedSequence(entropy).generate_state(4))
     _state.info = WorkerInfo(number, count, seed, _state.job.dataset)
-    if (torch := native()) is not None:  # unported libraries ask torch which worker they are in
-        torch.become_worker(**vars(_state.info))
+    if (
+        torch := loaded_torch()
+    ) is not None:  # unported libraries ask torch which worker they are in
+        torch.set_worker_info(**vars(_state.info))
     if _state.setup is not None:
         _state.setup(number)
     rewind()
@@ -134,8 +137,6 @@ def end() -> None:
     """Let go of the dataset, so that its memory is freed and its files are closed."""
     global _state
     _state = None
-    if (torch := native()) is not None:
-        torch.become_worker()
 
 
 def unchanged(row: Any) -> Any:

@@ -1,0 +1,34 @@
+"""Looking up a framework's private names, for the adapters' `private_api` modules."""
+
+import inspect
+import pkgutil
+import sys
+from typing import Any
+
+
+def lookup(name: str) -> Any:
+    """The object at "module:attribute.path"."""
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise changed(_package_of(name), name.replace(":", ".")) from error
+
+
+def require_uses(function: str, *words: str) -> None:
+    """Require that a function still has these arguments, variables, attributes or strings."""
+    code = inspect.unwrap(lookup(function)).__code__
+    for word in words:
+        if word not in (*code.co_varnames, *code.co_cellvars, *code.co_names, *code.co_consts):
+            raise changed(_package_of(function), f"{word} in {function.replace(':', '.')}")
+
+
+def changed(package: str, what: str) -> RuntimeError:
+    version = getattr(sys.modules.get(package), "__version__", "")
+    return RuntimeError(
+        f"unisample relies on {what}, which {package} {version} has changed or removed; upgrade "
+        f"unisample, or install a version of {package} that its README names"
+    )
+
+
+def _package_of(name: str) -> str:
+    return name.partition(":")[0].partition(".")[0]

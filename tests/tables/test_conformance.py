@@ -1,0 +1,103 @@
+"""Every test here is generated from compat_tables/: each claim holds, and a wrong one is caught."""
+
+import copy
+import importlib.metadata
+import json
+from pathlib import Path
+
+import pytest
+from msgspec import UNSET
+
+from unisample import tables
+from unisample.tables.conformance import Runner, checks
+from unisample.tables.schema import PYTHON_COLUMNS
+
+TABLES = tables.load_all()
+CHECKS = [check for table in TABLES.values() for check in checks(table)]
+
+
+@pytest.fixture(scope="module")
+def runner():
+    with Runner() as shared:
+        yield shared
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.id)
+def test_claim(runner, check):
+    status, detail = runner.run(check)
+    if "DJL" in check.needs:
+        pytest.skip(detail)
+    assert status == "ok", detail
+
+
+@pytest.mark.parametrize("concept", TABLES)
+def test_the_verified_versions_are_the_installed_ones(concept):
+    for column, api in TABLES[concept].api.items():
+        if column in PYTHON_COLUMNS:
+            installed = importlib.metadata.version(api.name.partition(".")[0])
+            assert installed.partition("+")[0] == api.verified
+
+
+def test_libtorch_rows_hold_recorded_values():
+    recorded = []
+    for file in (Path(__file__).parents[1] / "data").glob("libtorch_*.json"):
+        for case in json.loads(file.read_text())["cases"]:
+            recorded += [step[2] for step in case.get("steps", [])]
+            recorded += [case.get("counts"), case.get("sorted_union")]
+            recorded.append([index for batch in case.get("batches", []) for index in batch])
+    outcomes = [case.columns.get("libtorch") for t in TABLES.values() for case in t.cases]
+    assert any(outcomes)
+    assert [o.call for o in outcomes if o and o.result not in recorded] == []
+
+
+def changed(value):
+    if isinstance(value, list):
+        return [*value[:-1], changed(value[-1])] if value else [0]
+    if isinstance(value, dict):
+        return {key: changed(item) for key, item in value.items()}
+    return not value if isinstance(value, bool) else value + type(value)(1)
+
+
+def spoil(outcome):
+    if outcome.result is not UNSET:
+        outcome.result = changed(outcome.result)
+    elif outcome.distribution:
+        outcome.distribution.std *= 1.1
+    else:
+        outcome.error, outcome.crash = "OSError", False
+
+
+def mutants(table):
+    """Copies with one thing wrong, each with the id of the check that must see it."""
+    for column in (column for column in table.api if column in PYTHON_COLUMNS):
+        signature = f"{table.concept}-signature-{column}"
+        mutant = copy.deepcopy(table)
+        mutant.api[column].name += "x"
+        yield pytest.param(mutant, signature, id=f"{signature}-api")
+        named = [id for id, spelling in table.spellings(column).items() if spelling.name]
+        for field, value in (("name", "other"), ("default", "-17"), ("position", 99)) * bool(named):
+            mutant = copy.deepcopy(table)
+            spelling = mutant.spellings(column)[named[-1]]
+            spelling.relation = "converted"  # so that the schema accepts any name
+            setattr(spelling, field, value)
+            yield pytest.param(mutant, signature, id=f"{signature}-{field}")
+        if named:
+            mutant = copy.deepcopy(table)
+            mutant.parameters = [row for row in mutant.parameters if row.id != named[0]]
+            yield pytest.param(mutant, signature, id=f"{signature}-missing")
+    for number, case in enumerate(table.cases):
+        for column, outcome in case.columns.items():
+            slow = case.isolated or outcome.crash
+            if column != "djl" and not outcome.defect and (number == 0 or not slow):
+                mutant = copy.deepcopy(table)
+                spoil(mutant.cases[number].columns[column])
+                name = f"{table.concept}-{case.id}-{column}"
+                yield pytest.param(mutant, name, id=f"{name}-outcome")
+
+
+@pytest.mark.parametrize(("mutant", "name"), [m for t in TABLES.values() for m in mutants(t)])
+def test_mutant_is_caught(runner, mutant, name):
+    check = next(check for check in checks(mutant) if check.id in (name, f"{name}-numpy"))
+    status, detail = runner.run(check)
+    assert status == "drift"
+    assert detail not in ("it crashes", "it hangs")

@@ -1,0 +1,66 @@
+# The public names. `__init__.py` imports each from its module when it is first used.
+
+from . import backends, init, tables
+from .backends import Backend, Converter
+from .comparing import compare
+from .datasets.arrays import ArrayDataset
+from .datasets.base import RandomAccessDataset, wrap
+from .datasets.chunks.dataset import ChunkDataset
+from .datasets.collate.batchifiers import Pad
+from .datasets.collate.packing import Pack
+from .datasets.formats.arrow import ArrowReader, ParquetReader
+from .datasets.formats.npy import NumpyReader
+from .loading.loader import BatchInfo, Loader
+from .samplers.balanced import ClassBalancedSampler, PKSampler
+from .samplers.base import BatchSampler, Sampler
+from .samplers.basic import (
+    RandomSampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    SubsetSampler,
+)
+from .samplers.bucketed import BucketSampler, TokenBudgetSampler
+from .samplers.distributed import DistributedRandomSampler, DistributedSequentialSampler
+from .samplers.mixture import MixtureSampler
+from .samplers.packing import PackingSampler
+from .samplers.weighted import WeightedRandomSampler
+from .tables import lookup, translate
+
+__version__: str
+
+__all__ = [
+    "ArrayDataset",
+    "ArrowReader",
+    "Backend",
+    "BatchInfo",
+    "BatchSampler",
+    "BucketSampler",
+    "ChunkDataset",
+    "ClassBalancedSampler",
+    "Converter",
+    "DistributedRandomSampler",
+    "DistributedSequentialSampler",
+    "Loader",
+    "MixtureSampler",
+    "NumpyReader",
+    "PKSampler",
+    "Pack",
+    "PackingSampler",
+    "Pad",
+    "ParquetReader",
+    "RandomAccessDataset",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "SubsetRandomSampler",
+    "SubsetSampler",
+    "TokenBudgetSampler",
+    "WeightedRandomSampler",
+    "backends",
+    "compare",
+    "init",
+    "lookup",
+    "tables",
+    "translate",
+    "wrap",
+]

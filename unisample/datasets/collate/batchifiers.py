@@ -1,0 +1,248 @@
+"""Rules for joining a column's rows: stack, pad, list, or the user's own function."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from unisample.arguments import MAX_DEPTH, flag, integer, show
+from unisample.datasets.collate.collator import as_array, collate, fields_of, is_sequence
+from unisample.datasets.collate.records import Rows, copy_columns, to_rows
+from unisample.datasets.collate.stacking import NUMBERS, join
+from unisample.trees import (
+    Array,
+    ColumnError,
+    ColumnOverflowError,
+    Tree,
+    children,
+    keys,
+    map_columns,
+    name_of,
+    rebuild,
+    too_deep,
+)
+
+Rule: TypeAlias = (
+    "str | Pad | Callable[[list[Any]], Any] | Mapping[Any, Rule] | Sequence[Rule] | None"
+)
+
+
+class WithLengths(NamedTuple):
+    """A padded column, and each row's length before padding."""
+
+    values: Any
+    lengths: Any
+
+
+class WithMask(NamedTuple):
+    """A padded column, and a (rows, length) mask that is True where the values are real."""
+
+    values: Any
+    mask: Any
+
+
+class SequenceRule(ABC):
+    """A rule for rows of varying length. Given for a whole row, it applies to each such column."""
+
+    value: Any
+    truncate: bool
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.value, NUMBERS):
+            raise TypeError(f"value must be a number, got {show(self.value)}")
+        flag("truncate", self.truncate)
+
+    @abstractmethod
+    def __call__(self, rows: Sequence[Any]) -> Any: ...
+
+    def _joined(self, rows: Sequence[Any], axis: int, most: int | None) -> tuple[Array, Array, int]:
+        """All rows end to end along `axis`, moved first; their lengths; that axis.
+
+        Rows are cut to `most`.
+        """
+        if axis == 0 and set(map(type, rows)) == {list}:
+            rows = rows if most is None else [row[:most] for row in rows]
+            items = [item for row in rows for item in row]
+            flat = as_array(items) if items else np.empty(0, np.asarray(self.value).dtype)
+            return flat, np.fromiter(map(len, rows), np.int64, len(rows)), 0
+        arrays = [row if type(row) is np.ndarray else as_array(row) for row in rows]
+        ndim = min(array.ndim for array in arrays)
+        if not -ndim <= axis < ndim:
+            raise ColumnError(
+                f"{self._name}'s axis={axis} does not exist in rows of {ndim} dimensions"
+            )
+        moved = [np.moveaxis(array, axis, 0) for array in arrays] if axis else arrays
+        # An empty row has no say in the type or the shape: numpy.array([]) is float64, and flat.
+        filled = [array for array in moved if len(array)] or [max(moved, key=_extent)]
+        if len({array.shape[1:] for array in filled}) > 1:
+            other = next(array for array in filled if array.shape[1:] != filled[0].shape[1:])
+            first, second = (np.moveaxis(array, 0, axis).shape for array in (filled[0], other))
+            raise ColumnError(
+                f"rows have shapes {first} and {second}, which differ on another axis than "
+                f"{self._name}'s axis={axis}; use batchify='list' or a function"
+            )
+        lengths = np.fromiter(map(len, moved), np.int64, len(moved))
+        if most is not None:
+            filled, lengths = [array[:most] for array in filled], np.minimum(lengths, most)
+        return join(filled), lengths, axis % filled[0].ndim
+
+    def _fill(self, dtype: np.dtype[Any]) -> Any:
+        if dtype.kind not in "biufcV":
+            raise ColumnError(f"{self._name} needs numbers, got {dtype}; use batchify='list'")
+        with np.errstate(all="ignore"):
+            fill = np.asarray(self.value).astype(dtype)
+            lost = np.isfinite(fill) != np.isfinite(self.value)
+        if lost or (dtype.kind in "biu" and fill.item() != self.value):
+            raise ColumnOverflowError(
+                f"{self._name}'s value {self.value!r} does not fit {dtype}; "
+                "change it or cast the column"
+            )
+        return fill
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+
+@dataclass(frozen=True)
+class Pad(SequenceRule):
+    """Pad rows at the end of `axis` (an axis of one row) to a common length, then stack them.
+
+    The length is the batch's longest, rounded up to a `multiple`, or else the fixed `length`.
+    Given several, such as a sampler's `boundaries`, it takes the shortest that fits. A row that
+    fits none is an error, unless `truncate` cuts it. With `lengths` or `mask`, the column becomes
+    a pair.
+
+    >>> Pad(-1, lengths=True)([[1, 2, 3], [4]])
+    WithLengths(values=array([[ 1,  2,  3],
+           [ 4, -1, -1]]), lengths=array([3, 1]))
+    """
+
+    value: Any = 0
+    axis: int = 0
+    length: int | Sequence[int] | None = None
+    multiple: int = 1
+    lengths: bool = False
+    mask: bool = False
+    truncate: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        integer("axis", self.axis, -64, 63)
+        integer("multiple", self.multiple, 1)
+        if self.truncate and self.length is None:
+            raise ValueError("truncate=True needs a length to cut to, got length=None")
+        if any(width % self.multiple for width in self._widths):
+            raise ValueError(
+                f"length must be a multiple of multiple={self.multiple}, got {self.length}; "
+                "give only one of them"
+            )
+        if flag("lengths", self.lengths) & flag("mask", self.mask):
+            raise ValueError("give lengths=True or mask=True, not both; lengths are mask.sum(1)")
+
+    def __call__(self, rows: Sequence[Any]) -> Any:
+        most = self._widths[-1] if self.truncate else None
+        flat, lengths, axis = self._joined(rows, self.axis, most)
+        longest = int(lengths.max())
+        widths = self._widths or [-(-longest // self.multiple) * self.multiple]
+        if longest > widths[-1]:
+            raise ColumnError(
+                f"a row has length {longest} on axis {self.axis}, above length={widths[-1]}; "
+                "raise length, or pass truncate=True"
+            )
+        width = widths[bisect_left(widths, longest)]
+        mask = np.arange(width) < lengths[:, None]
+        padded = np.full((*mask.shape, *flat.shape[1:]), self._fill(flat.dtype), flat.dtype)
+        padded[mask] = flat
+        if axis:
+            padded = np.ascontiguousarray(np.moveaxis(padded, 1, axis + 1))
+        if self.mask:
+            return WithMask(padded, mask)
+        return WithLengths(padded, lengths) if self.lengths else padded
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        if self.length is None:
+            return []
+        several: Any = self.length if np.ndim(self.length) else [self.length]
+        if not len(several):
+            raise ValueError(f"length must hold at least one length, got {show(self.length)}")
+        return sorted(integer("length", width) for width in several)
+
+
+def _extent(array: Array) -> tuple[int, tuple[int, ...]]:
+    return array.ndim, array.shape
+
+
+def check_rule(rule: Rule, depth: int = 0) -> None:
+    """Refuse what is no rule."""
+    if isinstance(rule, Mapping | tuple | list) and depth < MAX_DEPTH:
+        for part in children(rule):
+            check_rule(part, depth + 1)
+    elif not (rule is None or callable(rule) or (isinstance(rule, str) and rule in _NAMED)):
+        raise ValueError(
+            "batchify must be 'stack', 'pad', 'list', a Pad, a Pack, a function, or a dict or "
+            f"tuple of those by column, got {show(rule)}"
+        )
+
+
+def batchify(records: Tree, rule: Rule = None, *, whole_rows: bool = True) -> Tree:
+    """Finish records into a batch. Columns with no rule are stacked."""
+    rule = _NAMED[rule] if isinstance(rule, str) else rule
+    if rule is None:
+        if whole_rows and isinstance(records, Rows) and type(records[0]) is list:
+            records = fields_of(records) or records
+        return map_columns(_stacked, records)
+    if rule is _listed:
+        fields = fields_of(records) if whole_rows else None
+        return _listed(records) if fields is None else _each(fields, [rule] * len(fields))
+    if isinstance(rule, SequenceRule):
+        fields = fields_of(records, whole_rows=False)
+        if fields is None:
+            return rule(records)
+        try:
+            return _each(fields, [rule if _has_axes(one) else None for one in children(fields)])
+        except RecursionError:
+            raise too_deep() from None
+    if callable(rule):
+        return copy_columns(rule(to_rows(records)))
+    fields = fields_of(records)
+    pairs = rule.items() if isinstance(rule, Mapping) else enumerate(rule)
+    given = {name_of(fields, column, "batchify"): part for column, part in pairs}
+    return _each(fields, [given.get(name) for name in keys(fields)]) if given else batchify(records)
+
+
+def _each(fields: Tree, rules: list[Rule]) -> Tree:
+    done = []
+    for name, field, rule in zip(keys(fields), children(fields), rules, strict=True):
+        try:
+            done.append(batchify(field, rule, whole_rows=False))
+        except ColumnError as error:
+            error.under(name)
+            raise
+    return rebuild(fields, done)
+
+
+def _has_axes(records: Tree) -> bool:
+    """Whether a Pad given for several columns applies: it passes over scalars and text."""
+    return fields_of(records, whole_rows=False) is not None or is_sequence(records)
+
+
+def _stacked(column: Any) -> Any:
+    return collate(column) if isinstance(column, Rows) else column
+
+
+def _listed(records: Tree) -> Any:
+    rows = (
+        to_rows(records)
+        if type(records) is not np.ndarray or records.ndim > 1
+        else records.tolist()
+    )
+    return copy_columns(list(rows), copy=False)
+
+
+_NAMED: dict[str, Any] = {"stack": None, "pad": Pad(), "list": _listed}

@@ -1,0 +1,232 @@
+"""Turning rows into columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import show
+from unisample.backends import adapter_for, per_type, to_numpy
+from unisample.datasets.collate.records import IMMUTABLE, Rows, copy_row, unmasked
+from unisample.datasets.collate.stacking import (
+    NUMBERS,
+    mixed,
+    stack_arrays,
+    stack_integers,
+    stack_numbers,
+)
+from unisample.trees import (
+    Array,
+    ColumnError,
+    Tree,
+    is_branch,
+    keys,
+    map_columns,
+    rebuild,
+    too_deep,
+)
+
+_WIDE = 8  # with so many keys, visiting each row once is faster than once per key
+
+
+def collate(rows: Sequence[Any]) -> Tree:
+    """Stack rows field by field. Numbers become arrays; text and other objects, lists.
+
+    >>> collate([{"x": 1, "name": "a"}, {"x": 2.5, "name": "b"}])
+    {'x': array([1. , 2.5]), 'name': ['a', 'b']}
+    """
+    types = set(map(type, rows))
+    if len(types) == 1 and (direct := _direct(type(rows[0]))) is not None:
+        return direct(rows)
+    fields = _transpose(rows, types)
+    return _column(rows, types) if fields is None else map_columns(collate, fields)
+
+
+@per_type
+def _direct(kind: type) -> Callable[[Sequence[Any]], Tree] | None:
+    """How to collate rows that are all of this class, where the class alone decides it."""
+    if kind is int:
+        return stack_integers
+    if kind in (np.ndarray, np.datetime64, np.timedelta64):
+        return _arrays
+    family = _family(kind)
+    if family == "number" and issubclass(kind, float | bool | np.generic):
+        dtype = np.dtype(kind if issubclass(kind, bool | np.generic) else float)
+        return lambda rows: np.fromiter(rows, dtype, len(rows))
+    if family == "mapping":
+        return lambda rows: map_columns(collate, _by_key(rows, {kind}))
+    if family == "tuple":
+        return lambda rows: map_columns(collate, _by_position(rows, {kind}))
+    if family == "tensor" and (stack := getattr(adapter_for(kind), "stack", None)):
+        return lambda rows: _column(rows, {kind}) if (array := stack(rows)) is None else array
+    return list if family == "constant" else None
+
+
+def _arrays(rows: Sequence[Array]) -> Tree:
+    stacked = stack_arrays(rows)
+    return collate(stacked.tolist()) if stacked.dtype.kind == "O" else stacked
+
+
+def fields_of(records: Tree, *, whole_rows: bool = True) -> Tree | None:
+    """Records as a dict or tuple of columns; None if they are single values.
+
+    A list of like arrays is a record where it is the whole row, and else a sequence.
+    """
+    if not isinstance(records, Rows):
+        return records if is_branch(records) else None
+    types = set(map(type, records))
+    if whole_rows and types == {list} and _is_array(next(filter(None, records), [0])[0]):
+        return _by_position(records, types) if len(set(map(len, records))) == 1 else None
+    return _transpose(records, types)
+
+
+def _is_array(value: Any) -> bool:
+    return _family(type(value)) in ("array", "tensor")
+
+
+def _transpose(rows: Sequence[Any], types: set[type]) -> Tree | None:
+    families = set(map(_family, types))
+    if families == {"mapping"}:
+        return _by_key(rows, types)
+    if families == {"array"} and any(map(_is_pandas, types)):
+        return _by_label(rows)
+    if families <= {"tuple", "list"} and rows and ("tuple" in families or _has_fields(rows)):
+        return _by_position(rows, types)
+    return None
+
+
+def _by_key(rows: Sequence[Any], types: set[type]) -> Tree:
+    names = rows[0].keys()
+    # A defaultdict would make up a missing key, so only plain dicts may rely on KeyError.
+    if types == {dict} and len(set(map(len, rows))) == 1:
+        try:
+            if len(names) >= _WIDE:
+                fields = zip(*map(itemgetter(*names), rows), strict=True)
+                return dict(zip(names, map(Rows, fields), strict=True))
+            return {name: Rows(map(itemgetter(name), rows)) for name in names}
+        except KeyError:
+            pass
+    for row in rows:
+        if odd := [name for name in [*names, *row] if name not in names or name not in row]:
+            error = ColumnError(
+                f"some rows lack this key: one has {show(list(names))}, another "
+                f"{show(list(row))}; give every row the same keys"
+            )
+            error.under(odd[0])
+            raise error
+    return {name: Rows(map(itemgetter(name), rows)) for name in names}
+
+
+@per_type
+def _is_pandas(kind: type) -> bool:
+    return hasattr(kind, "iloc")
+
+
+def _by_label(rows: Sequence[Any]) -> Tree | None:
+    """A Series with names, as `frame.iloc[i]` is, is a record. Any other is a sequence."""
+    labels = [row.axes[-1] for row in rows if _is_pandas(type(row))]
+    if not any(len(names) and names.inferred_type == "string" for names in labels):
+        return None
+    alike = len(labels) == len(rows) and len({row.ndim for row in rows}) == 1
+    if alike and rows[0].ndim == 1 and all(names.is_unique for names in labels):
+        return _by_key([dict(zip(r.index, r.to_numpy(), strict=True)) for r in rows], {dict})
+    if alike and rows[0].ndim == 2 and all(map(labels[0].equals, labels)):
+        return None  # tables with the same columns stack as matrices
+    raise ColumnError(
+        f"rows must have the same labels, each once, got {show(list(map(list, labels)))}; "
+        "to go by position, return row.to_numpy()"
+    )
+
+
+def _by_position(rows: Sequence[Any], types: set[type]) -> Tree:
+    try:
+        fields = list(map(Rows, zip(*rows, strict=True)))
+    except ValueError:
+        raise ColumnError(
+            f"rows have {min(map(len, rows))} and {max(map(len, rows))} fields; give every row the "
+            "same fields, and hold a sequence of varying length in a list or an array"
+        ) from None
+    if len(types) > 1:
+        for row in rows:
+            if keys(row) != keys(rows[0]):
+                raise mixed(rows[0], row)
+    return rebuild(rows[0], fields)
+
+
+def _has_fields(rows: Sequence[list[Any]]) -> bool:
+    """Whether lists are records such as `[image, label]`, and not sequences of numbers or words."""
+    row = next(filter(None, rows), [])
+    if len(set(map(_family, set(map(type, row))))) > 1:
+        return True
+    unlike = bool(row) and _is_array(row[0]) and len(set(map(np.shape, row))) > 1
+    return unlike and len(set(map(len, rows))) == 1
+
+
+def _column(values: Sequence[Any], types: set[type]) -> Any:
+    families = set(map(_family, types))
+    if families == {"number"}:
+        if _all_numpy(types):
+            return stack_arrays(values)
+        whole = all(issubclass(kind, int | np.integer | np.bool_) for kind in types)
+        return stack_integers(list(map(int, values))) if whole else stack_numbers(values)
+    if families == {"list"}:
+        return stack_numbers(values) if _is_numeric(values) else copy_row(list(values))
+    if families <= {"number", "array", "tensor", "list"}:
+        return collate([as_array(value) for value in values]) if values else np.empty(0)
+    if families & {"number", "array", "tensor"} or {"mapping", "tuple"} & families:
+        first = _family(type(values[0]))
+        raise mixed(values[0], next(value for value in values if _family(type(value)) != first))
+    if "list" in families and _is_numeric([value for value in values if isinstance(value, list)]):
+        raise mixed(values[0], next(v for v in values if type(v) is not type(values[0])))
+    return list(values) if families == {"constant"} else [copy_row(value) for value in values]
+
+
+def is_sequence(values: Sequence[Any]) -> bool:
+    """Whether a column's rows are sequences of numbers."""
+    first = values[0]
+    if isinstance(first, list):
+        return _is_numeric(values)
+    if not _is_array(first):
+        return False
+    array = as_array(first)
+    return array.ndim > 0 and array.dtype.kind in "biufcV"
+
+
+def as_array(value: Any) -> Array:
+    """One row's value as an array, which may share its memory."""
+    if isinstance(value, (list, *NUMBERS)):
+        _is_numeric([value])  # refuses a cycle, whose every branch NumPy would follow
+        return stack_numbers([value])[0, ...]
+    return unmasked(to_numpy(value))
+
+
+def _is_numeric(lists: Sequence[Any]) -> bool:
+    """Whether the first value in some nested lists is a number or an array, or none exists."""
+    for value in lists:
+        if not isinstance(value, list):
+            return _family(type(value)) in ("number", "array", "tensor")
+        if value:
+            try:
+                return _is_numeric(value)
+            except RecursionError:
+                raise too_deep() from None
+    return True
+
+
+def _all_numpy(types: set[type]) -> bool:
+    return all(issubclass(kind, np.generic) for kind in types)
+
+
+@per_type
+def _family(kind: type) -> str:
+    if issubclass(kind, str | bytes):
+        return "constant"
+    if issubclass(kind, NUMBERS):
+        return "number"
+    for family, base in (("mapping", Mapping), ("tuple", tuple), ("list", list)):
+        if issubclass(kind, base):
+            return family
+    if hasattr(kind, "__array__") or hasattr(kind, "__array_interface__"):
+        return "array" if adapter_for(kind) is None else "tensor"
+    return "constant" if issubclass(kind, IMMUTABLE) else "object"

@@ -1,0 +1,161 @@
+"""What all file readers share: the survey, the schema check, and noticing a changed file."""
+
+import hashlib
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from unisample.arguments import integer, show
+from unisample.datasets.formats.paths import File, Paths, find
+from unisample.trees import Tree
+
+_END, _SAMPLE, _SAMPLES = 1 << 16, 1 << 12, 8
+_PIECE = 1 << 23
+_READ_WHOLE = 1 << 30  # up to this many bytes in all, a checkpoint's hashes cover every one
+
+
+class Survey(NamedTuple):
+    """What one file holds."""
+
+    types: dict[str, str | None]
+    """Each column's type, in a form that is equal where values go together; None fits any."""
+    sizes: list[int]
+    """The rows in each chunk."""
+    places: Any = None
+    """Whatever `_read` needs to find a chunk."""
+
+
+class FileReader(ABC):
+    """A chunk reader over files. It checks all of them at construction, and reads no rows."""
+
+    _suffixes: ClassVar[tuple[str, ...]]
+
+    def __init__(
+        self,
+        paths: Paths,
+        columns: Sequence[str] | None = None,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        if columns is not None and (isinstance(columns, str) or not len(columns)):
+            raise TypeError(f"columns must be a list of one or more names, got {show(columns)}")
+        self._asked = [] if columns is None else list(columns)
+        self._files = find(paths, self._suffixes, storage_options or {})
+        with ThreadPoolExecutor(8, "unisample") as pool:  # remote files are slow to open
+            self._stamps, self._prints, surveys = map(
+                list, zip(*pool.map(self._open, self._files), strict=True)
+            )
+        self._marks: list[str] | None = None
+        self.columns = self._agree(surveys)
+        self._places = [survey.places for survey in surveys]
+        self._sizes = np.array([size for survey in surveys for size in survey.sizes], np.int64)
+        self._firsts = np.cumsum([0, *(len(survey.sizes) for survey in surveys)])
+
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for file in self._files]
+
+    def chunk_count(self) -> int:
+        return len(self._sizes)
+
+    def chunk_sizes(self) -> list[int]:
+        return list(self._sizes.tolist())
+
+    def read_chunk(self, index: int) -> Tree:
+        number, part = self._locate(index)
+        file = self._files[number]
+        with _naming(file):
+            if (stamp := file.system.ukey(file.path)) != self._stamps[number]:
+                marks = self._prints if self._marks is None else self._marks
+                if _fingerprint(file, whole=marks is not self._prints) != marks[number]:
+                    raise ValueError("it has changed since the reader was made; restore it")
+                self._stamps[number] = stamp
+            return self._read(file, part, self._places[number])
+
+    def describe(self, index: int) -> str:
+        return self._files[self._locate(index)[0]].path
+
+    def fingerprints(self) -> dict[str, str]:
+        """By name within the files' common folder, so that a checkpoint survives a move."""
+        root = len(posixpath.commonprefix(self.paths).rpartition("/")[0])
+        if self._marks is None:  # only now, so that a run with no checkpoint reads nothing twice
+            small = sum(file.system.size(file.path) for file in self._files) <= _READ_WHOLE
+            with ThreadPoolExecutor(8, "unisample") as pool:
+                whole = partial(_fingerprint, whole=True)
+                self._marks = list(pool.map(whole, self._files)) if small else self._prints
+        names = (path[root:].lstrip("/") for path in self.paths)
+        return dict(zip(names, self._marks, strict=True))
+
+    @abstractmethod
+    def _survey(self, file: File) -> Survey: ...
+
+    @abstractmethod
+    def _read(self, file: File, part: int, places: Any) -> Tree: ...
+
+    def _locate(self, index: int) -> tuple[int, int]:
+        index = integer("index", index, maximum=self.chunk_count() - 1)
+        number = int(self._firsts.searchsorted(index, "right")) - 1
+        return number, index - int(self._firsts[number])
+
+    def _open(self, file: File) -> tuple[Any, str, Survey]:
+        with _naming(file):
+            stamp, mark, survey = (
+                file.system.ukey(file.path),
+                _fingerprint(file),
+                self._survey(file),
+            )
+        # An empty file's types are guesses, and it has no chunk worth reading.
+        return stamp, mark, survey if any(survey.sizes) else Survey({}, [])
+
+    def _agree(self, surveys: list[Survey]) -> list[str]:
+        """The columns to read, once every file has them with one type."""
+        filled = [(f.path, s.types) for f, s in zip(self._files, surveys, strict=True) if s.sizes]
+        names = self._asked or list(filled[0][1] if filled else [])
+        seen: dict[str, tuple[str, str]] = {}
+        for path, types in filled:
+            if not self._asked and types.keys() != set(names):
+                raise ValueError(
+                    f"{path} has the columns {list(types)}, but {filled[0][0]} has {names}; "
+                    "choose the shared ones with columns="
+                )
+            for name in names:
+                if name not in types:
+                    raise ValueError(f"{path} has no column {name!r}; it has {list(types)}")
+                if (kind := types[name]) and seen.setdefault(name, (kind, path))[0] != kind:
+                    what = f"column {name!r}" if name else "the array"
+                    raise ValueError(
+                        f"{what} is {kind} in {path}, but {seen[name][0]} in {seen[name][1]}; "
+                        "write all files with one schema"
+                    )
+        return names
+
+
+def _fingerprint(file: File, whole: bool = False) -> str:
+    """A hash of the size, and of the `whole` file or else both ends and samples between."""
+    size = file.system.size(file.path)
+    if not size:
+        raise ValueError("it has no bytes, so it was not written to the end; remove it")
+    spans = [(start, min(start + _PIECE, size)) for start in range(0, size, _PIECE)]
+    if size > 16 * _END and not whole:
+        starts = (size * part // _SAMPLES for part in range(1, _SAMPLES))
+        spans = [(0, _END), *((start, start + _SAMPLE) for start in starts), (size - _END, size)]
+    total = hashlib.sha256(str(size).encode())
+    for start, stop in spans:
+        total.update(file.system.cat_file(file.path, start=start, end=stop))
+    return total.hexdigest()[:16]
+
+
+@contextmanager
+def _naming(file: File) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, PermissionError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise ValueError(f"cannot read {file.path}: {error}") from error

@@ -1,0 +1,97 @@
+"""Reading from several datasets laid end to end."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from unisample.arguments import Ints
+from unisample.datasets.collate.records import Rows, join_records
+from unisample.datasets.selection import Selection
+from unisample.datasets.sources.base import RngContext, Source, depth_over
+from unisample.datasets.sources.gather import gather_many
+from unisample.trees import Tree, map_columns
+
+_STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
+
+
+class Concat(Source):
+    """Each part gets one read per batch, so batched reads stay batched."""
+
+    size: int
+
+    def __init__(self, parts: Sequence[tuple[Source, Selection]]) -> None:
+        # `whole = whole + part` in a loop stays one level deep.
+        self._parts: list[tuple[Source, Selection]] = []
+        for source, rows in parts:
+            entire = type(source) is Concat and rows == Selection(source.size)
+            self._parts += source._parts if entire else [(source, rows)]  # type: ignore[attr-defined]
+        parts = self._parts
+        self.depth = depth_over(source for source, _ in parts)
+        self._starts = np.cumsum([0, *(rows.size for _, rows in parts)])
+        self.size = int(self._starts[-1])
+        self.random = max(source.random for source, _ in parts)
+        layouts = {source.layout for source, _ in parts}
+        self.layout = layouts.pop() if len(layouts) == 1 else None
+
+    def set_epoch(self, epoch: int) -> None:
+        for source, _ in self._parts:
+            source.set_epoch(epoch)
+
+    def users_objects(self) -> list[Any]:
+        return [held for source, _ in self._parts for held in source.users_objects()]
+
+    def read(self, indices: Ints, context: RngContext | None) -> Tree:
+        pieces, places = self._pieces(indices, context)
+        return (
+            pieces[0]
+            if len(pieces) == 1
+            else map_columns(partial(_pick, places), join_records(pieces))
+        )
+
+    def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
+        # Sorting rows by part has a fixed cost, so do it for many small batches at once.
+        assert self.layout is not None
+        row_bytes = sum(dtype.itemsize * math.prod(shape) for _, dtype, shape in self.layout)
+        together = _STAGE_BYTES // max(row_bytes * len(batches[0]), 1)
+        if together < 2:
+            yield from super().read_many(batches)
+            return
+        for start in range(0, len(batches), together):
+            some = batches[start : start + together]
+            pieces, places = self._pieces(np.concatenate(some), None)
+            cuts = pairwise(accumulate(map(len, some), initial=0))
+            yield from gather_many(join_records(pieces), [places[low:high] for low, high in cuts])
+
+    def _pieces(self, indices: Ints, context: RngContext | None) -> tuple[list[Tree], Ints]:
+        """The records from each part, and each index's place among those laid end to end."""
+        if len(self._parts) <= 8:  # comparisons have no branch to mispredict
+            part = np.zeros(len(indices), np.uint8)
+            for start in self._starts[1:-1]:
+                part += indices >= start
+        else:
+            found = np.searchsorted(self._starts[1:], indices, "right")
+            part = found.astype(np.min_scalar_type(len(self._parts)))
+        order = part.argsort(kind="stable")
+        part, indices = part.take(order), indices.take(order)
+        pieces = []
+        for low, high in pairwise(
+            [0, *(np.flatnonzero(part[1:] != part[:-1]) + 1).tolist(), len(part)]
+        ):
+            source, rows = self._parts[part[low]]
+            own = context and context._replace(positions=context.positions[order[low:high]])
+            pieces.append(
+                source.read(rows.locate(indices[low:high] - self._starts[part[low]]), own)
+            )
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return pieces, places
+
+
+def _pick(places: Ints, column: Any) -> Any:
+    if isinstance(column, Rows):
+        return type(column)(map(column.__getitem__, places.tolist()))
+    return column.take(places, 0)

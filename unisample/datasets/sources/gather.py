@@ -1,0 +1,94 @@
+"""Reading batches from in-memory or memory-mapped columns, a column at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from unisample.arguments import Ints
+from unisample.datasets.collate.records import Rows, native
+from unisample.datasets.columns import read_columns
+from unisample.datasets.sources.base import RngContext, Source
+from unisample.parallel import LARGE, in_parallel
+from unisample.trees import Array, Tree, children, columns, map_columns
+
+
+class Columns(Source):
+    """A tree of equally long columns."""
+
+    def __init__(self, data: Tree) -> None:
+        self.arrays = read_columns(data)
+        found = list(columns(self.arrays))
+        if not found:
+            raise ValueError("a dataset needs at least one column, got none")
+        self.size = len(found[0][1])
+        for path, array in found:
+            if len(array) != self.size:
+                first, other = (".".join(map(str, name)) for name in (found[0][0], path))
+                raise ValueError(
+                    f"columns must have the same length, but {first!r} has {self.size} rows "
+                    f"and {other!r} has {len(array)}"
+                )
+        if not any(array.dtype == object for _, array in found):
+            self.layout = tuple((path, array.dtype, array.shape[1:]) for path, array in found)
+
+    @classmethod
+    def of_arrays(cls, arrays: Array | tuple[Array, ...]) -> Self:
+        """Numeric arrays that are known to be equally long: the checks outlast a tiny epoch."""
+        source = cls.__new__(cls)
+        if isinstance(arrays, tuple):
+            source.arrays, source.size = arrays, len(arrays[0])
+            source.layout = tuple([((n,), a.dtype, a.shape[1:]) for n, a in enumerate(arrays)])
+        else:
+            source.arrays, source.size = arrays, len(arrays)
+            source.layout = (((), arrays.dtype, arrays.shape[1:]),)
+        return source
+
+    def read(self, indices: Ints, context: RngContext | None) -> Tree:
+        return map_columns(partial(_gather, indices), self.arrays)
+
+    def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
+        return gather_many(self.arrays, batches)
+
+
+def gather_many(arrays: Tree, batches: Sequence[Ints]) -> Iterator[Tree]:
+    """Each batch's rows of a tree of arrays."""
+    return map(gatherer(arrays, len(batches[0])), batches)
+
+
+def gatherer(arrays: Tree, batch_size: int) -> Callable[[Ints], Tree]:
+    """A function from about `batch_size` indices to those rows of a tree of arrays."""
+    # Small batches in the common layouts skip the walk over the tree, which doubles their cost.
+    if type(arrays) in (tuple, dict) and all(
+        _takes(array) and array.strides[0] * batch_size < LARGE for array in children(arrays)
+    ):
+        if type(arrays) is tuple:
+            takes = [array.take for array in arrays]
+            return lambda indices: tuple([take(indices, 0) for take in takes])
+        named = [(name, array.take) for name, array in arrays.items()]
+        return lambda indices: {name: take(indices, 0) for name, take in named}
+    return lambda indices: map_columns(partial(_gather, indices), arrays)
+
+
+def _takes(array: Tree) -> bool:
+    """Whether `take` suits: on any other layout it first copies the whole array."""
+    if type(array) is not np.ndarray:
+        return False
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned and array.dtype.isnative and array.dtype.kind != "O"
+
+
+def _gather(indices: Ints, array: Array) -> Array | Rows:
+    if array.dtype.kind == "O":
+        return Rows(array[indices].tolist())
+    if not _takes(array):
+        return np.ascontiguousarray(array[indices], native(array.dtype))
+    if array.strides[0] * len(indices) < LARGE:
+        return array.take(indices, 0)
+    rows = np.empty((len(indices), *array.shape[1:]), array.dtype)
+    # The indices are in range, and any other mode than "clip" would go through a buffer.
+    in_parallel(
+        lambda part: array.take(indices[part], 0, rows[part], "clip"), len(rows), rows.nbytes
+    )
+    return rows

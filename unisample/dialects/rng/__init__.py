@@ -1,0 +1,1 @@
+"""torch's and MindSpore's random number generators, in NumPy."""

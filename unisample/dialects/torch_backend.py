@@ -1,0 +1,51 @@
+"""What the torch-shaped dialect asks of torch itself, where the program has loaded it."""
+
+import sys
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, cast
+
+from unisample.backends import Framework, adapter
+from unisample.dialects.rng.torch_draws import Draws
+
+
+class TorchFramework(Framework):
+    @abstractmethod
+    def class_named(self, name: str) -> type | None:
+        """torch's class that the dialect's class of this name stands for."""
+
+    @abstractmethod
+    def is_dense(self, value: Any) -> bool:
+        """Whether this is an ordinary strided tensor, on any device."""
+
+    @abstractmethod
+    def stack_as_is(self, tensors: Any) -> Any:
+        """`torch.stack`, which keeps the device and the gradients."""
+
+    @abstractmethod
+    def placer(self, device: Any, pin: bool) -> Callable[[Any], Any] | None:
+        """What pins a batch's leaf and moves it to `device`; None where neither is to be done."""
+
+    @abstractmethod
+    def new_generator(self, device: Any) -> Any: ...
+
+    @abstractmethod
+    def draws_of(self, generator: Any) -> Draws: ...
+
+    @abstractmethod
+    def was_seeded(self) -> bool:
+        """Whether the program chose the global seed."""
+
+    @abstractmethod
+    def worker_info(self) -> Any:
+        """What torch's `get_worker_info` returns."""
+
+    @abstractmethod
+    def set_worker_info(self, **info: Any) -> None: ...
+
+
+def loaded_torch(backend: Any = "torch") -> TorchFramework | None:
+    """torch, if that is the backend and the program has imported it."""
+    if backend == "torch" and sys.modules.get("torch"):
+        return cast(TorchFramework, adapter("torch"))
+    return None

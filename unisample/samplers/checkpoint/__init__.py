@@ -1,0 +1,1 @@
+"""Where a sampler stands, and the format in which that is saved."""
