@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 import numpy as np
 
 from unisample.arguments import Ints, show
-from unisample.global_generators import generators_kept
+from unisample.generators import generators_kept, standard_generators
 from unisample.trees import Array, ColumnTypeError, Tree, map_columns
 
 T = TypeVar("T")
@@ -212,6 +212,12 @@ def adapter(framework: str) -> Framework:
 def loaded_frameworks() -> list[Framework]:
     """The frameworks that the program has imported."""
     return [adapter(name) for name in FRAMEWORKS if sys.modules.get(name)]
+
+
+def global_generators() -> list[Any]:
+    """The global generators of `random`, of NumPy and of the frameworks that are loaded."""
+    theirs = [framework.global_generator() for framework in loaded_frameworks()]
+    return [*standard_generators(), *(one for one in theirs if one is not None)]
 
 
 def per_type(function: Callable[[type], T]) -> Callable[[type], T]:

@@ -17,7 +17,7 @@ from mindspore.dataset.transforms.py_transforms_util import FuncWrapper, Impleme
 from unisample.arguments import show
 from unisample.backends import Converter, no_group, unsupported
 from unisample.dialects.mindspore_backend import MindSporeFramework
-from unisample.global_generators import generators_kept
+from unisample.generators import generators_kept
 from unisample.trees import Array
 
 

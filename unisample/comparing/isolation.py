@@ -12,7 +12,7 @@ import numpy as np
 
 from unisample.comparing.values import SCALARS
 from unisample.dialects.seeds import saved_seeds
-from unisample.global_generators import generators_kept
+from unisample.generators import generators_kept
 from unisample.samplers.epochs import SamplerBase
 
 _MOST_PARTS, _LONGEST = 5000, 64  # a longer container holds data, and not a loader's machinery

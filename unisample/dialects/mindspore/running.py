@@ -17,7 +17,7 @@ from unisample.datasets.sources.base import RngContext
 from unisample.dialects.mindspore.rows import Block
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.settings import tuning
-from unisample.global_generators import generators_kept
+from unisample.generators import generators_kept
 from unisample.loading.workers import Workers
 from unisample.order.keys import derive_key
 

@@ -1,0 +1,108 @@
+"""Finding, saving and seeding other people's random generators.
+
+Those are `random`'s and NumPy's, and any with torch's `manual_seed`, `get_state` and `set_state`.
+"""
+
+import random
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from unisample.reachable import of_types, reachable
+
+_TORCH_METHODS = ("manual_seed", "get_state", "set_state")
+
+
+def standard_generators() -> list[Any]:
+    """The generators behind the functions of `random` and of `numpy.random`."""
+    return [random.random.__self__, np.random.random.__self__]  # type: ignore[attr-defined]
+
+
+def find_generators(root: Any) -> list[Any]:
+    """Each generator that `root` can get at, once.
+
+    >>> len(find_generators({"transforms": [lambda row, rng=np.random.default_rng(): row]}))
+    1
+    """
+    return generators_among(reachable(root))
+
+
+def generators_among(levels: Iterable[list[Any]]) -> list[Any]:
+    """The generators among some objects, and among the globals beside their code."""
+    found: list[Any] = []
+    modules: dict[Any, None] = {}
+    for level in levels:
+        kinds = set(map(type, level))
+        found += of_types(level, set(filter(_is_generator, kinds)))
+        code = of_types(level, {kind for kind in kinds if issubclass(kind, type | FunctionType)})
+        modules.update(dict.fromkeys(str(value.__module__) for value in code))
+    for name in filter(sys.modules.get, modules):  # a library may keep one for all its transforms
+        held = list(vars(sys.modules[name]).values())
+        found += of_types(held, set(filter(_is_generator, set(map(type, held)))))
+    sources = [one.bit_generator if isinstance(one, np.random.Generator) else one for one in found]
+    return list({id(source): source for source in sources}.values())
+
+
+def _is_generator(kind: type) -> bool:
+    if issubclass(kind, random.Random):
+        return not issubclass(kind, random.SystemRandom)
+    from_numpy = np.random.BitGenerator | np.random.Generator | np.random.RandomState
+    return issubclass(kind, from_numpy) or all(hasattr(kind, name) for name in _TORCH_METHODS)
+
+
+def get_state(generator: Any) -> Any:
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    if isinstance(generator, np.random.BitGenerator):
+        return generator.state
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state(legacy=False)
+    return generator.get_state()
+
+
+def set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, random.Random):
+        generator.setstate(state)
+    elif isinstance(generator, np.random.BitGenerator):
+        generator.state = state
+    else:
+        generator.set_state(state)
+
+
+def seed(generator: Any, key: int) -> None:
+    """Start a generator anew from a 64-bit key."""
+    if isinstance(generator, random.Random):
+        generator.seed(key)
+    elif isinstance(generator, np.random.BitGenerator):
+        generator.state = type(generator)(key).state
+    elif isinstance(generator, np.random.RandomState):
+        bits = generator._bit_generator  # it has no public name
+        if isinstance(bits, np.random.MT19937):
+            generator.seed(divmod(key, 2**32))  # ten times as fast as a new MT19937
+        else:
+            generator.set_state({**type(bits)(key).state, "has_gauss": 0, "gauss": 0.0})
+    else:
+        generator.manual_seed(key)
+
+
+def as_lists(state: Any) -> Any:
+    """A generator's state in JSON's types."""
+    if isinstance(state, dict):
+        return {name: as_lists(part) for name, part in state.items()}
+    return state.tolist() if hasattr(state, "tolist") else state
+
+
+@contextmanager
+def generators_kept(generators: Iterable[Any] | None = None) -> Iterator[None]:
+    """Put these generators back afterwards; by default those of `random` and `numpy.random`."""
+    chosen = standard_generators() if generators is None else generators
+    states = [(generator, get_state(generator)) for generator in chosen]
+    try:
+        yield
+    finally:
+        for generator, state in states:
+            set_state(generator, state)

@@ -1,0 +1,87 @@
+"""Every object that a dataset can get at, however deep: through its data and through its code."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from itertools import compress, filterfalse
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from unisample import program
+
+_LEAVES = frozenset({str, bytes, int, float, bool, complex, type(None), CodeType, FrameType})
+_CODE = (type, FunctionType, ModuleType)
+_ANY_GLOBAL = frozenset({"globals", "eval", "exec"})
+
+
+def reachable(root: Any) -> Iterator[list[Any]]:
+    """The objects that `root` holds, a level at a time, without numbers and text.
+
+    It follows the classes of the program's own objects, and the globals that its functions name.
+    It does not enter an installed library's modules or classes.
+
+    >>> sum(level.count({2}) for level in reachable([{"a": ({2},)}]))
+    1
+    """
+    # A dataset may hold millions of objects, so each step works on a whole level in C.
+    seen: dict[int, Any] = {}
+    level = [root]
+    while kinds := set(map(type, level)) - _LEAVES:
+        level = _unseen(of_types(level, kinds), seen)
+        yield level
+        special = {kind for kind in kinds if issubclass(kind, (*_CODE, np.ndarray))}
+        children = gc.get_referents(*(of_types(level, kinds - special) if special else level))
+        for value in of_types(level, special):
+            children += _held_by(value)
+        level = children
+
+
+def of_types(values: list[Any], kinds: set[type]) -> list[Any]:
+    """The values whose exact type is one of `kinds`."""
+    return list(compress(values, map(kinds.__contains__, map(type, values)))) if kinds else []
+
+
+def _unseen(level: list[Any], seen: dict[int, Any]) -> list[Any]:
+    """A tuple that the collector does not track is part of no cycle, so it needs no entry."""
+    flat = list(filterfalse(gc.is_tracked, level))
+    if set(map(type, flat)) <= {tuple, dict}:
+        level = list(filter(gc.is_tracked, level))
+    else:
+        flat = []
+    fresh = dict(zip(map(id, level), level, strict=True))
+    for known in fresh.keys() & seen.keys():
+        del fresh[known]
+    seen.update(fresh)
+    return [*fresh.values(), *flat]
+
+
+def _held_by(value: Any) -> list[Any]:
+    kind = type(value)
+    if issubclass(kind, np.ndarray):
+        return list(np.asarray(value).flat) if value.dtype.kind == "O" else []
+    if kind is FunctionType:
+        carried = [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
+        return carried + _globals_of(value)
+    if issubclass(kind, type):
+        own = program.is_own(value.__module__)
+        return [*vars(value).values(), *value.__bases__] if own else []
+    namespace = object.__getattribute__(value, "__dict__")
+    return _without_dunders(namespace) if program.is_own(namespace.get("__name__")) else []
+
+
+def _globals_of(function: FunctionType) -> list[Any]:
+    namespace, module = function.__globals__, function.__globals__.get("__name__")
+    # A notebook's or a copied script's functions have a namespace that is no module's.
+    if module in sys.modules and not program.is_own(module):
+        return []
+    names = program.names_used(function.__code__)
+    imported = map(sys.modules.get, program.own_modules_imported(function.__code__))
+    if names & _ANY_GLOBAL:
+        return [*_without_dunders(namespace), *imported]
+    return [*(namespace[name] for name in sorted(names) if name in namespace), *imported]
+
+
+def _without_dunders(namespace: dict[str, Any]) -> list[Any]:
+    return [value for name, value in namespace.items() if not name.startswith("__")]
