@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import sys
+from types import CodeType
 from typing import Any
 
 
@@ -32,3 +33,19 @@ def changed(package: str, what: str) -> RuntimeError:
 
 def _package_of(name: str) -> str:
     return name.partition(":")[0].partition(".")[0]
+
+
+def code_of(function: str) -> CodeType:
+    """The code that a frame runs when it is a call of this very function."""
+    code = getattr(inspect.unwrap(lookup(function)), "__code__", None)
+    if not isinstance(code, CodeType) or not function.endswith(code.co_name):
+        raise changed(_package_of(function), function.replace(":", "."))
+    return code
+
+
+def attribute(package: str, owner: Any, name: str) -> Any:
+    """An attribute of one of the package's objects."""
+    try:
+        return getattr(owner, name)
+    except AttributeError as error:
+        raise changed(package, f"{type(owner).__name__}.{name}") from error

@@ -10,7 +10,8 @@ from .datasets.collate.batchifiers import Pad
 from .datasets.collate.packing import Pack
 from .datasets.formats.arrow import ArrowReader, ParquetReader
 from .datasets.formats.npy import NumpyReader
-from .loading.loader import BatchInfo, Loader
+from .loading.engine import BatchInfo
+from .loading.loader import Loader
 from .samplers.balanced import ClassBalancedSampler, PKSampler
 from .samplers.base import BatchSampler, Sampler
 from .samplers.basic import (

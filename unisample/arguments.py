@@ -43,9 +43,20 @@ def integer(name: str, value: Any, minimum: int = 0, maximum: int = INT64_MAX) -
     return number
 
 
+class _DefaultSeed(int):
+    """Zero, told apart from a zero that was given."""
+
+
+DEFAULT_SEED: int = _DefaultSeed(0)
+
+
+def is_default_seed(seed: object) -> bool:
+    return type(seed) is _DefaultSeed
+
+
 def seed_of(value: Any) -> int:
     """A seed: any integer from 0 to 2**128 - 1."""
-    return integer("seed", value, maximum=2**128 - 1)
+    return DEFAULT_SEED if is_default_seed(value) else integer("seed", value, maximum=2**128 - 1)
 
 
 def size_of(name: str, value: Any) -> int:

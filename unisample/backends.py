@@ -13,7 +13,7 @@ import numpy as np
 
 from unisample.arguments import Ints, show
 from unisample.generators import generators_kept, standard_generators
-from unisample.trees import Array, ColumnTypeError, Tree, map_columns
+from unisample.trees import WITH_LISTS, Array, ColumnTypeError, Tree, map_columns, map_tree
 
 T = TypeVar("T")
 
@@ -69,8 +69,8 @@ def numeric(function: Callable[[Array], Any]) -> Callable[[Any], Any]:
             if kind in "fiubcV":  # bfloat16 and its like are "V"
                 return function(values)
             return values if kind in "mM" else values.tolist()
-        if type(values) is list and any(map(_is_nested, set(map(type, values)))):
-            return [map_columns(column, value) for value in values]
+        if type(values) is list and WITH_LISTS.is_branch(values):
+            return map_tree(WITH_LISTS, column, values)
         return values
 
     return column
@@ -134,8 +134,15 @@ class Framework(ABC):
         """A copy that shares nothing mutable with the value."""
 
     @abstractmethod
-    def is_plain(self, value: Any) -> bool:
-        """Whether this is a tensor about which its array says all: no gradient, no subclass."""
+    def plain_array(self, value: Any) -> Array | None:
+        """`to_numpy` of a tensor about which that says all: no gradient, no subclass. Else None."""
+
+    def from_numpy(self, array: Array) -> Any:
+        """The plain tensor that `to_numpy` made this array of."""
+        return self.converter(None).tensor(array)
+
+    def is_on_accelerator(self, value: Any) -> bool:
+        return False
 
     def stack(self, tensors: Sequence[Any]) -> Array | None:
         """Tensors of one type and shape as one array, if that beats converting each."""
@@ -214,10 +221,10 @@ def loaded_frameworks() -> list[Framework]:
     return [adapter(name) for name in FRAMEWORKS if sys.modules.get(name)]
 
 
-def global_generators() -> list[Any]:
+def global_generators() -> dict[str, Any]:
     """The global generators of `random`, of NumPy and of the frameworks that are loaded."""
-    theirs = [framework.global_generator() for framework in loaded_frameworks()]
-    return [*standard_generators(), *(one for one in theirs if one is not None)]
+    theirs = {framework.name: framework.global_generator() for framework in loaded_frameworks()}
+    return standard_generators() | {name: one for name, one in theirs.items() if one is not None}
 
 
 def per_type(function: Callable[[type], T]) -> Callable[[type], T]:
@@ -267,7 +274,3 @@ def needs_extra(framework: str, extra: str = "") -> Iterator[None]:
             f"{framework} is not installed; install the extra unisample[{extra}]{note}",
             name=framework,
         ) from error
-
-
-def _is_nested(kind: type) -> bool:
-    return issubclass(kind, np.ndarray | tuple | dict)

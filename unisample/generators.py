@@ -17,18 +17,19 @@ from unisample.reachable import of_types, reachable
 _TORCH_METHODS = ("manual_seed", "get_state", "set_state")
 
 
-def standard_generators() -> list[Any]:
+def standard_generators() -> dict[str, Any]:
     """The generators behind the functions of `random` and of `numpy.random`."""
-    return [random.random.__self__, np.random.random.__self__]  # type: ignore[attr-defined]
+    methods: dict[str, Any] = {"random": random.random, "numpy": np.random.random}
+    return {name: method.__self__ for name, method in methods.items()}
 
 
-def find_generators(root: Any) -> list[Any]:
+def find_generators(root: Any, besides: Any = None) -> list[Any]:
     """Each generator that `root` can get at, once.
 
     >>> len(find_generators({"transforms": [lambda row, rng=np.random.default_rng(): row]}))
     1
     """
-    return generators_among(reachable(root))
+    return generators_among(reachable(root, besides))
 
 
 def generators_among(levels: Iterable[list[Any]]) -> list[Any]:
@@ -99,7 +100,7 @@ def as_lists(state: Any) -> Any:
 @contextmanager
 def generators_kept(generators: Iterable[Any] | None = None) -> Iterator[None]:
     """Put these generators back afterwards; by default those of `random` and `numpy.random`."""
-    chosen = standard_generators() if generators is None else generators
+    chosen = standard_generators().values() if generators is None else generators
     states = [(generator, get_state(generator)) for generator in chosen]
     try:
         yield

@@ -2,11 +2,9 @@
 
 import dis
 import functools
-import importlib.metadata
-import json
-import os
 import sys
 import sysconfig
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -25,17 +23,16 @@ def is_own(module_name: object) -> bool:
     """
     if not isinstance(module_name, str):
         return False
-    if module_name in SCRIPT_NAMES:
+    package = module_name.partition(".")[0]
+    if package in SCRIPT_NAMES:
         return True
-    module = sys.modules.get(module_name)
-    if not issubclass(type(module), ModuleType) or module_name.partition(".")[0] == "unisample":
+    module = sys.modules.get(package)
+    if package == "unisample" or not issubclass(type(module), ModuleType):
         return False
     namespace = object.__getattribute__(module, "__dict__")  # a lazy module must stay unloaded
-    file = namespace.get("__file__")
-    if file is None and (spec := namespace.get("__spec__")) and spec.submodule_search_locations:
-        folder = next(iter(spec.submodule_search_locations))  # a package with no __init__.py
-        return _is_own_file(f"{folder}/__init__.py", module_name)
-    return isinstance(file, str) and file.endswith(".py") and _is_own_file(file, module_name)
+    # A package is its folder, and a plain module its file.
+    location = next(iter(namespace.get("__path__") or ()), namespace.get("__file__"))
+    return isinstance(location, str) and _is_own_location(location)
 
 
 def own_modules() -> list[str]:
@@ -76,37 +73,37 @@ def _with_nested(code: CodeType) -> list[CodeType]:
 
 @functools.lru_cache(maxsize=1)
 def _own_among(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if name not in SCRIPT_NAMES and is_own(name)]
+    return [
+        name for name in names if name not in SCRIPT_NAMES and sys.modules[name] and is_own(name)
+    ]
 
 
 @functools.cache
-def _is_own_file(file: str, module_name: str) -> bool:
-    folder, name = _real_folder(os.path.dirname(file)), os.path.basename(file)
-    parts = (*folder.parts, name)
-    for place, part in enumerate(parts):
-        if part in _INSTALL_FOLDERS:
-            return parts[place + 1] in _installed_in(Path(*parts[: place + 1]), local=True)
-    if folder.is_relative_to(_real_folder(sysconfig.get_path("stdlib"))):
+def _is_own_location(location: str) -> bool:
+    path = Path(location).resolve()
+    if not (path.suffix == ".py" or path.is_dir()):  # compiled, or in an archive
+        return False
+    for inner, folder in pairwise([path, *path.parents]):
+        if folder.name in _INSTALL_FOLDERS:
+            return inner.name in _installed_in(folder, from_folders=True)
+    if path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve()):
         return False
     # Any other folder on the path may have been filled by `pip install --target`.
-    place = max(len(parts) - module_name.count(".") - 1 - (name == "__init__.py"), 1)
-    return parts[place] not in _installed_in(Path(*parts[:place]), local=False)
+    return path.name not in _installed_in(path.parent, from_folders=False)
 
 
 @functools.cache
-def _real_folder(folder: str) -> Path:
-    return Path(folder).resolve()
-
-
-@functools.cache
-def _installed_in(folder: Path, *, local: bool) -> frozenset[str]:
-    """The files and packages that an installer put there: from local folders, or from elsewhere."""
+def _installed_in(folder: Path, *, from_folders: bool) -> frozenset[str]:
+    """The modules and packages that pip put there: from local folders, or from elsewhere."""
     names: set[str] = set()
-    for package in importlib.metadata.distributions(path=[str(folder)]):
-        origin = json.loads(package.read_text("direct_url.json") or "{}")
+    for metadata in folder.glob("*.dist-info"):
         # conda's packages name the folder that they were built in.
-        from_folder = "dir_info" in origin and "conda" not in (package.read_text("INSTALLER") or "")
-        if from_folder == local:
-            lines = (package.read_text("RECORD") or "").splitlines()
+        local = '"dir_info"' in _text_of(metadata / "direct_url.json")
+        if from_folders == (local and "conda" not in _text_of(metadata / "INSTALLER")):
+            lines = _text_of(metadata / "RECORD").splitlines()
             names.update(line.partition(",")[0].partition("/")[0] for line in lines)
     return frozenset(names)
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text("utf-8") if path.exists() else ""

@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterator
-from itertools import compress, filterfalse
+from itertools import compress
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -12,23 +12,27 @@ import numpy as np
 from unisample import program
 
 _LEAVES = frozenset({str, bytes, int, float, bool, complex, type(None), CodeType, FrameType})
+_FLAT = frozenset({tuple, dict})  # if the collector does not track one, it is part of no cycle
 _CODE = (type, FunctionType, ModuleType)
 _ANY_GLOBAL = frozenset({"globals", "eval", "exec"})
 
 
-def reachable(root: Any) -> Iterator[list[Any]]:
-    """The objects that `root` holds, a level at a time, without numbers and text.
+def reachable(root: Any, besides: Any = None) -> Iterator[list[Any]]:
+    """The objects that `root` holds, a level at a time. Plain data may be left out.
 
     It follows the classes of the program's own objects, and the globals that its functions name.
-    It does not enter an installed library's modules or classes.
+    It does not enter an installed library's modules or classes, nor the object `besides`.
 
     >>> sum(level.count({2}) for level in reachable([{"a": ({2},)}]))
     1
     """
     # A dataset may hold millions of objects, so each step works on a whole level in C.
-    seen: dict[int, Any] = {}
+    seen: dict[int, Any] = {id(besides): besides}
     level = [root]
     while kinds := set(map(type, level)) - _LEAVES:
+        if kinds <= _FLAT and not any(map(gc.is_tracked, level)):
+            level = gc.get_referents(*level)  # such as the (path, label) pairs of a million files
+            continue
         level = _unseen(of_types(level, kinds), seen)
         yield level
         special = {kind for kind in kinds if issubclass(kind, (*_CODE, np.ndarray))}
@@ -44,17 +48,11 @@ def of_types(values: list[Any], kinds: set[type]) -> list[Any]:
 
 
 def _unseen(level: list[Any], seen: dict[int, Any]) -> list[Any]:
-    """A tuple that the collector does not track is part of no cycle, so it needs no entry."""
-    flat = list(filterfalse(gc.is_tracked, level))
-    if set(map(type, flat)) <= {tuple, dict}:
-        level = list(filter(gc.is_tracked, level))
-    else:
-        flat = []
     fresh = dict(zip(map(id, level), level, strict=True))
     for known in fresh.keys() & seen.keys():
         del fresh[known]
     seen.update(fresh)
-    return [*fresh.values(), *flat]
+    return list(fresh.values())
 
 
 def _held_by(value: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Batches as trees: dicts, tuples and namedtuples, with columns for leaves."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Tree: TypeAlias = Any
 Path: TypeAlias = tuple[Any, ...]
+
+PLAIN_TYPES = frozenset({int, float, bool, str, bytes, type(None)})
 
 
 class ColumnError(ValueError):
@@ -41,39 +44,63 @@ def too_deep() -> ColumnError:
     )
 
 
-def map_columns(function: Callable[[Any], Any], tree: Tree) -> Tree:
+class Containers:
+    """Which values of a tree are branches, and how one is rebuilt. These are a batch's rules."""
+
+    def is_branch(self, value: Any) -> bool:
+        return type(value) is not list and isinstance(value, (tuple, dict, Mapping))
+
+    def rebuild(self, branch: Tree, values: list[Any]) -> Tree:
+        return rebuild(branch, values)
+
+
+class WithLists(Containers):
+    """A list of anything but numbers and text is a branch too."""
+
+    def is_branch(self, value: Any) -> bool:
+        if isinstance(value, list):
+            return not PLAIN_TYPES.issuperset(map(type, value))
+        return isinstance(value, (tuple, dict, Mapping))
+
+    def rebuild(self, branch: Tree, values: list[Any]) -> Tree:
+        return values if isinstance(branch, list) else rebuild(branch, values)
+
+
+WITH_LISTS = WithLists()
+
+
+def map_tree(containers: Containers, function: Callable[[Any], Any], tree: Tree) -> Tree:
     """The same tree with `function` applied to each leaf.
 
-    >>> map_columns(abs, {"a": -1, "b": (-2, 3)})
-    {'a': 1, 'b': (2, 3)}
+    >>> map_tree(WITH_LISTS, abs, {"a": [(-1,), (-2,)]})
+    {'a': [(1,), (2,)]}
     """
-    if isinstance(tree, (list, np.ndarray)):  # before the check for a Mapping, which is slow
-        return function(tree)
-    if isinstance(tree, tuple):
-        done: list[Any] = []
-        try:
-            for value in tree:
-                leaf = type(value) is np.ndarray
-                done.append(function(value) if leaf else map_columns(function, value))
-        except ColumnError as error:
-            error.under(keys(tree)[len(done)])
-            raise
-        except RecursionError:
-            raise too_deep() from None
-        return tuple(done) if type(tree) is tuple else rebuild(tree, done)
-    if type(tree) is dict or isinstance(tree, Mapping):
-        named = {}
-        try:
-            for key, value in tree.items():
-                leaf = type(value) is np.ndarray
-                named[key] = function(value) if leaf else map_columns(function, value)
-        except ColumnError as error:
-            error.under(key)
-            raise
-        except RecursionError:
-            raise too_deep() from None
-        return named
-    return function(tree)
+
+    def visit(node: Tree) -> Tree:
+        if type(node) is np.ndarray or not containers.is_branch(node):
+            return function(node)
+        return containers.rebuild(node, map_children(visit, node))
+
+    return visit(tree)
+
+
+map_columns = partial(map_tree, Containers())
+"""`map_tree` over a batch, in which a list is one column."""
+
+
+def map_children(function: Callable[[Any], Any], branch: Tree) -> list[Any]:
+    """`function` of each child. A ColumnError learns the key that it lies under."""
+    done: list[Any] = []
+    try:
+        done.extend(map(function, children(branch)))
+    except ColumnError as error:
+        error.under(keys(branch)[len(done)])
+        raise
+    except RecursionError:
+        raise too_deep() from None
+    if len(done) < len(branch):  # `extend` has taken it for the end
+        raise RuntimeError("a column's function raised StopIteration")
+    return done
 
 
 def is_branch(tree: Tree) -> bool:
@@ -82,7 +109,7 @@ def is_branch(tree: Tree) -> bool:
 
 def keys(branch: Tree) -> list[Any]:
     """A dict's keys, a namedtuple's field names, or a sequence's positions."""
-    if not isinstance(branch, (tuple, list)):
+    if isinstance(branch, Mapping):
         return list(branch)
     return list(getattr(branch, "_fields", range(len(branch))))
 
@@ -99,15 +126,17 @@ def name_of(branch: Tree | None, column: Any, argument: str) -> Any:
 
 
 def children(branch: Tree) -> Iterable[Tree]:
-    return branch if isinstance(branch, (tuple, list)) else branch.values()
+    if type(branch) is tuple:  # before the check for a Mapping, which is slow
+        return branch
+    return branch.values() if isinstance(branch, (dict, Mapping)) else branch
 
 
 def rebuild(branch: Tree, values: Iterable[Tree]) -> Tree:
     """A branch like `branch` with other children."""
     if type(branch) is tuple:
         return tuple(values)
-    if isinstance(branch, Mapping):
-        return dict(zip(branch, values, strict=True))
+    if isinstance(branch, (dict, Mapping)):
+        return dict(zip(branch, values))  # noqa: B905 (strict is slower)
     return branch._make(values) if hasattr(branch, "_fields") else tuple(values)
 
 

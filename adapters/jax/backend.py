@@ -13,6 +13,7 @@ from unisample.adapters.jax.placement import Placer
 from unisample.adapters.jax.sharding import ShardingLayout
 from unisample.arguments import show
 from unisample.backends import Converter, Framework, no_group
+from unisample.trees import Array
 
 # A worker computes on one CPU, so it takes no setting with one of these words in its name.
 _HARDWARE = ("platform", "device", "collectives", "backend", "gpu")
@@ -56,9 +57,14 @@ class Jax(Framework):
         if dtype.kind == "f" and jax.dtypes.canonicalize_dtype(dtype) != dtype:
             raise TypeError(f"dtype {dtype} needs jax.config.update('jax_enable_x64', True)")
 
-    def is_plain(self, value: Any) -> bool:
+    def plain_array(self, value: Any) -> Array | None:
         is_array = isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
-        return is_array and not jax.dtypes.issubdtype(value.dtype, jax.dtypes.extended)
+        if is_array and isinstance(value.dtype, np.dtype):
+            return np.asarray(value)
+        return None
+
+    def from_numpy(self, array: Array) -> Any:
+        return jax.device_put(array)
 
     def settings(self) -> dict[str, Any]:
         return {

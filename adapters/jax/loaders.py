@@ -27,4 +27,4 @@ def batches(
     if place is None and loader.backend == "jax":
         place = loader.device
     placer = Placer(place, integer("prefetch", prefetch))
-    return loader._deliver(loader._checked(placer))
+    return loader.engine.run_pass(loader.engine.checked(placer))

@@ -10,10 +10,9 @@ from typing import Any
 import mindspore
 import numpy as np
 from mindspore import communication
-from mindspore.common import initializer as native_initializers
-from mindspore.dataset import config, transforms
-from mindspore.dataset.transforms.py_transforms_util import FuncWrapper, Implementation
+from mindspore.dataset import config
 
+from unisample.adapters.mindspore import private_api
 from unisample.arguments import show
 from unisample.backends import Converter, no_group, unsupported
 from unisample.dialects.mindspore_backend import MindSporeFramework
@@ -29,19 +28,19 @@ class _WeightSeed(int):
         return np.random.default_rng(int(self))
 
 
-def _next_weight_seed(from_numpy: Callable[[], Any] = native_initializers._numpy_seed) -> Any:
+def _next_weight_seed() -> np.int64 | None:
     seed = mindspore.get_seed()
-    return seed.stream.integers(1, 2**63) if isinstance(seed, _WeightSeed) else from_numpy()
+    return seed.stream.integers(1, 2**63) if isinstance(seed, _WeightSeed) else None
 
 
-class _Host(Converter):
+class _HostConverter(Converter):
     def tensor(self, array: Array) -> Any:
         if array.dtype.char not in "?bhilqBHILQefdFD" and array.dtype.name != "bfloat16":
             raise unsupported("MindSpore", array)
         return mindspore.Tensor.from_numpy(array)
 
 
-class _Moved(_Host):
+class _DeviceConverter(_HostConverter):
     def __init__(self, target: str) -> None:
         self._target = target
 
@@ -60,13 +59,13 @@ class MindSpore(MindSporeFramework):
                 f"device must be 'CPU' or MindSpore's current target, {target!r}, got "
                 f"{show(device)}; call mindspore.set_device first"
             )
-        return _Host() if name in (None, "cpu") else _Moved(target)
+        return _HostConverter() if name in (None, "cpu") else _DeviceConverter(target)
 
     def process_group(self, group: Any, device: Any) -> tuple[int, int]:
         # Without init(), MindSpore answers from the environment, or with rank 0 of 1.
-        if not communication.GlobalComm.INITED:
+        if (world := private_api.world_group()) is None:
             raise no_group("mindspore.communication.init")
-        name = communication.GlobalComm.WORLD_COMM_GROUP if group is None else group
+        name = world if group is None else group
         return communication.get_group_size(name), communication.get_rank(name)
 
     def to_numpy(self, value: Any) -> Any:
@@ -86,13 +85,13 @@ class MindSpore(MindSporeFramework):
     @contextmanager
     def editing(self, tensor: Any, dtype: np.dtype[Any]) -> Iterator[Array]:
         """An array to write, whose values the tensor then has."""
-        if tensor.has_init:
+        if private_api.has_pending_initializer(tensor):
             tensor.init_data()
         if tensor.device != "CPU" or not tensor.size:
             yield (array := np.empty(tensor.shape, dtype))
             if array.size:
-                with mindspore._no_grad():
-                    tensor.copy_(_Host().tensor(array))
+                with private_api.no_grad():
+                    tensor.copy_(_HostConverter().tensor(array))
             return
         # On the CPU, MindSpore's own in-place operations silently write a view's values to a copy.
         mindspore.runtime.synchronize()
@@ -105,9 +104,9 @@ class MindSpore(MindSporeFramework):
 
     def seed_globally(self, seed: int) -> None:
         """As in torch, weights follow the seed, and NumPy's and Python's generators do not."""
+        private_api.seed_initializers_from(_next_weight_seed)
         with generators_kept():  # set_seed reseeds both
             mindspore.set_seed(_WeightSeed(seed % 2**32))
-        native_initializers._numpy_seed = _next_weight_seed  # there is no public hook
 
     def save_seeds(self) -> Callable[[], None]:
         """What puts the global generator and the dataset seed back as they are now."""
@@ -127,19 +126,16 @@ class MindSpore(MindSporeFramework):
         return seed
 
     def set_dataset_seed(self, seed: int) -> None:
-        config._config.set_seed(seed)  # the public setter reseeds NumPy and `random` as well
+        private_api.set_dataset_seed(seed)
 
     def transforms_in(self, operation: Any) -> list[Any]:
         """A pipeline takes a Compose apart."""
-        parts: list[Any] = transforms.Compose.decompose([operation])
-        return [part.transform if isinstance(part, FuncWrapper) else part for part in parts]
+        return private_api.decompose(operation)
 
     def call_transform(self, operation: Any, seed: int, values: tuple[Any, ...]) -> Any:
         """Called outside a pipeline, a random transform starts from the dataset seed every time."""
-        if getattr(operation, "implementation", None) == Implementation.C:
-            values = tuple(
-                map(np.asarray, values)
-            )  # as a pipeline does; a PIL image takes other code
+        if private_api.runs_in_cpp(operation):  # given a PIL image, it would run other code
+            values = tuple(map(np.asarray, values))
         before = self.dataset_seed()
         self.set_dataset_seed(seed)
         try:
@@ -147,8 +143,8 @@ class MindSpore(MindSporeFramework):
         finally:
             self.set_dataset_seed(before)
 
-    def is_plain(self, value: Any) -> bool:
-        return type(value) is mindspore.Tensor
+    def plain_array(self, value: Any) -> Array | None:
+        return self.to_numpy(value) if type(value) is mindspore.Tensor else None
 
 
 BACKEND = MindSpore()

@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from mindspore.common.initializer import Initializer
-
+from unisample.adapters.mindspore.private_api import ArrayInitializer
 from unisample.init.layers import Deferred
-from unisample.trees import Array
 
 
 def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
@@ -17,13 +15,4 @@ def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) 
     >>> mindspore.nn.Dense(2, 1, weight_init=as_initializer(init.constant, 3)).weight.asnumpy()
     array([[3., 3.]], dtype=float32)
     """
-    return _Initializer(Deferred(function, args, options))
-
-
-class _Initializer(Initializer):  # type: ignore[misc]
-    def __init__(self, deferred: Deferred) -> None:
-        super().__init__()
-        self._deferred = deferred
-
-    def _initialize(self, array: Array) -> None:
-        array[...] = self._deferred(array.shape, array.dtype)
+    return ArrayInitializer(Deferred(function, args, options))

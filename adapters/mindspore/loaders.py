@@ -1,30 +1,31 @@
 """Our samplers, datasets and Loader in the shapes that GeneratorDataset expects."""
 
-import copy
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from operator import length_hint
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
-from mindspore import dataset as ds
 
-from unisample.adapters.mindspore.feed import Feed
-from unisample.arguments import Ints, show
+from unisample.adapters.mindspore.columns import Flattener, column_name
+from unisample.adapters.mindspore.feed import Feed, connect
+from unisample.adapters.mindspore.private_api import PipelineDataset, PipelineSampler
+from unisample.arguments import Ints
 from unisample.datasets.base import parts_of, require_fixed
 from unisample.datasets.collate.batchifiers import batchify
+from unisample.datasets.collate.records import RowUse
 from unisample.loading.arrange import check_size
 from unisample.loading.loader import Loader, require_loader
 from unisample.samplers.base import BatchSampler, Sampler, require_sampler
 from unisample.samplers.checkpoint.progress import Point
 from unisample.samplers.prefetched import PrefetchedIterator
-from unisample.trees import Array, ColumnError, ColumnTypeError, Path, Tree, columns, map_columns
-
-_CARRIED = "?bhilqBHILQefdUS"
+from unisample.trees import Array, Tree
 
 
 def as_sampler(sampler: Sampler | BatchSampler) -> Any:
     """For `sampler=` or `batch_sampler=` of a GeneratorDataset, or of the newer DataLoader.
 
+    >>> import mindspore.dataset as ds
     >>> import unisample as us
     >>> backwards = as_sampler(us.SubsetSampler([2, 1, 0]))
     >>> rows = ds.GeneratorDataset(as_source([5, 6, 7]), ["n"], sampler=backwards)
@@ -59,87 +60,14 @@ def as_dataset(loader: Loader, column_names: Sequence[str] | None = None) -> Any
     return _Dataset(loader, column_names)
 
 
-class _Flattener:
-    """Turns a tree into the flat tuple of arrays that a pipeline carries."""
-
-    def __init__(self, example: Tree | None, names: Sequence[str] | None, masked: bool) -> None:
-        self._masked, self._is_flat = masked, False
-        own = ["data"] if example is None else list(self._named(example))
-        self.names = own if names is None else [names] if isinstance(names, str) else list(names)
-        self._chosen = self.names if set(self.names) <= set(own) else own
-        if example is None:
-            return
-        if len(self._chosen) != len(self.names) or (
-            self._chosen is own
-            and any(
-                name in own and name != place for name, place in zip(self.names, own, strict=True)
-            )
-        ):
-            raise ValueError(
-                f"column_names must pick from the columns {own}, or rename all of them in that "
-                f"order, got {self.names}"
-            )
-        self._count = len(own)
-        # Where the columns are a flat tuple's own, in their order, there is no tree to walk.
-        self._is_flat = not masked and self._chosen == own and type(example) is tuple
-        self(example)
-
-    def __call__(self, batch: Tree) -> tuple[Array, ...]:
-        if self._is_flat and type(batch) is tuple and len(batch) == self._count:
-            for column in batch:
-                if type(column) is not np.ndarray or column.dtype.char not in _CARRIED:
-                    break
-            else:
-                return batch
-        named = self._named(batch)
-        if len(named) != self._count or not all(map(named.__contains__, self._chosen)):
-            raise ColumnError(f"every row must have the columns {self._chosen}, got {list(named)}")
-        return tuple(map_columns(_carried, {name: named[name] for name in self._chosen}).values())
-
-    def _named(self, batch: Tree) -> dict[str, Any]:
-        found = (
-            [*columns(batch[0]), (("mask",), batch[1])] if self._masked else list(columns(batch))
-        )
-        named = {_name(path): column for path, column in found}
-        if len(named) < len(found):
-            raise ColumnError(f"two columns get the same name among {list(named)}; rename one")
-        return named
-
-
-def _name(path: Path) -> str:
-    if path and isinstance(path[0], int):
-        path = (f"column_{path[0]}", *path[1:])
-    return ".".join(map(str, path)) or "data"
-
-
-def _carried(column: Any) -> Array:
-    if type(column) is np.ndarray:
-        if column.dtype.char in _CARRIED:
-            return column
-        raise ColumnTypeError(f"a MindSpore pipeline cannot carry {column.dtype}; cast the column")
-    if isinstance(column, list) and set(map(type, column)) <= {
-        str,
-        np.str_,
-        bytes,
-        np.bytes_,
-        list,
-    }:
-        array = np.array(column) if len({np.shape(value) for value in column}) == 1 else None
-        if array is not None and array.tolist() == column:  # NumPy drops trailing NULs
-            return array
-    raise ColumnTypeError(
-        "a MindSpore pipeline carries only arrays, and text that does not end in NUL, got "
-        f"{show(column)}; pad or map the column, or use Loader(backend='mindspore')"
-    )
-
-
 class Source:
     """What `as_source` returns. `column_names` is ready to pass to GeneratorDataset."""
 
     def __init__(self, dataset: Any, column_names: Sequence[str] | None) -> None:
-        self._source, self._rows = parts_of(dataset)
+        source, self._rows = parts_of(dataset)
+        self._source = source.for_pass(RowUse())
         require_fixed(self._source)
-        self._flatten = _Flattener(self._batch(0) if len(self) else None, column_names, False)
+        self._flatten = Flattener(self._batch(0) if len(self) else None, column_names, False)
         self.column_names = self._flatten.names
 
     def __len__(self) -> int:
@@ -154,34 +82,23 @@ class Source:
         return batchify(self._source.read(self._rows.locate(np.array([index], np.int64)), None))
 
 
-class _NoSplit:
-    def is_shuffled(self) -> NoReturn:
-        """MindSpore asks this only in `split`, whose parts would trade rows every epoch."""
-        raise ValueError(
-            "Dataset.split cuts by position, so its parts would leak into each other as the order "
-            "changes; split the data first, with unisample's random_split"
-        )
-
-
-class _Sampler(_NoSplit, ds.Sampler):  # type: ignore[misc]
-    _feed: Feed
-
+class _Sampler(PipelineSampler):
     def __init__(self, stream: Sampler | BatchSampler) -> None:
         self.stream = stream
         super().__init__()
-        self.num_samples = None  # a declared length would cut every pass after a resumed one
 
     def __len__(self) -> int:
         return len(self.stream)
 
     def __iter__(self) -> Iterator[Any]:
-        """For `mindspore.dataset.dataloader`. GeneratorDataset calls `get_indices`."""
+        """For `mindspore.dataset.dataloader`. A GeneratorDataset reads through `connect`."""
         return PrefetchedIterator.of(self.stream)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Sampler":
-        other = copy.copy(self)
-        other.batch_sizes, other.child_sampler = [], copy.deepcopy(self.child_sampler, memo)
-        return other
+    def connect(self) -> "_Indices":
+        return _Indices(self.stream, connect(self.stream, self))
+
+    def sharded(self) -> bool:
+        return self.stream.sharded
 
     @property
     def epoch(self) -> int:
@@ -190,80 +107,85 @@ class _Sampler(_NoSplit, ds.Sampler):  # type: ignore[misc]
     def set_epoch(self, epoch: int) -> None:
         self.stream.set_epoch(epoch)
 
-    def is_sharded(self) -> bool:
-        return self.stream.sharded
 
-    def parse(self) -> Any:
-        own = copy.copy(self)  # two datasets of one pipeline may share this object
-        own._feed, own.batch_sizes = Feed(self.stream, self), []
-        return ds.Sampler.parse(own)
+class _Indices:
+    """What one pipeline reads from a `_Sampler`."""
 
-    def get_num_samples(self) -> int:
-        return self._feed.first_length() if hasattr(self, "_feed") else len(self)
+    def __init__(self, stream: Sampler | BatchSampler, feed: Feed) -> None:
+        self._stream, self._feed = stream, feed
 
-    def get_indices(self) -> Ints:
-        check_size(self.stream, self.dataset_size)
-        epoch, plan = self._feed.take()
-        if isinstance(self.stream, Sampler):
-            return self.stream.planned_indices(epoch, plan, range(plan.count))
-        batches = [batch for block in self.stream.lists(epoch, plan) for batch in block]
-        self.batch_sizes.append([len(batch) for batch in batches])
-        return np.concatenate(batches)
+    def first_length(self) -> int:
+        return self._feed.first_length()
+
+    def next_indices(self, dataset_size: int) -> tuple[Ints, list[int] | None]:
+        check_size(self._stream, dataset_size)
+        epoch, plan = self._feed.next_pass()
+        if isinstance(self._stream, Sampler):
+            return self._stream.planned_indices(epoch, plan, range(plan.count)), None
+        batches = [batch for block in self._stream.lists(epoch, plan) for batch in block]
+        return np.concatenate(batches), [len(batch) for batch in batches]
 
 
-class _Batches:
-    """The source of a `_Dataset`. MindSpore shares a source among its copies of a dataset."""
-
-    def __init__(self, loader: Loader, flatten: _Flattener, feed: Feed | None = None) -> None:
-        self.loader, self.flatten, self._feed = loader, flatten, feed
-
-    def __iter__(self) -> Iterator[tuple[Array, ...]]:
-        assert self._feed is not None
-        epoch, plan = self._feed.take()
-        for batch in self.loader._produce(epoch, plan, here=self._feed.is_probe):
-            yield self.flatten(batch)
-
-
-class _Dataset(_NoSplit, ds.GeneratorDataset):  # type: ignore[misc]
-    source: _Batches
-
+class _Dataset(PipelineDataset):
     def __init__(self, loader: Loader, names: Sequence[str] | None) -> None:
-        stream = loader._stream
-        start = stream.epoch_cursor.upcoming()
-        plan = stream.plan(start)
-        plan = plan if plan.count else stream.plan(Point(start.epoch))
-        example = next(loader._produce(start.epoch, plan, here=True), None)
-        if example is None and (layout := loader._supply.reader.layout):  # an empty epoch
-            example = {_name(path): np.empty((0, *shape), dtype) for path, dtype, shape in layout}
-            example = (example, np.empty(0, bool)) if loader.last_batch == "pad" else example
-        flatten = _Flattener(example, names, loader.last_batch == "pad")
-        super().__init__(_Batches(loader, flatten), flatten.names, shuffle=False)
+        flatten = Flattener(_example_batch(loader), names, loader.last_batch == "pad")
+        super().__init__((loader, flatten), flatten.names)
 
-    def parse(self, children: Any = None) -> Any:
-        """Called on a pipeline's own copy of this object."""
-        loader, self.sampler = self.source.loader, None
-        feed = Feed(loader._stream)
-        self.source = _Batches(loader, self.source.flatten, feed)
+    @property
+    def loader(self) -> Loader:
+        loader: Loader = self.shared[0]
+        return loader
+
+    def connect(self) -> tuple["_Batches", int | None]:
+        loader, flatten = self.shared
+        feed = connect(loader.engine.order)
         # Only a probe is told the length: in a real pipeline, a resumed pass is shorter.
-        self.source_len = (length_hint(loader) or -1) if feed.is_probe else -1
-        return super().parse(children)
+        return _Batches(loader, flatten, feed), length_hint(loader) if feed.is_probe else None
+
+    def sharded(self) -> bool:
+        return self.loader.engine.order.sharded
 
     def get_dataset_size(self) -> int:
-        length = length_hint(self.source.loader, -1)
+        length = length_hint(self.loader, -1)
         return length if length >= 0 else int(super().get_dataset_size())  # which counts a pass
-
-    def is_sharded(self) -> bool:
-        return self.source.loader._stream.sharded
 
     @property
     def epoch(self) -> int:
-        return self.source.loader.epoch
+        return self.loader.epoch
 
     def set_epoch(self, epoch: int) -> None:
-        self.source.loader.set_epoch(epoch)
+        self.loader.set_epoch(epoch)
 
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
-        return self.source.loader.state_dict(consumed=consumed)
+        return self.loader.state_dict(consumed=consumed)
 
     def load_state_dict(self, state_dict: Any) -> None:
-        self.source.loader.load_state_dict(state_dict)
+        self.loader.load_state_dict(state_dict)
+
+
+class _Batches:
+    """What one pipeline reads from a `_Dataset`."""
+
+    def __init__(self, loader: Loader, flatten: Flattener, feed: Feed) -> None:
+        self.loader, self._flatten, self._feed = loader, flatten, feed
+
+    def __iter__(self) -> Iterator[tuple[Array, ...]]:
+        feed = self._feed
+        epoch, plan = feed.next_pass()
+        start = feed.plans.start_of(epoch)
+        feed.reading = self.loader.engine.produce(start, plan, in_caller=feed.is_probe)
+        with closing(feed.reading) as batches:
+            yield from map(self._flatten, batches)
+
+
+def _example_batch(loader: Loader) -> Tree | None:
+    """A batch that shows the columns. Reading it uses up nothing."""
+    stream = loader.engine.order
+    start = stream.epoch_cursor.upcoming()
+    plan = stream.plan(start)
+    plan = plan if plan.count else stream.plan(Point(start.epoch))
+    example = next(loader.engine.first_batch(start, plan), None)
+    if example is None and (layout := loader.engine.fetcher.layout):  # an empty epoch
+        example = {column_name(path): np.empty((0, *shape), dtype) for path, dtype, shape in layout}
+        example = (example, np.empty(0, bool)) if loader.last_batch == "pad" else example
+    return example

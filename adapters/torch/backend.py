@@ -47,7 +47,7 @@ class _Cuda(_Host):
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._copies = torch.cuda.SamplerBase(device)
+        self._copies = torch.cuda.Stream(device)
 
     def stream(self, batches: Iterator[Tree]) -> Iterator[Tree]:
         for batch, tensors, copied in read_ahead(map(self._send, batches), 1):
@@ -113,9 +113,14 @@ class Torch(TorchFramework):
         # Deep-copying a view would copy all that it is a view of.
         return value.detach().clone() if isinstance(value, torch.Tensor) else deepcopy(value)
 
-    def is_plain(self, value: Any) -> bool:
-        """Whether an array that shares this tensor's memory says all there is to say about it."""
-        return self.is_dense(value) and value.is_cpu and not value.requires_grad
+    def plain_array(self, value: Any) -> Array | None:
+        if type(value) is not torch.Tensor:
+            return None
+        try:
+            return value.numpy()
+        except (TypeError, RuntimeError):  # it is not plain, or of a type that NumPy lacks
+            plain = self.is_dense(value) and value.is_cpu and not value.requires_grad
+            return self.to_numpy(value) if plain and value.is_floating_point() else None
 
     def stack(self, tensors: Sequence[Any]) -> Array | None:
         """Rows of one type and shape as an array: several times as fast as converting each."""
@@ -153,7 +158,7 @@ class Torch(TorchFramework):
         return torch.default_generator
 
     def stack_as_is(self, tensors: Any) -> torch.Tensor:
-        return torch.stack(tensors)
+        return torch.stack(tuple(tensors))
 
     def is_dense(self, value: Any) -> bool:
         ordinary = type(value) is torch.Tensor and value.layout == torch.strided
@@ -187,6 +192,9 @@ class Torch(TorchFramework):
             return torch.cuda.initial_seed() == seed
         return private_api.cuda_seed_is_pending()
 
+    def is_on_accelerator(self, value: Any) -> bool:
+        return isinstance(value, torch.Tensor) and not (value.is_cpu or value.is_meta)
+
     def settings(self) -> dict[str, Any]:
         return {"default_dtype": str(torch.get_default_dtype()).removeprefix("torch.")}
 
@@ -195,9 +203,6 @@ class Torch(TorchFramework):
 
     def after_fork(self) -> None:
         torch.set_num_threads(1)  # its pool of threads does not survive a fork
-
-    def class_named(self, name: str) -> type | None:
-        return torch.Generator if name == "Generator" else getattr(data, name, None)
 
     def set_worker_info(self, **info: Any) -> None:
         private_api.set_worker_info(**info)
@@ -211,4 +216,4 @@ BACKEND = Torch()
 standard.register(
     data.TensorDataset, data.Subset, data.ConcatDataset, data.StackDataset, data.BatchSampler
 )
-standard.IterableOnly.register(data.IterableDataset)
+standard.IterableOnly.register(data.IterableDataset)  # type: ignore[type-abstract]

@@ -105,7 +105,7 @@ class _LoaderRows(_Indices):
 
     @property
     def stream(self) -> Any:  # type: ignore[override]
-        return self._loader._stream
+        return self._loader.engine.order
 
     def set_epoch(self, epoch: int) -> None:
         # Under limit_train_batches, Lightning saves mid-epoch and rightly resumes with the next.
@@ -135,13 +135,13 @@ class DataLoader(private_api.AcceleratePrepared, data.DataLoader[Any]):
         # Lightning builds the object again to put in a sampler for its ranks. Take those ranks.
         theirs = getattr(rebuilt.get("batch_sampler"), "sampler", rebuilt.get("sampler"))
         if isinstance(theirs, data.DistributedSampler) and not isinstance(theirs, _Sharded):
-            loader._shard(theirs.num_replicas, theirs.rank)
+            loader.engine.reshard(theirs.num_replicas, theirs.rank)
         self.loader = loader
-        stream: Any = loader._stream
+        stream: Any = loader.engine.order
         rows = _ShardedLoaderRows(loader) if stream.sharded else _LoaderRows(loader)
         dataset: Any = wrap(loader.dataset) if is_table(loader.dataset) else loader.dataset
         plain = loader.last_batch != "pad" and not loader.with_info
-        collate = partial(_collate, loader._supply.reader.rule, plain)
+        collate = partial(_collate, loader.engine.fetcher.rule, plain)
         if loader.batch_size is None:
             super().__init__(dataset, batch_sampler=as_sampler(stream), collate_fn=collate)
             vars(self)["sampler"] = rows
@@ -155,7 +155,7 @@ class DataLoader(private_api.AcceleratePrepared, data.DataLoader[Any]):
 
     def __iter__(self) -> Any:
         loader = self.loader
-        return iter(loader) if loader.backend == "torch" else loader._deliver(_on_host())
+        return iter(loader) if loader.backend == "torch" else loader.engine.run_pass(_on_host())
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -176,7 +176,7 @@ class DataLoader(private_api.AcceleratePrepared, data.DataLoader[Any]):
     def needs_no_preparing(self) -> bool:
         """True unless Accelerate has to shard this loader."""
         several = torch.distributed.is_initialized() and torch.distributed.get_world_size() > 1
-        return self.loader._stream.sharded or not several
+        return self.loader.engine.order.sharded or not several
 
 
 def _on_host() -> backends.Converter:

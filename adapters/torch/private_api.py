@@ -16,9 +16,9 @@ _LIGHTNING_PACKAGES = ("lightning.fabric", "lightning_fabric")
 
 
 def set_worker_info(**info: Any) -> None:
-    """Set what `get_worker_info` returns."""
+    """Set what `get_worker_info` returns; with nothing, None."""
     module = lookup("torch.utils.data._utils.worker")
-    worker_info = lookup("torch.utils.data._utils.worker:WorkerInfo")(**info)
+    worker_info = lookup("torch.utils.data._utils.worker:WorkerInfo")(**info) if info else None
     module._worker_info = worker_info
     if torch.utils.data.get_worker_info() is not worker_info:
         raise changed("torch", "torch.utils.data._utils.worker._worker_info")

@@ -128,10 +128,10 @@ def test_peeks_cut_passes_and_set_epoch(make):
 
 
 @every_pipeline
-def test_an_endless_repeat_never_replays(make):
+def test_the_pass_after_an_endless_repeat_is_the_next_epoch(make):
     _, dataset = make()
     assert read(dataset.repeat(), 9) == (epochs(1)[0] + epochs(2)[1])[:9]
-    assert read(dataset) not in epochs(2)
+    assert read(dataset) == epochs(3)[2]
 
 
 @counted_pipeline

@@ -108,7 +108,7 @@ def test_tensor_dataset_is_read_by_column_unless_a_subclass_changes_rows():
         def __getitem__(self, index):
             return (self.tensors[0][index] * 2,)
 
-    assert us.Loader(TensorDataset(torch.arange(3)), 3)._supply.reader.layout is not None
+    assert us.Loader(TensorDataset(torch.arange(3)), 3).engine.fetcher.layout is not None
     assert items(us.Loader(TensorDataset(torch.arange(3)), 3)) == [[[0, 1, 2]]]
     assert items(us.Loader(Doubled(torch.arange(3)), 3)) == [[[0, 2, 4]]]
 

@@ -16,7 +16,7 @@ from unisample.comparing.hashing import Kinds, hash_rows
 from unisample.comparing.layout import Layout
 from unisample.comparing.sources import Request, Source
 from unisample.comparing.values import Fields, plain
-from unisample.loading.loader import BatchInfo
+from unisample.loading.engine import BatchInfo
 from unisample.order.keys import Words
 from unisample.trees import Path, Tree, columns
 

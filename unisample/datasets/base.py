@@ -10,13 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unisample.arguments import Ints, choice, flag, index_array, integer, seed_of, show
-from unisample.backends import adapter_for, to_numpy
+from unisample.backends import to_numpy
 from unisample.datasets.collate.batchifiers import batchify
-from unisample.datasets.collate.records import to_rows
+from unisample.datasets.collate.records import RowUse, to_rows
 from unisample.datasets.selection import Selection
+from unisample.datasets.sources import standard
 from unisample.datasets.sources.base import Source
 from unisample.datasets.sources.concat import Concat
-from unisample.datasets.sources.map_style import Indexed, source_for
+from unisample.datasets.sources.indexed import Indexed
+from unisample.datasets.sources.map_style import source_for
+from unisample.datasets.sources.subset import SubsetSource
 from unisample.datasets.splits import shares_of, split
 from unisample.datasets.transforms import Transformable
 from unisample.samplers.base import BatchSampler
@@ -28,7 +31,7 @@ Parts = tuple[Source, Selection]
 _USAGES = ("train", "validation", "test")
 _LOADER_DEFAULTS = (
     *("batch_size", "shuffle", "seed", "last_batch", "batchify", "backend", "device"),
-    *("num_workers", "workers", "executor", "prefetch"),
+    *("num_workers", "workers", "executor", "prefetch", "timeout"),
 )
 
 
@@ -70,7 +73,7 @@ class RandomAccessDataset(Transformable["View"]):
     def get(self, index: int) -> Any:
         """The record at `index`, which is a Python int below `available_size()`."""
         if hasattr(self, "get_batch"):
-            return to_rows(Indexed(self, self.get, self.get_batch).read(np.array([index]), None))[0]
+            return to_rows(Indexed(self, "get", "get_batch").read(np.array([index]), None))[0]
         raise NotImplementedError(f"{type(self).__name__} must define get(index)")
 
     def available_size(self) -> int:
@@ -112,7 +115,8 @@ class RandomAccessDataset(Transformable["View"]):
             indices = index_array("indices", to_numpy(key), size)
             if not indices.size:
                 raise ValueError("indices must not be empty; for an empty view, call subset([])")
-            return batchify(_read_now(self._parts(), indices))
+            source, selection = self._parts()
+            return batchify(_read_now((source.for_pass(RowUse()), selection), indices))
         try:
             index = operator.index(key)
         except TypeError:
@@ -204,11 +208,11 @@ class RandomAccessDataset(Transformable["View"]):
             if base is RandomAccessDataset:
                 break
             if "get_batch" in defined:
-                return Indexed(self, self.get, self.get_batch), Selection(len(self))  # type: ignore[attr-defined]
+                return Indexed(self, "get", "get_batch"), Selection(len(self))
             if "__getitem__" in defined:
                 return source_for(self), Selection(len(self))
             if "get" in defined:
-                return Indexed(self, self.get, None), Selection(len(self))
+                return Indexed(self, "get", None), Selection(len(self))
         raise TypeError(f"{type(self).__name__} must define get(index) and available_size()")
 
     def _pick(self, rows: Selection) -> "View":
@@ -263,10 +267,8 @@ def wrap(dataset: Any) -> RandomAccessDataset:
 def parts_of(dataset: Any) -> Parts:
     if isinstance(dataset, RandomAccessDataset):
         return dataset._parts()
-    subset_of = getattr(adapter_for(type(dataset)), "subset_of", None)
-    if subset_of is not None and (found := subset_of(dataset)) is not None:
-        source, rows = parts_of(found[0])
-        return source, rows.pick(Selection.listed(index_array("indices", found[1], rows.size)))
+    if standard.kind_of(dataset) == "Subset":
+        return SubsetSource(dataset, parts_of), Selection(len(dataset))
     return source_for(dataset), Selection(len(dataset))
 
 

@@ -1,10 +1,11 @@
 """Reading one batch: the unit of work, in this process or in a worker."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from unisample.arguments import Ints
-from unisample.datasets.collate.batchifiers import Rule, batchify
+from unisample.datasets.collate.batchifiers import Rule, batchify, collector_for, row_use
 from unisample.datasets.sources.base import RngContext, Source
+from unisample.order.keys import derive_key
 from unisample.trees import Tree
 
 
@@ -12,27 +13,20 @@ class Task(NamedTuple):
     indices: Ints
     context: RngContext
 
+    def seed(self) -> int:
+        """For the generators of the worker that reads it, whichever that is."""
+        context = self.context
+        return derive_key("worker", context.seed, context.epoch, int(context.positions[0]))
 
-class Reader:
-    """Turns a task into a NumPy batch. Worker processes get a copy."""
 
-    like_a_fork = False
-    """Whether they need all of the program's globals, however large."""
+class BatchFetcher:
+    """Turns one pass's tasks into NumPy batches."""
 
     def __init__(self, source: Source, rule: Rule) -> None:
-        self.source, self.rule = source, rule
-        self.layout = source.layout if rule is None else None
-        self._epoch: int | None = None
-
-    def forget_epoch(self) -> None:
-        """Tell the dataset its epoch again: another Loader may have read it in between."""
-        self._epoch = None
-
-    def users_objects(self) -> list[Any]:
-        return [self.rule, *self.source.users_objects()]
+        self.source, self.rule = source.for_pass(row_use(rule)), rule
+        self.layout = self.source.layout if rule is None else None
+        """Each column's type and row shape, if no code of the user's runs and they cannot vary."""
+        self._collect = collector_for(rule)
 
     def __call__(self, task: Task) -> Tree:
-        if task.context.epoch != self._epoch:
-            self.source.set_epoch(task.context.epoch)
-            self._epoch = task.context.epoch
-        return batchify(self.source.read(*task), self.rule)
+        return batchify(self.source.read(*task, self._collect), self.rule)

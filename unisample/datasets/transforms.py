@@ -1,5 +1,6 @@
 """Transforms of rows and of batches."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
@@ -7,12 +8,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from unisample.arguments import Ints, show
-from unisample.datasets.collate.batchifiers import Rule, batchify, check_rule
+from unisample.datasets.collate.batchifiers import Rule, batchify, check_rule, row_use
 from unisample.datasets.collate.collator import fields_of
-from unisample.datasets.collate.records import to_rows
-from unisample.datasets.collecting import Collector
+from unisample.datasets.collate.records import Collect, Rows, RowUse, copy_rows, to_rows
 from unisample.datasets.columns import to_columns
-from unisample.datasets.sources.base import RngContext, Source, depth_over, note_batch
+from unisample.datasets.sources.base import RngContext, Source, depth_over, each_row, note_batch
 from unisample.order.keys import KeyedSeed, derive_key, words
 from unisample.trees import Tree, children, keys, name_of, rebuild
 
@@ -67,38 +67,50 @@ class Transform(Source):
         )
         self.random, self.depth = source.random, depth_over([source])
 
-    def users_objects(self) -> list[Any]:
-        return [self._function, *self._source.users_objects()]
+    def for_pass(self, use: RowUse) -> Source:
+        transform = copy.copy(self)
+        transform._source = self._source.for_pass(self._use_before(use))
+        return transform
 
-    def set_epoch(self, epoch: int) -> None:
-        self._source.set_epoch(epoch)
+    def datasets(self) -> list[Any]:
+        return self._source.datasets()
 
-    def read(self, indices: Ints, context: RngContext | None) -> Tree:
+    def split_identity(self) -> list[str]:
+        return self._source.split_identity()
+
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
         records = self._source.read(indices, context)
         if self._columns is None:
-            return self._apply(records, indices, context)
+            return self._apply(records, indices, context, collect)
         fields = fields_of(records)
         chosen = {name_of(fields, column, "columns=") for column in self._columns}
         return rebuild(
             fields,
             [
-                self._apply(field, indices, context) if name in chosen else field
+                self._apply(field, indices, context, collect) if name in chosen else field
                 for name, field in zip(keys(fields), children(fields), strict=True)
             ],
         )
 
     @abstractmethod
-    def _apply(self, records: Tree, indices: Ints, context: RngContext | None) -> Tree: ...
+    def _use_before(self, use: RowUse) -> RowUse:
+        """What users' functions get of the source's values, given what they get of ours."""
+
+    @abstractmethod
+    def _apply(
+        self, records: Tree, indices: Ints, context: RngContext | None, collect: Collect
+    ) -> Tree: ...
 
 
 class RowMap(Transform):
-    def __init__(self, source: Source, function: Callable[..., Any], columns: Any) -> None:
-        super().__init__(source, function, columns)
-        self._collector = Collector()
+    def _use_before(self, use: RowUse) -> RowUse:
+        return RowUse(whole_rows=True) if self._columns is None else use.with_columns(self._columns)
 
-    def _apply(self, records: Tree, indices: Ints, context: RngContext | None) -> Tree:
-        rows = self._collector.apply(self._per_row(context), to_rows(records), indices)
-        if self._columns is None and rows[0] is None:
+    def _apply(
+        self, records: Tree, indices: Ints, context: RngContext | None, collect: Collect
+    ) -> Tree:
+        rows = collect(each_row(self._per_row(context), to_rows(records), indices), len(indices))
+        if self._columns is None and isinstance(rows, Rows) and rows[0] is None:
             raise TypeError(f"fn must return the row, but {show(self._function)} returned None")
         return rows
 
@@ -126,7 +138,15 @@ class BatchMap(Transform):
         check_rule(rule)
         self._rule = rule
 
-    def _apply(self, records: Tree, indices: Ints, context: RngContext | None) -> Tree:
+    def _use_before(self, use: RowUse) -> RowUse:
+        own = row_use(self._rule)
+        if self._columns is None:
+            return own
+        return use.with_columns(self._columns) if own else use
+
+    def _apply(
+        self, records: Tree, indices: Ints, context: RngContext | None, collect: Collect
+    ) -> Tree:
         batch = batchify(records, self._rule)
         try:
             result = self._function(batch)

@@ -11,10 +11,6 @@ from unisample.dialects.rng.torch_draws import Draws
 
 class TorchFramework(Framework):
     @abstractmethod
-    def class_named(self, name: str) -> type | None:
-        """torch's class that the dialect's class of this name stands for."""
-
-    @abstractmethod
     def is_dense(self, value: Any) -> bool:
         """Whether this is an ordinary strided tensor, on any device."""
 

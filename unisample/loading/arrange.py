@@ -1,16 +1,20 @@
-"""From a Loader's arguments to the one batch sampler that it reads."""
+"""From a Loader's arguments to its batch sampler, its rank and its workers."""
 
+import numbers
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import Any
 
-from unisample.arguments import flag, ranks, show
+from unisample.arguments import choice, flag, integer, is_default_seed, ranks, show
 from unisample.backends import Backend, DistributedBackend
 from unisample.datasets.collate.records import is_array_like
 from unisample.samplers.base import BatchSampler, BatchShard, Sampler
 from unisample.samplers.basic import ListedBatches, RandomSampler, SequentialSampler, SubsetSampler
 from unisample.samplers.checkpoint.progress import Uneven
 from unisample.samplers.weighted import WeightedRandomSampler
+from unisample.workers.pool import KINDS, WorkerConfig, WorkerKind
 
+_MAX_TIMEOUT = 10**6
 _UNEVEN: dict[str, Uneven] = {"short": "exact", "drop": "drop", "pad": "pad"}
 
 
@@ -43,6 +47,13 @@ def global_batches(
             sampler = SubsetSampler(sampler)
         batches = sampler.batch(batch_size)
     check_size(batches, size)
+    if seed and is_default_seed(getattr(batches.root_sampler, "seed", None)):
+        name = type(batches.root_sampler).__name__
+        raise ValueError(
+            f"seed={seed} does not reach the {name}, which was given no seed and would have one "
+            f"order for every seed; pass seed={seed} to the {name} too. With a {given}, the "
+            "Loader's seed decides only the random transforms"
+        )
     return batches
 
 
@@ -104,6 +115,40 @@ def own_batches(batches: BatchSampler, last_batch: str, num_replicas: int, rank:
             "its tail already; pass the unsharded one, with num_replicas and rank"
         )
     return BatchShard(batches, num_replicas, rank, uneven, short_too=last_batch != "short")
+
+
+def worker_config(count: int, kind: WorkerKind, executor: Executor | None) -> WorkerConfig | None:
+    """None where the caller reads."""
+    count, kind = integer("num_workers", count, maximum=1024), choice("workers", kind, KINDS)
+    if executor is None:
+        return WorkerConfig(count, kind) if count else None
+    if not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, got {show(executor)}")
+    if count:
+        raise ValueError(f"num_workers={count} conflicts with executor=; give one of them")
+    return WorkerConfig(getattr(executor, "_max_workers", 2), kind, executor)
+
+
+def read_ahead(
+    config: WorkerConfig | None, prefetch: int | None, timeout: float | None
+) -> tuple[int, float | None]:
+    """How many batches the workers may have under way, and how long to wait for one."""
+    if config is None:
+        for name, value in {"prefetch": prefetch, "timeout": timeout}.items():
+            if value is not None:
+                raise ValueError(f"{name}={value} needs num_workers or an executor to read ahead")
+        return 0, None
+    if timeout is not None:
+        if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real):
+            raise TypeError(f"timeout must be a number of seconds or None, got {show(timeout)}")
+        if not 0 < timeout <= _MAX_TIMEOUT:
+            raise ValueError(
+                f"timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, got {timeout}; for "
+                "no limit pass None"
+            )
+        timeout = float(timeout)
+    depth = 2 * config.count if prefetch is None else integer("prefetch", prefetch, maximum=2**16)
+    return depth, timeout
 
 
 def _listed(name: str, given: Any) -> Any:

@@ -1,43 +1,19 @@
 """`Loader`."""
 
 import copy
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
-from typing import Any, Literal, NamedTuple, Self
-
-import numpy as np
+from typing import Any, Literal, Self
 
 from unisample import backends
-from unisample.arguments import Ints, choice, flag, seed_of
-from unisample.backends import Backend, BatchSpec, Converter
+from unisample.arguments import DEFAULT_SEED, choice, flag, integer, seed_of
+from unisample.backends import Backend
 from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.datasets.collate.batchifiers import Rule, check_rule
 from unisample.loading import arrange
-from unisample.loading.batch_sources import (
-    NO_SEED,
-    NO_SHUFFLE,
-    ChunkSupply,
-    IndexedSupply,
-    Order,
-    Supply,
-)
-from unisample.loading.workers import Workers
-from unisample.samplers.checkpoint import state
-from unisample.samplers.checkpoint.progress import Point
-from unisample.trees import Tree
-
-
-class BatchInfo(NamedTuple):
-    """What a step yields last under `with_info=True`."""
-
-    indices: Ints
-    """The batch's rows in the Loader's dataset."""
-    epoch: int
-    step: int
-    """The step's number in the epoch, from 0, also after a resume."""
-    steps: int
-    """The epoch's steps in all: `len(loader)`."""
+from unisample.loading.batch_sources import BatchSource, ChunkSource, IndexedSource, OrderOptions
+from unisample.loading.engine import Engine, EngineOptions
+from unisample.workers.pool import WorkerKind
 
 
 class Loader:
@@ -61,9 +37,11 @@ class Loader:
         batchify: How rows are joined: one rule, or a dict or tuple of rules by column.
         with_info: Add a `BatchInfo` to each step.
         num_workers: How many workers read batches. The order does not depend on it.
-        workers: Whether they are "processes" or "threads".
+        workers: "threads" or "processes". Those are forks where that is safe, and else fresh
+            interpreters; "fork" and "spawn" choose.
         executor: Read on this executor of yours, in place of workers.
         prefetch: How many batches may be read ahead; by default two per worker.
+        timeout: How many seconds to wait for a worker's batch; by default for ever.
 
     >>> import unisample as us
     >>> loader = Loader(us.ArrayDataset(x=range(5)), 2)
@@ -76,8 +54,8 @@ class Loader:
         dataset: Any,
         batch_size: int | None = None,
         *,
-        shuffle: bool = NO_SHUFFLE,
-        seed: int = NO_SEED,
+        shuffle: bool | None = None,
+        seed: int = DEFAULT_SEED,
         sampler: Any = None,
         batch_sampler: Any = None,
         last_batch: Literal["short", "drop", "pad"] = "short",
@@ -90,62 +68,91 @@ class Loader:
         batchify: Rule = None,
         with_info: bool = False,
         num_workers: int = 0,
-        workers: Literal["processes", "threads"] = "processes",
+        workers: WorkerKind = "processes",
         executor: Executor | None = None,
         prefetch: int | None = None,
+        timeout: float | None = None,
     ) -> None:
         self.dataset, self.backend, self.device = dataset, backend, device
         self.seed, self.last_batch = int(seed_of(seed)), last_batch
         self.with_info = flag("with_info", with_info)
         found = backends.find(backend)
-        self.num_replicas, self.rank = arrange.own_rank(
-            num_replicas, rank, distributed, group, found, device
-        )
+        ranks = arrange.own_rank(num_replicas, rank, distributed, group, found, device)
         choice("last_batch", last_batch, ("short", "drop", "pad"))
         check_rule(batchify)
-        kind = ChunkSupply if isinstance(dataset, ChunkDataset) else IndexedSupply
-        shuffle = shuffle if shuffle is NO_SHUFFLE else flag("shuffle", shuffle)
-        seed = seed if seed is NO_SEED else self.seed
-        order = Order(batch_size, shuffle, seed, sampler, batch_sampler)
-        self._supply: Supply = kind(dataset, order, batchify, self.with_info)
-        self._stream = self._supply.stream(last_batch, self.num_replicas, self.rank)
-        self.batch_size, self.sampler = self._supply.batch_size, self._supply.sampler
-        self._workers = Workers(self._supply.reader, num_workers, workers, executor, prefetch)
-        self._converter = self._checked(found.converter(device))
+        shuffle = None if shuffle is None else flag("shuffle", shuffle)
+        order = OrderOptions(batch_size, shuffle, seed_of(seed), sampler, batch_sampler)
+        source: BatchSource
+        if not isinstance(dataset, ChunkDataset):
+            source = IndexedSource(dataset, order, batchify)
+        elif self.with_info:
+            raise ValueError(
+                "with_info needs rows that have indices; add an id column to the chunks"
+            )
+        else:
+            source = ChunkSource(dataset, order, batchify)
+        self.batch_size, self.sampler = source.batch_size, source.sampler
+        config = arrange.worker_config(num_workers, workers, executor)
+        read_ahead = arrange.read_ahead(config, prefetch, timeout)
+        options = EngineOptions(last_batch, self.with_info, config, *read_ahead)
+        self.engine = Engine(source, options, *ranks)
+        self._converter = self.engine.checked(found.converter(device))
+
+    @property
+    def num_replicas(self) -> int:
+        return self.engine.num_replicas
+
+    @property
+    def rank(self) -> int:
+        return self.engine.rank
 
     @property
     def epoch(self) -> int:
         """The epoch in progress, or the next one once the last batch has been received."""
-        return self._stream.epoch
+        return self.engine.order.epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass this epoch. Without it, each pass is the one after the last."""
-        self._stream.set_epoch(epoch)
+        self.engine.order.set_epoch(epoch)
+
+    def peek(self) -> Any:
+        """The batch that the next pass starts with. It changes nothing, and starts no worker.
+
+        >>> loader = Loader(range(5), 2)
+        >>> loader.peek(), loader.peek(), loader.epoch
+        (array([0, 1]), array([0, 1]), 0)
+        """
+        return self.engine.peek(self._converter)
+
+    def steps(self, n: int | None = None) -> Iterator[Any]:
+        """`n` more batches, from the saved position on and across epochs. None is endless.
+
+        >>> loader = Loader(range(5), 2)
+        >>> [[batch.tolist() for batch in loader.steps(2)] for _ in range(2)]
+        [[[0, 1], [2, 3]], [[4], [0, 1]]]
+        """
+        return self.engine.run_steps(self._converter, None if n is None else integer("n", n))
 
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-ready dict, the same on every rank.
 
         `consumed`, the batches received in this pass, is needed only where an error asks for it.
         """
-        return state.encode(
-            self._stream.point_reached(consumed), self._stream.order_identity, self._supply.identity
-        )
+        return self.engine.state_dict(consumed)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a saved state, reading no row on the way. A refused state changes nothing."""
-        point = self._stream.decode_state(state_dict, self._supply.identity)
-        self._checked(self._converter, point.onward())
-        self._stream.resume_at(point)
+        self.engine.load_state_dict(state_dict, self._converter)
 
     def close(self) -> None:
         """End the workers now. A later pass starts new ones."""
-        self._workers.close()
+        self.engine.close()
 
     def __len__(self) -> int:
-        return len(self._stream)
+        return len(self.engine.order)
 
     def __iter__(self) -> Iterator[Any]:
-        return self._deliver(self._converter)
+        return self.engine.run_pass(self._converter)
 
     def __enter__(self) -> Self:
         return self
@@ -162,8 +169,7 @@ class Loader:
     def __copy__(self) -> Self:
         """A Loader over the same dataset, with a place of its own."""
         other = object.__new__(type(self))
-        own = {name: copy.copy(getattr(self, name)) for name in ("_stream", "_workers")}
-        other.__setstate__(vars(self) | own)
+        other.__setstate__(vars(self) | {"engine": copy.copy(self.engine)})
         return other
 
     def __getstate__(self) -> dict[str, Any]:
@@ -173,65 +179,7 @@ class Loader:
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
-        self._converter = self._checked(backends.find(self.backend).converter(self.device))
-
-    def _checked(self, converter: Converter, start: Point | None = None) -> Converter:
-        """The converter, once it has agreed to the next pass and to a whole epoch."""
-        if converter.checks:
-            stream, layout = self._stream, self._supply.reader.layout
-            start = stream.epoch_cursor.upcoming() if start is None else start
-            sizes = [stream.plan(point).tail_sizes() for point in (start, Point(start.epoch))]
-            order = repr(
-                (
-                    stream.order_identity,
-                    self._supply.identity,
-                    start,
-                    self.batch_size,
-                    self.last_batch,
-                )
-            )
-            converter.check(
-                BatchSpec(np.concatenate(sizes), self.rank, order, repr(layout) if layout else None)
-            )
-        return converter
-
-    def _shard(self, num_replicas: int, rank: int) -> None:
-        """Take up the ranks of a trainer that would otherwise shard this Loader its own way."""
-        if (num_replicas, rank) != (self.num_replicas, self.rank):
-            own = self._supply.stream(self.last_batch, num_replicas, rank)
-            own.epoch_cursor.follow(self._stream.epoch_cursor)
-            self._stream, self.num_replicas, self.rank = own, num_replicas, rank
-
-    def _deliver(self, converter: Converter) -> Iterator[Any]:
-        """One pass. Only what gets past the converter counts as received."""
-        current = self._stream.begin_pass()
-        with closing(self._produce(current.start.epoch, current.plan)) as batches:
-            steps = converter.stream(batches)
-            if self.with_info:
-                steps = self._inform(steps, current.start.epoch, current.plan)
-            yield from current.deliver(steps)
-
-    def _produce(self, epoch: int, plan: Any, here: bool = False) -> Generator[Tree, None, None]:
-        """A pass's NumPy batches, with their masks if any. `here` starts no workers."""
-        with ExitStack() as opened:
-            if here or not self._workers.active:
-                batches = self._supply.batches(epoch, plan)
-            else:
-                batches = self._workers.run(
-                    opened.enter_context(closing(self._supply.tasks(epoch, plan)))
-                )
-            opened.enter_context(closing(batches))
-            yield from (
-                zip(batches, plan.masks(), strict=False) if self.last_batch == "pad" else batches
-            )
-
-    def _inform(self, steps: Iterator[Any], epoch: int, plan: Any) -> Iterator[Any]:
-        total = self._stream.plan(Point(epoch)).count
-        batches = (batch for block in self._stream.lists(epoch, plan) for batch in block)
-        first = max(total - plan.count, 0)
-        for number, (step, indices) in enumerate(zip(steps, batches, strict=True), first):
-            info = BatchInfo(indices, epoch, number, total)
-            yield (*step, info) if self.last_batch == "pad" else (step, info)
+        self._converter = self.engine.checked(backends.find(self.backend).converter(self.device))
 
 
 def require_loader(loader: Any) -> Loader:

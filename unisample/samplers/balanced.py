@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unisample.arguments import Ints, integer, seed_of, show
+from unisample.arguments import DEFAULT_SEED, Ints, integer, seed_of, show
 from unisample.order.grouped import by_group, permuted
 from unisample.order.interleave import MAX_LENGTH
 from unisample.order.keys import derive_key, digest
@@ -40,7 +40,7 @@ class ClassBalancedSampler(Sampler):
         *,
         weights: Mapping[Any, float] | None = None,
         num_samples: int | None = None,
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
     ) -> None:
         self.classes, codes, counts = classes_of(labels)
         self._rows = by_group(codes)
@@ -92,7 +92,7 @@ class PKSampler(BatchSampler):
         rows_per_class: int,
         *,
         num_batches: int | None = None,
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
     ) -> None:
         super().__init__()
         self.seed = seed_of(seed)

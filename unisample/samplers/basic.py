@@ -6,7 +6,16 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unisample.arguments import Ints, Size, flag, index_array, integer, seed_of, size_of
+from unisample.arguments import (
+    DEFAULT_SEED,
+    Ints,
+    Size,
+    flag,
+    index_array,
+    integer,
+    seed_of,
+    size_of,
+)
 from unisample.backends import to_numpy
 from unisample.order.keys import derive_key, digest, integers
 from unisample.order.permutation import Permutation, first_permutations
@@ -61,7 +70,7 @@ class RandomSampler(Sampler):
         self,
         size: Size,
         *,
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
         replacement: bool = False,
         num_samples: int | None = None,
     ) -> None:
@@ -113,7 +122,7 @@ class SubsetRandomSampler(SubsetSampler):
     [0, 2, 4]
     """
 
-    def __init__(self, indices: ArrayLike, *, seed: int = 0) -> None:
+    def __init__(self, indices: ArrayLike, *, seed: int = DEFAULT_SEED) -> None:
         super().__init__(indices)
         self.seed = seed_of(seed)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unisample.arguments import INT64_MAX, Ints, index_array, integer, show
+from unisample.arguments import DEFAULT_SEED, INT64_MAX, Ints, index_array, integer, show
 from unisample.backends import to_numpy
 from unisample.order.buckets import best_boundaries, cut_pools, in_runs, pick, pool_tops
 from unisample.order.grouped import by_group, group_numbers, histogram, spans
@@ -48,7 +48,7 @@ class TokenBudgetSampler(PlannedSampler):
         multiple_of: int = 1,
         balanced_ranks: int = 8,
         too_long: TooLong = "error",
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
     ) -> None:
         self.max_tokens = integer("max_tokens", max_tokens, 1)
         self.multiple_of = integer("multiple_of", multiple_of, 1, self.max_tokens)
@@ -150,7 +150,7 @@ class BucketSampler(TokenBudgetSampler):
         boundaries: int | Sequence[int] | None = None,
         balanced_ranks: int = 8,
         too_long: TooLong = "error",
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
     ) -> None:
         self.batch_size = integer("batch_size", batch_size, 1, INT64_MAX // MAX_ROW_LENGTH)
         super().__init__(

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from unisample.arguments import Size, flag, integer, seed_of, size_of
+from unisample.arguments import DEFAULT_SEED, Size, flag, integer, seed_of, size_of
 from unisample.samplers.base import Sampler, Shard
 from unisample.samplers.basic import RandomSampler, SequentialSampler
 from unisample.samplers.checkpoint.progress import START, Point
@@ -152,7 +152,7 @@ class DistributedRandomSampler(_DistributedSampler):
         rank: int = 0,
         allow_duplicates: bool = True,
         *,
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
     ) -> None:
         self.seed = seed_of(seed)
         super().__init__(size, num_replicas, rank, allow_duplicates)

@@ -7,7 +7,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from unisample.arguments import Ints, Size, choice, flag, integer, seed_of, show, size_of
+from unisample.arguments import (
+    DEFAULT_SEED,
+    Ints,
+    Size,
+    choice,
+    flag,
+    integer,
+    seed_of,
+    show,
+    size_of,
+)
 from unisample.backends import to_numpy
 from unisample.order.grouped import permuted
 from unisample.order.interleave import MAX_LENGTH, Interleave
@@ -61,7 +71,7 @@ class MixtureSampler(Sampler):
         stop: Literal["all", "first", "once"] | None = None,
         temperature: float = 1,
         shuffle: bool = True,
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
     ) -> None:
         self.seed, self.shuffle = seed_of(seed), flag("shuffle", shuffle)
         counts = [size_of(f"sizes[{n}]", size) for n, size in enumerate(_listed("sizes", sizes))]

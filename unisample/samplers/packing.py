@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unisample.arguments import Ints, flag, integer
+from unisample.arguments import DEFAULT_SEED, Ints, flag, integer
 from unisample.order.grouped import by_group, group_numbers, histogram, spans
 from unisample.order.keys import derive_key
 from unisample.order.packing import best_fit, coarse, next_fit
@@ -40,7 +40,7 @@ class PackingSampler(PlannedSampler):
         packs: int = 1,
         keep_order: bool = False,
         too_long: TooLong = "error",
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
     ) -> None:
         self.capacity, self.packs = integer("capacity", capacity, 1), integer("packs", packs, 1)
         self.keep_order = flag("keep_order", keep_order)

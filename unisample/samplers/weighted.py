@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unisample.arguments import flag, integer, refuse_masked, seed_of, show
+from unisample.arguments import DEFAULT_SEED, flag, integer, refuse_masked, seed_of, show
 from unisample.backends import to_numpy
 from unisample.order.keys import derive_key, digest
 from unisample.order.weighted import AliasTable, Floats, draw_distinct
@@ -30,7 +30,7 @@ class WeightedRandomSampler(Sampler):
         num_samples: int | None = None,
         *,
         replacement: bool = True,
-        seed: int = 0,
+        seed: int = DEFAULT_SEED,
     ) -> None:
         self.replacement = flag("replacement", replacement)
         self.seed = seed_of(seed)

@@ -15,7 +15,8 @@ from unisample.datasets.chunks.plan import ChunkPlan, Run
 from unisample.datasets.chunks.preload import Preloader
 from unisample.datasets.chunks.sampler import ChunkSampler
 from unisample.datasets.collate.batchifiers import Rule, batchify, check_rule
-from unisample.datasets.fetcher import Reader, Task
+from unisample.datasets.collate.records import Collect, copy_rows
+from unisample.datasets.fetcher import BatchFetcher, Task
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.gather import gatherer
 from unisample.datasets.transforms import Transformable
@@ -101,23 +102,23 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         check_rule(batchify)
         self._rule = batchify
         self._source: Source = _Carried()
-        self._stream = ChunkSampler(Groups(reader, recipe), self.batch_size)
+        self.batch_order = ChunkSampler(Groups(reader, recipe), self.batch_size)
         self._running: tuple[Pass[ChunkPlan], _Steps] | None = None
 
     def reset(self) -> None:
         """Drop any unfinished pass, reset the reader, and start to preload the next pass."""
         self._stop()
-        groups = self._stream.groups
+        groups = self.batch_order.groups
         if not groups.restart():
-            start = self._stream.epoch_cursor.upcoming()
+            start = self.batch_order.epoch_cursor.upcoming()
             if start.progress != START:
                 raise ValueError("the reader's chunks have changed since the state was saved")
-            self._stream = ChunkSampler(Groups(self.reader, groups.recipe), self.batch_size)
-            self._stream.set_epoch(start.epoch)
-        current = self._stream.begin_pass()
+            self.batch_order = ChunkSampler(Groups(self.reader, groups.recipe), self.batch_size)
+            self.batch_order.set_epoch(start.epoch)
+        current = self.batch_order.begin_pass()
         traced = type(self._source) is not _Carried
         steps = _steps(
-            self._stream.groups, current.start.epoch, current.plan, self._preloading, traced
+            self.batch_order.groups, current.start.epoch, current.plan, self._preloading, traced
         )
         next(steps)
         self._running = current, steps
@@ -137,38 +138,38 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             step = next(steps, None)
         except BaseException:  # Ctrl-C has ended the generator; let reset() go on from here
             self._running = None
-            self._stream.epoch_cursor.load(self._stream.epoch_cursor.point())
+            self.batch_order.epoch_cursor.load(self.batch_order.epoch_cursor.point())
             raise
         if step is None:
             current.ended = True
             return None
         current.yielded += 1
-        return self._finish(current.start.epoch, step, Reader(self._source, self._rule))
+        return self._finish(current.start.epoch, step, self.fetcher())
 
     def size(self) -> int | None:
         """The number of rows in this epoch, or None if the chunks' sizes do not tell."""
-        stream = self._stream
+        stream = self.batch_order
         return stream.plan(Point(stream.epoch)).count_rows() if stream.groups.sized else None
 
     def chunk_sampler(self) -> Sampler:
         """The sampler that picks chunks. Its `set_epoch` is this dataset's."""
-        return self._stream.groups.sampler
+        return self.batch_order.groups.sampler
 
     @property
     def epoch(self) -> int:
-        return self._stream.epoch
+        return self.batch_order.epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass this epoch. Without it, each pass is the one after the last."""
-        self._stream.set_epoch(epoch)
+        self.batch_order.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """What the consumer has received, whatever has been preloaded."""
-        return self._stream.state_dict()
+        return self.batch_order.state_dict()
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a saved state with the next pass. A refused state changes nothing."""
-        self._stream.load_state_dict(state_dict)
+        self.batch_order.load_state_dict(state_dict)
         self._stop()
 
     def save(self, archive: MutableMapping[str, Any] | None = None) -> MutableMapping[str, Any]:
@@ -183,20 +184,19 @@ class ChunkDataset(Transformable["ChunkDataset"]):
 
     def __len__(self) -> int:
         """The number of batches in this epoch."""
-        return len(self._stream)
+        return len(self.batch_order)
 
     def __bool__(self) -> bool:
         return True
 
     def __iter__(self) -> Iterator[Tree]:
-        current, reader = self._stream.begin_pass(), Reader(self._source, self._rule)
-        with closing(
-            self._pass(self._stream, current.start.epoch, current.plan, reader)
-        ) as batches:
-            yield from current.deliver(batches)
+        current = self.batch_order.begin_pass()
+        steps = self.run_pass(self.batch_order, current.start.epoch, current.plan, self.fetcher())
+        with closing(steps):
+            yield from current.deliver(steps)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_running": None, "_stream": copy.copy(self._stream)}
+        return vars(self) | {"_running": None, "batch_order": copy.copy(self.batch_order)}
 
     @property
     def _preloading(self) -> tuple[int, int]:
@@ -204,44 +204,52 @@ class ChunkDataset(Transformable["ChunkDataset"]):
 
     def _transform(self, build: Callable[[Source], Source]) -> "ChunkDataset":
         other = copy.copy(self)
-        other._source, other._stream = build(self._source), self._stream.derive()
+        other._source, other.batch_order = build(self._source), self.batch_order.derive()
         return other
 
     def _stop(self) -> None:
         if self._running is not None:
+            self._running[0].closed = True
             self._running[1].close()
             self._running = None
 
-    def _pass(
-        self, stream: ChunkSampler, epoch: int, plan: ChunkPlan, reader: Reader | None
+    # For the Loader
+
+    def fetcher(self, rule: Rule = None) -> BatchFetcher:
+        """What runs the transforms, and joins rows by `rule` or else by the dataset's own."""
+        return BatchFetcher(self._source, self._rule if rule is None else rule)
+
+    def run_pass(
+        self, order: ChunkSampler, epoch: int, plan: ChunkPlan, fetcher: BatchFetcher | None
     ) -> _Steps:
-        """A pass that stops at the first error: its batches, or with no `reader` its tasks."""
-        if not stream.groups.restart():
+        """A pass that stops at the first error: its batches, or with no `fetcher` its tasks."""
+        if not order.groups.restart():
             raise ValueError("the reader's chunks have changed; make a new ChunkDataset")
-        traced = reader is None or type(self._source) is not _Carried
-        with closing(_steps(stream.groups, epoch, plan, self._preloading, traced)) as steps:
+        traced = fetcher is None or type(self._source) is not _Carried
+        with closing(_steps(order.groups, epoch, plan, self._preloading, traced)) as steps:
             next(steps)
             for step in steps:
-                yield self._finish(epoch, step, reader)
+                yield self._finish(epoch, step, fetcher)
 
-    def _finish(self, epoch: int, step: Cut | BaseException, reader: Reader | None) -> Any:
+    def _finish(self, epoch: int, step: Cut | BaseException, fetcher: BatchFetcher | None) -> Any:
         if isinstance(step, BaseException):
             raise step
         records, spans, stacked = step
-        if reader is not None and not spans:
-            return records if stacked and reader.rule is None else batchify(records, reader.rule)
+        if fetcher is not None and not spans:
+            return records if stacked and fetcher.rule is None else batchify(records, fetcher.rule)
         numbers = np.concatenate([rows for _, rows, _ in spans])
         positions = np.concatenate(
             [_array(places) + (group << _GROUP_BITS) for group, _, places in spans]
         )
-        task = Task(numbers, RngContext(self._stream.groups.draw_seed, epoch, positions, records))
-        return task if reader is None else reader(task)
+        context = RngContext(self.batch_order.groups.draw_seed, epoch, positions, records)
+        task = Task(numbers, context)
+        return task if fetcher is None else fetcher(task)
 
 
 class _Carried(Source):
     """The start of the chain of transforms: a task carries its records."""
 
-    def read(self, indices: Ints, context: RngContext | None) -> Tree:
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
         assert context is not None
         return context.records
 
@@ -251,9 +259,7 @@ def _steps(
 ) -> _Steps:
     """None once preloading has begun, then each batch or error. Closing it ends the threads."""
     load = partial(_load, groups, epoch, plan)
-    with closing(
-        Preloader(plan.runs(), load, lambda piece: len(piece.order), *preloading)
-    ) as pieces:
+    with closing(Preloader(plan.runs(), load, *preloading)) as pieces:
         yield None
         yield from cut(pieces, plan, traced)
 

@@ -10,8 +10,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from unisample.arguments import MAX_DEPTH, flag, integer, show
-from unisample.datasets.collate.collator import as_array, collate, fields_of, is_sequence
-from unisample.datasets.collate.records import Rows, copy_columns, to_rows
+from unisample.datasets.collate.collator import COLLATOR, as_array, fields_of, is_sequence
+from unisample.datasets.collate.records import (
+    Collect,
+    Rows,
+    RowUse,
+    copy_columns,
+    copy_rows,
+    to_rows,
+)
 from unisample.datasets.collate.stacking import NUMBERS, join
 from unisample.trees import (
     Array,
@@ -20,10 +27,9 @@ from unisample.trees import (
     Tree,
     children,
     keys,
-    map_columns,
+    map_children,
     name_of,
     rebuild,
-    too_deep,
 )
 
 Rule: TypeAlias = (
@@ -190,13 +196,28 @@ def check_rule(rule: Rule, depth: int = 0) -> None:
         )
 
 
+def row_use(rule: Rule) -> RowUse:
+    """Which of a dataset's values a rule hands to a function of the user's."""
+    if isinstance(rule, Mapping):
+        return RowUse(columns=frozenset(name for name in rule if row_use(rule[name])))
+    if isinstance(rule, tuple | list):
+        return RowUse(whole_rows=any(map(row_use, rule)))
+    return RowUse(whole_rows=callable(rule) and not isinstance(rule, SequenceRule))
+
+
+def collector_for(rule: Rule) -> Collect:
+    """How to keep rows that are read for this rule alone."""
+    stacks = rule is None or (isinstance(rule, str) and rule == "stack")
+    return COLLATOR.collect if stacks else copy_rows
+
+
 def batchify(records: Tree, rule: Rule = None, *, whole_rows: bool = True) -> Tree:
     """Finish records into a batch. Columns with no rule are stacked."""
     rule = _NAMED[rule] if isinstance(rule, str) else rule
     if rule is None:
         if whole_rows and isinstance(records, Rows) and type(records[0]) is list:
             records = fields_of(records) or records
-        return map_columns(_stacked, records)
+        return COLLATOR.finish(records)
     if rule is _listed:
         fields = fields_of(records) if whole_rows else None
         return _listed(records) if fields is None else _each(fields, [rule] * len(fields))
@@ -204,10 +225,7 @@ def batchify(records: Tree, rule: Rule = None, *, whole_rows: bool = True) -> Tr
         fields = fields_of(records, whole_rows=False)
         if fields is None:
             return rule(records)
-        try:
-            return _each(fields, [rule if _has_axes(one) else None for one in children(fields)])
-        except RecursionError:
-            raise too_deep() from None
+        return _each(fields, [rule if _has_axes(one) else None for one in children(fields)])
     if callable(rule):
         return copy_columns(rule(to_rows(records)))
     fields = fields_of(records)
@@ -217,23 +235,14 @@ def batchify(records: Tree, rule: Rule = None, *, whole_rows: bool = True) -> Tr
 
 
 def _each(fields: Tree, rules: list[Rule]) -> Tree:
-    done = []
-    for name, field, rule in zip(keys(fields), children(fields), rules, strict=True):
-        try:
-            done.append(batchify(field, rule, whole_rows=False))
-        except ColumnError as error:
-            error.under(name)
-            raise
-    return rebuild(fields, done)
+    remaining = iter(rules)
+    batch = map_children(lambda field: batchify(field, next(remaining), whole_rows=False), fields)
+    return rebuild(fields, batch)
 
 
 def _has_axes(records: Tree) -> bool:
     """Whether a Pad given for several columns applies: it passes over scalars and text."""
     return fields_of(records, whole_rows=False) is not None or is_sequence(records)
-
-
-def _stacked(column: Any) -> Any:
-    return collate(column) if isinstance(column, Rows) else column
 
 
 def _listed(records: Tree) -> Any:

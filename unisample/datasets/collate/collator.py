@@ -1,6 +1,8 @@
 """Turning rows into columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
-from unisample.datasets.collate.records import IMMUTABLE, Rows, copy_row, unmasked
+from unisample.datasets.collate.records import Rows, copy_row, is_immutable, unmasked
 from unisample.datasets.collate.stacking import (
     NUMBERS,
     mixed,
@@ -16,13 +18,14 @@ from unisample.datasets.collate.stacking import (
     stack_integers,
     stack_numbers,
 )
+from unisample.datasets.collate.writers import ArrayWriter, RecordWriter, Writer
 from unisample.trees import (
     Array,
     ColumnError,
     Tree,
     is_branch,
     keys,
-    map_columns,
+    map_children,
     rebuild,
     too_deep,
 )
@@ -30,22 +33,94 @@ from unisample.trees import (
 _WIDE = 8  # with so many keys, visiting each row once is faster than once per key
 
 
-def collate(rows: Sequence[Any]) -> Tree:
-    """Stack rows field by field. Numbers become arrays; text and other objects, lists.
+class Collator:
+    """Joins rows field by field. Numbers become arrays; text and other objects, lists.
+
+    A dialect's subclass says which rows have fields, and what holds them in a batch.
 
     >>> collate([{"x": 1, "name": "a"}, {"x": 2.5, "name": "b"}])
     {'x': array([1. , 2.5]), 'name': ['a', 'b']}
     """
-    types = set(map(type, rows))
-    if len(types) == 1 and (direct := _direct(type(rows[0]))) is not None:
-        return direct(rows)
-    fields = _transpose(rows, types)
-    return _column(rows, types) if fields is None else map_columns(collate, fields)
+
+    def __call__(self, rows: Sequence[Any]) -> Tree:
+        types = set(map(type, rows))
+        fields = self.fields(rows, types)
+        if fields is None:
+            return self.column(rows, types)
+        return self.container(rows[0], fields, map_children(self, fields))
+
+    def collect(self, rows: Iterator[Any], count: int) -> Tree:
+        """Records for `finish`. Each row is written into them before the next is asked for."""
+        first = next(rows)
+        writer = self._writer_for(first, count)
+        writer.add(first)
+        deque(map(writer.add, rows), maxlen=0)
+        return writer.records()
+
+    def finish(self, records: Tree) -> Tree:
+        """The batch for a tree of columns, any of which may still be separate `Rows`."""
+        if isinstance(records, Rows):
+            return self(records)
+        if not is_branch(records):
+            return self.stacked(records)
+        return self.container(records, records, map_children(self.finish, records))
+
+    # The container policy
+
+    def fields(self, rows: Sequence[Any], types: set[type]) -> Tree | None:
+        """The rows as a dict or tuple of `Rows`; None if they are single values."""
+        return _transpose(rows, types)
+
+    def container(self, model: Any, fields: Tree, columns: list[Any]) -> Any:
+        """What holds the columns that were made of these fields, of rows like `model`."""
+        return rebuild(fields, columns)
+
+    def column(self, values: Sequence[Any], types: set[type]) -> Any:
+        """One column of single values."""
+        stack = _stacker_for(type(values[0])) if len(types) == 1 else None
+        return _column(values, types) if stack is None else stack(values)
+
+    def stacked(self, array: Array) -> Any:
+        """A column that is an array already."""
+        return array
+
+    def is_record(self, kind: type) -> bool:
+        """Whether `collect` may keep rows of this type as a dict or tuple of columns."""
+        return _family(kind) in ("mapping", "tuple")
+
+    def converts(self, kind: type) -> bool:
+        """Whether values of this type, which is no array or tensor, are stacked as arrays."""
+        return _family(kind) == "array" and not _is_pandas(kind) and not hasattr(kind, "mask")
+
+    def snapshot(self, value: Any) -> Any:
+        """A copy of a value that `collect` cannot write into an array."""
+        return copy_row(value)
+
+    def _writer_for(self, value: Any, count: int) -> Writer:
+        kind = type(value)
+        if self.is_record(kind) and len(value):
+            child = partial(self._writer_for, count=count)
+            return RecordWriter(value, child, self.snapshot)
+        if kind is np.ndarray:
+            return ArrayWriter(value, count, self.snapshot)
+        if _family(kind) == "tensor" and (framework := adapter_for(kind)) is not None:
+            return ArrayWriter(value, count, self.snapshot, framework)
+        if (kind is np.memmap or self.converts(kind)) and not is_immutable(kind):
+            return ArrayWriter(value, count, self.snapshot, np.asarray)
+        return Writer(self.snapshot)
+
+
+COLLATOR = Collator()
+
+
+def collate(rows: Sequence[Any]) -> Tree:
+    """Stack rows field by field, as a Loader does by default."""
+    return COLLATOR(rows)
 
 
 @per_type
-def _direct(kind: type) -> Callable[[Sequence[Any]], Tree] | None:
-    """How to collate rows that are all of this class, where the class alone decides it."""
+def _stacker_for(kind: type) -> Callable[[Sequence[Any]], Tree] | None:
+    """How to stack values that are all of this class, where the class alone decides it."""
     if kind is int:
         return stack_integers
     if kind in (np.ndarray, np.datetime64, np.timedelta64):
@@ -54,11 +129,8 @@ def _direct(kind: type) -> Callable[[Sequence[Any]], Tree] | None:
     if family == "number" and issubclass(kind, float | bool | np.generic):
         dtype = np.dtype(kind if issubclass(kind, bool | np.generic) else float)
         return lambda rows: np.fromiter(rows, dtype, len(rows))
-    if family == "mapping":
-        return lambda rows: map_columns(collate, _by_key(rows, {kind}))
-    if family == "tuple":
-        return lambda rows: map_columns(collate, _by_position(rows, {kind}))
-    if family == "tensor" and (stack := getattr(adapter_for(kind), "stack", None)):
+    if family == "tensor" and (framework := adapter_for(kind)) is not None:
+        stack = framework.stack
         return lambda rows: _column(rows, {kind}) if (array := stack(rows)) is None else array
     return list if family == "constant" else None
 
@@ -87,6 +159,8 @@ def _is_array(value: Any) -> bool:
 
 def _transpose(rows: Sequence[Any], types: set[type]) -> Tree | None:
     families = set(map(_family, types))
+    if families <= {"number", "constant", "tensor"}:
+        return None
     if families == {"mapping"}:
         return _by_key(rows, types)
     if families == {"array"} and any(map(_is_pandas, types)):
@@ -229,4 +303,4 @@ def _family(kind: type) -> str:
             return family
     if hasattr(kind, "__array__") or hasattr(kind, "__array_interface__"):
         return "array" if adapter_for(kind) is None else "tensor"
-    return "constant" if issubclass(kind, IMMUTABLE) else "object"
+    return "constant" if is_immutable(kind) else "object"

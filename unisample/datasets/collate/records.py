@@ -4,27 +4,29 @@ import datetime
 import enum
 import numbers
 import pathlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from unisample.backends import adapter_for, to_numpy
+from unisample.backends import adapter_for, per_type, to_numpy
 from unisample.trees import (
+    PLAIN_TYPES,
+    WITH_LISTS,
     Array,
     ColumnError,
     Tree,
     children,
     is_branch,
     keys,
-    map_columns,
+    map_tree,
     rebuild,
     too_deep,
 )
 
-IMMUTABLE = (
+_IMMUTABLE = (
     str,
     bytes,
     type(None),
@@ -37,7 +39,23 @@ IMMUTABLE = (
     datetime.timedelta,
     enum.Enum,
 )
-_PLAIN = frozenset({int, float, bool, str, bytes, type(None)})
+
+
+Collect = Callable[[Iterator[Any], int], Tree]
+"""From rows that come one at a time, and their number, to records."""
+
+
+class RowUse(NamedTuple):
+    """Which values a user's function will get. Those must be what the dataset itself would give."""
+
+    whole_rows: bool = False
+    columns: frozenset[Any] = frozenset()
+
+    def __bool__(self) -> bool:
+        return self.whole_rows or bool(self.columns)
+
+    def with_columns(self, columns: Iterable[Any]) -> "RowUse":
+        return self._replace(columns=self.columns.union(columns))
 
 
 class Rows(list[Any]):
@@ -52,10 +70,20 @@ class FreshRows(Rows):
     __slots__ = ()
 
 
+@per_type
+def is_immutable(kind: type) -> bool:
+    return issubclass(kind, _IMMUTABLE)
+
+
+def copy_rows(rows: Iterator[Any], count: int) -> FreshRows:
+    """Copy each row as it arrives: its maker may fill the same buffer for the next."""
+    return FreshRows(map(copy_row, rows))
+
+
 def copy_row(value: Any) -> Any:
     """A copy of a row that shares nothing mutable with it, and keeps its types."""
     kind = type(value)
-    if kind in _PLAIN:
+    if kind in PLAIN_TYPES:
         return value
     if kind is np.ndarray and not value.dtype.hasobject:
         return value.copy()
@@ -65,9 +93,9 @@ def copy_row(value: Any) -> Any:
         if kind is dict:
             return {key: copy_row(item) for key, item in value.items()}
         if kind is list:
-            plain = _PLAIN.issuperset(map(type, value))
+            plain = PLAIN_TYPES.issuperset(map(type, value))
             return value[:] if plain else [copy_row(item) for item in value]
-        if isinstance(value, IMMUTABLE):
+        if is_immutable(kind):
             return value
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             return rebuild(value, map(copy_row, value))
@@ -94,18 +122,14 @@ def copy_columns(batch: Tree, *, copy: bool = True) -> Tree:
 
     def column(value: Any) -> Any:
         if isinstance(value, list):
-            plain = _PLAIN.issuperset(map(type, value))
-            try:
-                return value[:] if plain else [map_columns(column, item) for item in value]
-            except RecursionError:
-                raise too_deep() from None
+            return value[:]
         if type(value) is np.ndarray and not copy and value.dtype.isnative:
             return np.ascontiguousarray(value) if value.ndim else value
         if isinstance(value, np.ndarray) or to_numpy(value) is not value:
             return copy_array(value)
         return value
 
-    return map_columns(column, batch)
+    return map_tree(WITH_LISTS, column, batch)
 
 
 def unmasked(value: Any) -> Array:

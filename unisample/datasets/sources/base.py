@@ -1,12 +1,13 @@
 """The reading half of a dataset. Every dataset is a `Source` seen through a `Selection`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unisample.arguments import MAX_DEPTH, Ints
+from unisample.datasets.collate.records import Collect, RowUse, copy_rows
 from unisample.trees import Path, Tree
 
 
@@ -31,19 +32,38 @@ class Source(ABC):
     """Each column's type and row shape, if reads always return finished batches of those."""
 
     @abstractmethod
-    def read(self, indices: Ints, context: RngContext | None) -> Tree:
-        """The records: a tree of arrays that nothing else refers to, or of `Rows`."""
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
+        """The records: a tree of arrays that nothing else refers to, or of `Rows`.
+
+        Rows that a user's function gives one at a time go through `collect`.
+        """
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         """`read` for each of several batches. Only a source with a `layout` is asked."""
         return (self.read(indices, None) for indices in batches)
 
-    def set_epoch(self, epoch: int) -> None:  # noqa: B027
-        """Pass the epoch on to a user's dataset that has a `set_epoch`."""
+    def for_pass(self, use: RowUse) -> "Source":
+        """The fastest way to read the user's datasets as they are now."""
+        return self
 
-    def users_objects(self) -> list[Any]:
-        """The datasets and functions behind a read, which the user may change between passes."""
+    def datasets(self) -> list[Any]:
+        """The user's own datasets behind it."""
         return []
+
+    def split_identity(self) -> list[str]:
+        """What tells the rows that it has chosen from another choice; nothing if it has all."""
+        return []
+
+
+def each_row(function: Callable[[Any], Any], inputs: Sequence[Any], indices: Ints) -> Iterator[Any]:
+    """A user's function of each input. An exception gets a note with the row's index."""
+    for number, value in enumerate(inputs):
+        try:
+            row = function(value)
+        except Exception as error:
+            note_row(error, indices[number])
+            raise
+        yield row
 
 
 def depth_over(sources: Iterable[Source]) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import Ints
-from unisample.datasets.collate.records import Rows, join_records
+from unisample.datasets.collate.records import Collect, Rows, RowUse, copy_rows, join_records
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source, depth_over
 from unisample.datasets.sources.gather import gather_many
@@ -19,7 +19,7 @@ _STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
 
 
 class Concat(Source):
-    """Each part gets one read per batch, so batched reads stay batched."""
+    """Chosen rows of one or more sources. Each gets one read per batch."""
 
     size: int
 
@@ -37,24 +37,36 @@ class Concat(Source):
         layouts = {source.layout for source, _ in parts}
         self.layout = layouts.pop() if len(layouts) == 1 else None
 
-    def set_epoch(self, epoch: int) -> None:
-        for source, _ in self._parts:
-            source.set_epoch(epoch)
+    def for_pass(self, use: RowUse) -> Source:
+        parts = [(source.for_pass(use), rows) for source, rows in self._parts]
+        return self if parts == self._parts else Concat(parts)
 
-    def users_objects(self) -> list[Any]:
-        return [held for source, _ in self._parts for held in source.users_objects()]
+    def datasets(self) -> list[Any]:
+        return [dataset for source, _ in self._parts for dataset in source.datasets()]
 
-    def read(self, indices: Ints, context: RngContext | None) -> Tree:
+    def split_identity(self) -> list[str]:
+        return [
+            f"{start}: {step}"
+            for start, (source, rows) in zip(self._starts, self._parts, strict=False)
+            for step in (*rows.identity(), *source.split_identity())
+        ]
+
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
+        if len(self._parts) == 1:  # as for a torch Subset
+            source, rows = self._parts[0]
+            return source.read(rows.locate(indices), context, collect)
         pieces, places = self._pieces(indices, context)
-        return (
-            pieces[0]
-            if len(pieces) == 1
-            else map_columns(partial(_pick, places), join_records(pieces))
-        )
+        if len(pieces) == 1:
+            return pieces[0]
+        return map_columns(partial(_pick, places), join_records(pieces))
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         # Sorting rows by part has a fixed cost, so do it for many small batches at once.
         assert self.layout is not None
+        if len(self._parts) == 1:
+            source, rows = self._parts[0]
+            yield from source.read_many(list(map(rows.locate, batches)))
+            return
         row_bytes = sum(dtype.itemsize * math.prod(shape) for _, dtype, shape in self.layout)
         together = _STAGE_BYTES // max(row_bytes * len(batches[0]), 1)
         if together < 2:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Self
 
 import numpy as np
 
 from unisample.arguments import Ints
-from unisample.datasets.collate.records import Rows, native
+from unisample.datasets.collate.records import Collect, Rows, copy_rows, native
 from unisample.datasets.columns import read_columns
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.parallel import LARGE, in_parallel
@@ -33,19 +32,7 @@ class Columns(Source):
         if not any(array.dtype == object for _, array in found):
             self.layout = tuple((path, array.dtype, array.shape[1:]) for path, array in found)
 
-    @classmethod
-    def of_arrays(cls, arrays: Array | tuple[Array, ...]) -> Self:
-        """Numeric arrays that are known to be equally long: the checks outlast a tiny epoch."""
-        source = cls.__new__(cls)
-        if isinstance(arrays, tuple):
-            source.arrays, source.size = arrays, len(arrays[0])
-            source.layout = tuple([((n,), a.dtype, a.shape[1:]) for n, a in enumerate(arrays)])
-        else:
-            source.arrays, source.size = arrays, len(arrays)
-            source.layout = (((), arrays.dtype, arrays.shape[1:]),)
-        return source
-
-    def read(self, indices: Ints, context: RngContext | None) -> Tree:
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
         return map_columns(partial(_gather, indices), self.arrays)
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:

@@ -1,30 +1,41 @@
 """The batched read of a Hugging Face `datasets.Dataset`."""
 
 import sys
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from unisample.datasets.columns import read_column, table_columns
+from unisample.arguments import Ints
+from unisample.datasets.collate.records import Collect, RowUse, copy_rows
+from unisample.datasets.columns import read_column, table_columns, to_columns
+from unisample.datasets.sources.base import RngContext, Source
+from unisample.datasets.sources.indexed import Indexed
 from unisample.trees import Tree
 
 
-def arrow_reader(dataset: Any) -> Callable[[list[int]], Tree] | None:
-    """A function from indices to columns, if this is a Hugging Face dataset."""
+def source_for(dataset: Any, use: RowUse) -> Source | None:
+    """What reads a Hugging Face dataset by column, where no function wants its own rows."""
     kind: Any = getattr(sys.modules.get("datasets"), "Dataset", None)
     if not hasattr(kind, "with_format") or type(dataset).__getitem__ is not kind.__getitem__:
         return None
     # A format, a transform or a feature to decode, such as an image, is the library's business.
     if dataset.format["type"] is not None or not all(map(_is_plain, dataset.features.values())):
-        return dataset.__getitem__  # type: ignore[no-any-return]
-    shown = None if dataset.format["output_all_columns"] else dataset.format["columns"]
-    return partial(_read, dataset.with_format("arrow", columns=shown))
+        return None if use else Indexed(dataset, "__getitem__", "__getitem__")
+    return None if use.whole_rows else _ArrowColumns(dataset, use.columns)
 
 
-def _read(table: Any, indices: list[int]) -> Tree:
-    # Gaps among numbers stay None, for a transform to fill or for collation to refuse.
-    named = table_columns(table[indices])
-    return {name: c.to_pylist() if c.null_count else read_column(c) for name, c in named.items()}
+class _ArrowColumns(Source):
+    """Arrow's arrays, with their types. The columns in `as_lists` come as Python values."""
+
+    def __init__(self, dataset: Any, as_lists: frozenset[Any]) -> None:
+        shown = None if dataset.format["output_all_columns"] else dataset.format["columns"]
+        self._table, self._as_lists = dataset.with_format("arrow", columns=shown), as_lists
+
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
+        named = table_columns(self._table[indices.tolist()])
+        for name, column in named.items():
+            # Gaps among numbers stay None, for a transform to fill or for collation to refuse.
+            as_list = name in self._as_lists or column.null_count
+            named[name] = column.to_pylist() if as_list else read_column(column)
+        return to_columns(named, len(indices), "the dataset")
 
 
 def _is_plain(feature: Any) -> bool:

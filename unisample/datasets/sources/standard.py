@@ -8,6 +8,7 @@ from abc import ABC
 from typing import Any
 
 from unisample.backends import adapter_for
+from unisample.trees import children
 
 _METHODS = ("__getitem__", "__getitems__", "__iter__")
 _owners: dict[Any, str] = {}
@@ -36,6 +37,18 @@ def kind_of(dataset: Any) -> str | None:
     if hasattr(dataset, "__getitems__") and defined_by(dataset, "__getitems__") != owner:
         return None
     return owner
+
+
+def only_loops(dataset: Any) -> bool:
+    """Whether its `__getitems__` would only read row after row, and keep them all uncopied."""
+    kind = defined_by(dataset, "__getitems__")
+    if kind == "Subset":
+        members = [dataset.dataset]
+    elif kind == "StackDataset":
+        members = list(children(dataset.datasets))
+    else:
+        return False
+    return all(only_loops(member) or not hasattr(member, "__getitems__") for member in members)
 
 
 def is_iterable_only(dataset: Any) -> bool:

@@ -9,12 +9,20 @@ import numpy as np
 
 from unisample.arguments import integer
 from unisample.dialects.mindspore.mapping import function_of
-from unisample.dialects.mindspore.rows import Block, Layout, field, places_of, rows_of, stacked
-from unisample.dialects.mindspore.running import Parallel, Work, apply
+from unisample.dialects.mindspore.rows import (
+    Block,
+    ColumnPlacement,
+    field,
+    places_of,
+    rows_of,
+    stacked,
+)
+from unisample.dialects.mindspore.running import Work, apply
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.settings import INT32_MAX
 from unisample.dialects.mindspore.stages import Items, Node, Stage, joined
 from unisample.order.keys import derive_key
+from unisample.workers.pool import WorkerConfig
 
 Join = Callable[[Block, "BatchInfo"], tuple[Any, ...]]
 
@@ -41,7 +49,7 @@ class Batch(Node):
         function: Any,
         inputs: Any,
         outputs: Any,
-        parallel: Parallel | None,
+        parallel: WorkerConfig | None,
     ) -> None:
         super().__init__(child)
         self._sizer = batch_size if callable(batch_size) else None
@@ -54,9 +62,11 @@ class Batch(Node):
             self._join: Join = partial(stack, child.names)
         else:
             chosen = child.names if inputs is None else inputs
-            layout = Layout(child.names, places_of("input_columns", chosen, child.names), outputs)
-            self._join = partial(through, function_of("per_batch_map", function), layout)
-            self.names = layout.names
+            placement = ColumnPlacement(
+                child.names, places_of("input_columns", chosen, child.names), outputs
+            )
+            self._join = partial(through, function_of("per_batch_map", function), placement)
+            self.names = placement.names
 
     def size(self) -> int | None:
         rows = None if self._sizer else self.children[0].size()
@@ -115,15 +125,17 @@ def stack(names: list[str], block: Block, info: BatchInfo) -> tuple[Any, ...]:
     return tuple(map(stacked, names, zip(*block, strict=True)))
 
 
-def through(function: Any, layout: Layout, block: Block, info: BatchInfo) -> tuple[Any, ...]:
+def through(
+    function: Any, placement: ColumnPlacement, block: Block, info: BatchInfo
+) -> tuple[Any, ...]:
     """Stack a batch after `function` has had a list of rows for each of its columns."""
     columns: list[Any] = list(zip(*rows_of(block), strict=True))
-    result = function(*[list(columns[place]) for place in layout.inputs], info)
+    result = function(*[list(columns[place]) for place in placement.inputs], info)
     results = result if isinstance(result, tuple) else (result,)
-    if len(results) != len(layout.outputs):
-        raise layout.mismatch("per_batch_map or collate_fn", len(results))
+    if len(results) != len(placement.outputs):
+        raise placement.mismatch("per_batch_map or collate_fn", len(results))
     given, batch = len(columns), []
-    for name, pick in zip(layout.names, layout.picks, strict=True):
+    for name, pick in zip(placement.names, placement.picks, strict=True):
         if pick < given:
             batch.append(stacked(name, columns[pick]))
         elif isinstance(values := results[pick - given], list | tuple):

@@ -1,140 +1,208 @@
 """What `create_tuple_iterator` and `create_dict_iterator` return."""
 
+import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from unisample.backends import Converter, to_numpy
 from unisample.datasets.collate.stacking import NUMBERS
-from unisample.dialects.mindspore.rows import Row, field
+from unisample.dialects.mindspore.journal import Journal, SavedJournal
+from unisample.dialects.mindspore.rows import Row, field, rows_of
+from unisample.dialects.mindspore.running import Runner
 from unisample.dialects.mindspore.seeding import Run
-from unisample.dialects.mindspore.stages import Items, Node, window
+from unisample.dialects.mindspore.stages import Items, Node, tasks, window
+from unisample.samplers.checkpoint import state
+from unisample.samplers.checkpoint.state import Count, Identity, SavedIdentity, Sealed
+from unisample.trees import Array, WithLists, map_tree
 
-_NOT_TENSORS = frozenset({list, str, bytes, dict})
+_FORMAT = "unisample-mindspore-dialect"
+
+
+class _Saved(Sealed):
+    pipeline: SavedIdentity
+    seed: Count | None
+    key: str
+    epoch: Count
+    position: Count
+    journal: SavedJournal
+
+
+class _Epochs:
+    """A pipeline that has been opened for one iterator."""
+
+    def __init__(self, node: Node, run: Run, first_step: int) -> None:
+        self.run, self._stage = run, node.open(run)
+        work, parallel = self._stage.work, self._stage.parallel
+        self._runner = Runner(work, parallel, node.pool, run) if work else None
+        self._left_out = 0
+        if first_step:
+            epochs, left_out = divmod(first_step, max(node.count(run.backend), 1))
+            self.skip_to(epochs)
+            self._left_out = left_out
+
+    def next_epoch(self, skipped: int = 0) -> Iterator[Row]:
+        """Its rows after the first `skipped`, whose work is not done where that can be helped."""
+        blocks, self._left_out = window(self._stage.feed(), self._left_out), 0
+        pieces = blocks if self._runner is None else tasks(blocks, self._stage.grain)
+        dropped = 0
+        while skipped and (piece := next(pieces, None)) is not None:
+            if len(piece) > skipped:
+                pieces = chain([piece], pieces)
+                break
+            skipped, dropped = skipped - len(piece), dropped + 1
+        done: Iterator[Items] = pieces
+        if self._runner is not None:
+            done = map(rows_of, self._runner.run(pieces, dropped))
+        return chain.from_iterable(window(done, skipped) if skipped else done)
+
+    def end_epoch(self) -> None:
+        self.run.journal.epoch_ends()
+        self.run.tally.epoch += 1
+        self.run.tally.delivered = 0
+
+    def skip_to(self, epoch: int) -> None:
+        while self.run.tally.epoch < epoch:
+            self.next_epoch(sys.maxsize)
+            self.end_epoch()
 
 
 class TupleIterator:
-    """Each loop over it is the next epoch, or the rest of one that was left with `break`."""
+    """Each loop over it is the next epoch, or the rest of one that was left with `break`.
+
+    Unlike MindSpore's, it has `state_dict` and `load_state_dict`.
+    """
 
     def __init__(
         self, node: Node, run: Run, converter: Converter, num_epochs: int, first_step: int = 0
     ) -> None:
-        self._names, self._tally, self._num_epochs = node.names, run.tally, num_epochs
-        self._converter = converter
-        self._rows: Iterator[Any] = iter(())
-        self._begun, self._stopped = False, False
-        stage = node.open(run)
-        skip = 0
-        if first_step:
-            epochs, skip = divmod(first_step, max(node.count(run.backend), 1))
-            for _ in range(epochs):
-                deque(stage.feed(), maxlen=0)
-                run.tally.epoch += 1
-        skips = [skip]
-
-        def feed() -> Iterator[Items]:
-            return window(stage.feed(), skips.pop()) if skips else stage.feed()
-
-        self._feed = node.finish(stage._replace(feed=feed) if skip else stage, run).feed
+        self._node, self._names, self._converter = node, node.names, converter
+        self._num_epochs, self._first_step = num_epochs, first_step
+        self._run, self._epochs = run, _Epochs(node, run, first_step)
+        self._rows: Iterator[Any] | None = None
+        self._stopped = False
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
-        if not self._begun:
-            self._begin()
+        if self._rows is None:
+            self._check_usable()
         try:
+            if self._rows is None:
+                self._rows = self._delivered(self._epochs.next_epoch())
             row = next(self._rows)
         except StopIteration:
-            self._begun = False
-            self._tally.epoch += 1
-            if self._tally.epoch == self._num_epochs:
-                self._release()
+            self._rows = None
+            self._epochs.end_epoch()
             raise
         except BaseException:  # the pass is lost, and must not look like one that ended
             self.stop()
             raise
-        self._tally.delivered += 1
+        self._run.tally.delivered += 1
         return row
+
+    def state_dict(self) -> dict[str, Any]:
+        """The seed, the epoch and the rows received in it, as a JSON-ready dict."""
+        run = self._run
+        fields = {
+            "pipeline": self._identity(),
+            "seed": run.seed,
+            "key": f"{run.key:x}",
+            "epoch": run.tally.epoch,
+            "position": run.tally.delivered,
+            "journal": run.journal.saved(),
+        }
+        return state.seal(_FORMAT, msgspec.to_builtins(fields))
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on where an iterator over the same pipeline stood, by drawing its orders again."""
+        saved = state.parse(_FORMAT, state_dict, _Saved, "state_dict")
+        state.compare("pipeline", saved.pipeline, self._identity())
+        run = self._run.rewound(saved.seed, int(saved.key, 16), Journal(saved.journal))
+        epochs, rows = _Epochs(self._node, run, self._first_step), None
+        epochs.skip_to(saved.epoch)
+        run.journal.reach_saved_epoch()
+        if saved.position:
+            rows = self._delivered(epochs.next_epoch(saved.position))
+        run.journal.catch_up()
+        run.tally.delivered = saved.position
+        self._run, self._epochs, self._rows, self._stopped = run, epochs, rows, False
 
     def get_col_names(self) -> list[str]:
         return list(self._names)
 
     def stop(self) -> None:
         """End the iterator and its workers."""
-        self._stopped = True
-        self._release()
+        self._stopped, self._rows = True, None
+        self.__dict__.pop("_epochs", None)
 
     release = stop
 
-    def _release(self) -> None:
-        self._begun, self._rows, self._feed = False, iter(()), lambda: iter(())
-
-    def _begin(self) -> None:
+    def _check_usable(self) -> None:
         if self._stopped:
             raise RuntimeError("this iterator was stopped, or met an error; create a new one")
-        if 0 < self._num_epochs <= self._tally.epoch:
+        if 0 < self._num_epochs <= self._run.tally.epoch:
             raise RuntimeError(
                 f"this iterator has given its num_epochs={self._num_epochs} epochs; create a new "
                 "one, or pass a larger num_epochs, or -1 for no limit"
             )
-        self._rows = self._shaped(_converted(chain.from_iterable(self._feed()), self._converter))
-        self._begun = True
 
-    def _shaped(self, rows: Iterator[list[Any]]) -> Iterator[Any]:
-        return rows
+    def _identity(self) -> Identity:
+        steps = [
+            f"{type(node).__name__}({node.size()}, {node.batch_size}, {node.repeat_count})"
+            for node in self._node.walk()
+        ]
+        return {"steps": " ".join(steps), "init_step": self._first_step}
+
+    def _delivered(self, rows: Iterator[Row]) -> Iterator[Any]:
+        return _converted(rows, self._converter)
 
 
 class DictIterator(TupleIterator):
-    def _shaped(self, rows: Iterator[list[Any]]) -> Iterator[Any]:
+    def _delivered(self, rows: Iterator[Row]) -> Iterator[Any]:
         names = self._names
-        return (dict(zip(names, row, strict=True)) for row in rows)
+        return (dict(zip(names, row, strict=True)) for row in super()._delivered(rows))
+
+
+class _Text:
+    """Hides an array of text from the converter, which would make a list of it."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = np.array(array.tolist()) if array.size else array  # no wider than it need be
 
 
 def _converted(rows: Iterator[Row], converter: Converter) -> Iterator[list[Any]]:
-    """A converter makes lists of text, which MindSpore leaves in arrays."""
-    sent: deque[Row] = deque()
+    """Each row in the backend's tensors. As in MindSpore, text stays in NumPy arrays."""
+    plain: deque[bool] = deque()
 
-    def send() -> Iterator[Row]:
+    def prepared() -> Iterator[Row]:
         for row in rows:
-            if dict in map(type, row):
-                row = tuple(map(_with_arrays, row))
-            sent.append(row)
-            yield row
+            numbers = [type(one) is np.ndarray and one.dtype.kind not in "US" for one in row]
+            plain.append(all(numbers))
+            yield row if plain[-1] else map_tree(_EVERY_LIST, _as_array, row)
 
-    if type(converter) is Converter:
-        for row in rows:
-            yield [
-                value
-                if type(value) is np.ndarray and value.dtype.kind not in "US"
-                else _with_text(arrays := _with_arrays(value), arrays)
-                for value in row
-            ]
-        return
-    for tensors in converter.stream(send()):
-        row = sent.popleft()
-        plain = _NOT_TENSORS.isdisjoint(map(type, tensors))
-        yield list(tensors) if plain else list(map(_with_text, row, tensors))
+    for row in converter.stream(prepared()):
+        yield list(row if plain.popleft() else map_tree(_EVERY_LIST, _uncovered, row))
 
 
-def _with_arrays(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_arrays(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(_with_arrays, value))
+class _EveryList(WithLists):
+    def is_branch(self, value: Any) -> bool:
+        return isinstance(value, dict) or type(value) in (list, tuple)
+
+
+_EVERY_LIST = _EveryList()
+
+
+def _as_array(value: Any) -> Any:
     if isinstance(value, (str, bytes, *NUMBERS)) or to_numpy(value) is not value:
-        return field(value)
-    return value
+        value = field(value)
+    return _Text(value) if isinstance(value, np.ndarray) and value.dtype.kind in "US" else value
 
 
-def _with_text(arrays: Any, tensors: Any) -> Any:
-    if isinstance(arrays, dict):
-        return {key: _with_text(arrays[key], tensors[key]) for key in arrays}
-    if type(arrays) in (list, tuple):
-        return type(arrays)(map(_with_text, arrays, tensors))
-    if isinstance(arrays, np.ndarray) and arrays.dtype.kind in "US":
-        return np.array(arrays.tolist()) if arrays.size else arrays  # no wider than it need be
-    return tensors
+def _uncovered(value: Any) -> Any:
+    return value.array if type(value) is _Text else value

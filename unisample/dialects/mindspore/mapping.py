@@ -1,6 +1,7 @@
 """The steps that work on each row: map, filter, project and rename."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,19 @@ import numpy as np
 
 from unisample.arguments import show
 from unisample.dialects.mindspore.reading import Gather
-from unisample.dialects.mindspore.rows import Block, Layout, field, names_of, places_of, rows_of
-from unisample.dialects.mindspore.running import Parallel
+from unisample.dialects.mindspore.rows import (
+    Block,
+    ColumnPlacement,
+    field,
+    names_of,
+    places_of,
+    rows_of,
+)
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.stages import Items, Node, Stage
 from unisample.dialects.mindspore_backend import mindspore_of
 from unisample.order.keys import derive_key
+from unisample.workers.pool import WorkerConfig
 
 
 def function_of(argument: str, value: Any) -> Callable[..., Any]:
@@ -32,7 +40,7 @@ class Map(Node):
     one_to_one = True
 
     def __init__(
-        self, child: Node, operations: Any, inputs: Any, outputs: Any, parallel: Parallel | None
+        self, child: Node, operations: Any, inputs: Any, outputs: Any, parallel: WorkerConfig | None
     ) -> None:
         super().__init__(child)
         listed = operations if isinstance(operations, list | tuple) else [operations]
@@ -42,18 +50,18 @@ class Map(Node):
             part for operation in listed for part in _parts(function_of("operations", operation))
         ]
         places = [0] if inputs is None else places_of("input_columns", inputs, child.names)
-        self._layout = Layout(child.names, places, outputs)
-        self.names, self._parallel = self._layout.names, parallel
+        self._placement = ColumnPlacement(child.names, places, outputs)
+        self.names, self._parallel = self._placement.names, parallel
         native = [_caller(operation) is not None for operation in self._operations]
         if parallel is not None and any(native):
             # They take their seed from a global, so threads are out. Having no state of the
             # user's, they may go to processes.
             allowed = all(native) or parallel.kind == "processes"
-            self._parallel = Parallel(parallel.width, "processes", imports=3) if allowed else None
+            self._parallel = replace(parallel, kind="processes") if allowed else None
 
     def open(self, run: Run) -> Stage:
         stage = self.children[0].ready_for(self._parallel, run)
-        work = partial(_mapped, self._operations, self._layout, run.new_key())
+        work = partial(_mapped, self._operations, self._placement, run.new_key())
         return stage._replace(work=(*stage.work, work), pure=False)
 
 
@@ -68,9 +76,11 @@ def _caller(operation: Any) -> Callable[[Any, int, tuple[Any, ...]], Any] | None
     return None if mindspore is None else mindspore.call_transform
 
 
-def _mapped(operations: list[Any], layout: Layout, salt: int, block: Block, key: int) -> Block:
+def _mapped(
+    operations: list[Any], placement: ColumnPlacement, salt: int, block: Block, key: int
+) -> Block:
     steps = [(operation, _caller(operation)) for operation in operations]
-    inputs, picks, width = layout.inputs, layout.picks, len(layout.outputs)
+    inputs, picks, width = placement.inputs, placement.picks, len(placement.outputs)
     done = []
     for number, row in enumerate(rows_of(block)):
         values, plain = [row[place] for place in inputs], False
@@ -84,7 +94,7 @@ def _mapped(operations: list[Any], layout: Layout, salt: int, block: Block, key:
                 result, plain = caller(operation, seed, given), False
             values = result if isinstance(result, tuple) else (result,)  # type: ignore[assignment]
         if len(values) != width:
-            raise layout.mismatch("the last of the operations", len(values))
+            raise placement.mismatch("the last of the operations", len(values))
         row += tuple(map(field, values))
         done.append(tuple([row[pick] for pick in picks]))
     return done
@@ -140,7 +150,7 @@ class Rename(Node):
             raise ValueError(
                 f"output_columns must have a name for each of {show(inputs)}, got {show(outputs)}"
             )
-        self.names = Layout(child.names, places, outputs).names
+        self.names = ColumnPlacement(child.names, places, outputs).names
 
     def open(self, run: Run) -> Stage:
         return self.children[0].open(run)

@@ -19,7 +19,8 @@ from unisample.dialects.mindspore.samplers import (
     shuffles,
 )
 from unisample.dialects.mindspore.seeding import Run
-from unisample.samplers.epochs import SamplerBase
+from unisample.samplers.checkpoint.progress import Point
+from unisample.samplers.epochs import SamplerBase, reading_ahead
 
 
 class Sampler(BuiltinSampler):
@@ -71,7 +72,11 @@ class Sampler(BuiltinSampler):
         # MindSpore counts a pass first, which moves any global generator that the sampler uses.
         if not run.probe:
             self._pass_length(size)
-        return _passes_of(self._working_copy(size, run.probe))
+            if isinstance(own := getattr(self, "sampler", None), SamplerBase):
+                epoch = run.journal.remembered(own.epoch_cursor.upcoming().epoch)
+                if run.journal.resumes:
+                    own.epoch_cursor.jump(Point(epoch))
+        return _passes_of(self._working_copy(size, run.probe), run)
 
     def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         return map(as_indices, self._own_passes(size, run))
@@ -105,9 +110,13 @@ class IterSampler(Sampler):
         return self if shared else super()._working_copy(size, probe)
 
 
-def _passes_of(sampler: Sampler) -> Iterator[Any]:
+def _passes_of(sampler: Sampler, run: Run) -> Iterator[Any]:
     while True:
-        yield sampler.get_indices()
+        if not run.probe:
+            run.journal.users_pass_begins(sampler)
+        with reading_ahead(run.journal.read_ahead):
+            indices = sampler.get_indices()
+        yield indices
         sampler.reset()
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from unisample.arguments import is_iterable, show
 from unisample.backends import to_numpy
+from unisample.datasets.collate.collator import Collator
 from unisample.datasets.collate.records import copy_array, copy_row
 from unisample.datasets.collate.stacking import NUMBERS, RaggedError, stack_arrays
-from unisample.trees import Array, ColumnError, ColumnTypeError
+from unisample.trees import Array, ColumnError, ColumnTypeError, Tree, map_children
 
 Row: TypeAlias = tuple[Any, ...]
 Block: TypeAlias = list[Row] | tuple[Array, ...]
@@ -82,26 +83,33 @@ def rows_of(block: Block) -> list[Row]:
     return list(zip(*columns, strict=True))
 
 
+class _RowCollator(Collator):
+    """Only a dict has fields. Every other value becomes an array, text included."""
+
+    def fields(self, rows: Sequence[Any], types: set[type]) -> Tree | None:
+        if not isinstance(rows[0], dict):
+            return None
+        if any(not isinstance(row, dict) or row.keys() != rows[0].keys() for row in rows):
+            raise ColumnError("every row must be a dict with the same keys")
+        return {key: [field(row[key]) for row in rows] for key in rows[0]}
+
+    def column(self, values: Sequence[Any], types: set[type]) -> Array:
+        try:
+            return stack_arrays(values)
+        except RaggedError:
+            first, other, *_ = dict.fromkeys(map(np.shape, values))
+            raise ColumnError(
+                f"rows have shapes {first} and {other}, which do not stack; give them one shape "
+                "in map, or pad them in per_batch_map"
+            ) from None
+
+
 def stacked(name: str, values: Sequence[Any]) -> Any:
     """One column of a batch, from the `field` of each row."""
-    try:
-        if not isinstance(values[0], dict):
-            return stack_arrays(values)
-        if any(not isinstance(row, dict) or row.keys() != values[0].keys() for row in values):
-            raise ColumnError("every row must be a dict with the same keys")
-    except RaggedError:
-        first, other, *_ = dict.fromkeys(map(np.shape, values))
-        raise ColumnError(
-            f"column {name!r}: rows have shapes {first} and {other}, which do not stack; give "
-            "them one shape in map, or pad them in per_batch_map"
-        ) from None
-    except ColumnError as error:
-        error.under(name)
-        raise
-    return {key: stacked(f"{name}.{key}", [field(row[key]) for row in values]) for key in values[0]}
+    return map_children(_RowCollator(), {name: values})[0]
 
 
-class Layout:
+class ColumnPlacement:
     """Where a function's results go among a row's columns.
 
     With as many results as inputs, each takes its input's place. Otherwise they come first.

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, Self
 
+from unisample.dialects.mindspore.journal import Journal
 from unisample.dialects.mindspore_backend import loaded_mindspore
 from unisample.dialects.seeds import Restore, savers
 from unisample.order.keys import derive_key
@@ -68,6 +69,7 @@ class Tally:
 
     epoch: int = 0
     delivered: int = 0
+    """The rows of this epoch."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,9 @@ class Run:
     frozen: dict[int, Any] | None = None
     """Under a split: each source's one order."""
     tally: Tally = field(default_factory=Tally)
+    journal: Journal = field(default_factory=Journal)
     _keys: "count[int]" = field(default_factory=count)
+    _orders: "count[int]" = field(default_factory=count)
 
     @classmethod
     def start(cls, backend: object, *, probe: bool = False) -> Self:
@@ -97,8 +101,15 @@ class Run:
         _state.iterators += not probe
         return cls(backend, seed, _state.seeding, key, probe)
 
+    def rewound(self, seed: int | None, key: int, journal: Journal) -> "Run":
+        """The run that an iterator with this seed and key began with."""
+        return Run(self.backend, seed, self.seeding, key, probe=False, journal=journal)
+
     def order_seed(self) -> int:
-        return secrets.randbits(32) if self.seed is None else self.seed
+        """With no seed, a new one at each call. A resume draws the same ones again."""
+        if self.seed is None:
+            return derive_key("order", self.key, next(self._orders)) % 2**32
+        return self.seed
 
     def new_key(self) -> int:
         return derive_key("step", self.key, next(self._keys))

@@ -14,12 +14,13 @@ from unisample.dialects.mindspore.batching import BatchInfo, batched, stack, thr
 from unisample.dialects.mindspore.ordering import in_blocks
 from unisample.dialects.mindspore.own_samplers import Sampler, as_indices
 from unisample.dialects.mindspore.reading import Gather, Slices, read_rows, stream_rows
-from unisample.dialects.mindspore.rows import Layout, Row
-from unisample.dialects.mindspore.running import Parallel
+from unisample.dialects.mindspore.rows import ColumnPlacement, Row
 from unisample.dialects.mindspore.samplers import BuiltinSampler, SequentialSampler
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.splitting import VARIES, Division, Part, PartSampler, pool_of
 from unisample.dialects.mindspore.stages import Items, Node, Stage
+from unisample.dialects.replay import checksum
+from unisample.workers.pool import WorkerConfig
 
 
 class Streamed(Node):
@@ -35,8 +36,17 @@ class Streamed(Node):
         return len(range(len(self._source))[: self._limit])
 
     def open(self, run: Run) -> Stage:
+        number = run.journal.opened(self)
+
+        def recorded(row: Row) -> Row:
+            run.journal.gave(number, row)
+            return row
+
         def feed() -> Iterator[Items]:
+            if not run.probe:
+                run.journal.users_pass_begins(self._source)
             rows = stream_rows(self._source, self.names, self._limit)
+            rows = rows if run.probe else map(recorded, rows)
             if run.frozen is not None:
                 rows = _unmoved(rows, run.frozen.setdefault(id(self), []))
             return in_blocks(rows)
@@ -48,7 +58,7 @@ class Indexed(Node):
     """A source that is read by index, in its sampler's order."""
 
     def __init__(
-        self, source: Any, names: list[str], sampler: BuiltinSampler, parallel: Parallel | None
+        self, source: Any, names: list[str], sampler: BuiltinSampler, parallel: WorkerConfig | None
     ) -> None:
         super().__init__()
         self.source, self.names, self.sampler, self._parallel = source, names, sampler, parallel
@@ -64,7 +74,7 @@ class Indexed(Node):
 
     def open(self, run: Run) -> Stage:
         if run.frozen is None:
-            return self._stage(self._orders(run), run)
+            return self._stage(_recorded(self._orders(run), run.journal.opened(self), run), run)
         if id(self) not in run.frozen:
             first, second = islice(self._orders(replace(run, probe=True)), 2)
             run.frozen[id(self)] = _without_repeats(first)
@@ -113,7 +123,7 @@ class Grouped(Indexed):
         source: Any,
         names: list[str],
         sampler: Sampler,
-        parallel: Parallel | None,
+        parallel: WorkerConfig | None,
         collate_fn: Any,
     ) -> None:
         super().__init__(source, names, sampler, parallel)
@@ -129,9 +139,16 @@ class Grouped(Indexed):
 
         join = partial(stack, self.names)
         if self._collate_fn is not None:
-            layout = Layout(self.names, list(range(len(self.names))), None)
-            join = partial(through, partial(_without_info, self._collate_fn), layout)
+            placement = ColumnPlacement(self.names, list(range(len(self.names))), None)
+            join = partial(through, partial(_without_info, self._collate_fn), placement)
         return batched(super()._stage(orders, run), groups, join, self._collate_fn is None)
+
+
+def _recorded(orders: Iterator[Any], source: int, run: Run) -> Iterator[Any]:
+    for order in orders:
+        if not run.probe:
+            run.journal.gave(source, order)
+        yield order
 
 
 def _batch(indices: Any) -> Ints:
@@ -158,7 +175,7 @@ def _without_repeats(order: Any) -> Any:
 def _unmoved(rows: Iterator[Row], first: list[int]) -> Iterator[Row]:
     """Under a split, a row is known only by its place. One that changes may have moved."""
     for place, row in enumerate(rows):
-        mark = hash(tuple([_content(value) for value in row]))
+        mark = checksum(row)
         if place == len(first):
             first.append(mark)
         elif mark != first[place]:
@@ -168,12 +185,6 @@ def _unmoved(rows: Iterator[Row], first: list[int]) -> Iterator[Row]:
                 "call shuffle and map on the parts"
             )
         yield row
-
-
-def _content(value: Any) -> Any:
-    if isinstance(value, dict):
-        return tuple([(key, _content(item)) for key, item in value.items()])
-    return value.tobytes() if isinstance(value, np.ndarray) else repr(value)
 
 
 def _leak(cause: str) -> ValueError:

@@ -11,7 +11,7 @@ import numpy as np
 from unisample.arguments import Ints, integer, show
 from unisample.dialects.mindspore.ordering import shuffled
 from unisample.dialects.mindspore.samplers import BuiltinSampler
-from unisample.dialects.mindspore.seeding import UNSEEDED, Run, Tally, spare_seed
+from unisample.dialects.mindspore.seeding import UNSEEDED, Run, spare_seed
 from unisample.dialects.mindspore.stages import Items, Node, Stage, window
 from unisample.dialects.rng.mindspore_draws import permutation
 from unisample.dialects.rng.mindspore_streams import wide_twister
@@ -61,15 +61,18 @@ class Division:
 
     def run(self, run: Run) -> Run:
         """A run in which every order is the same, whichever part asks and whenever."""
+        return replace(self._fixed(run), key=run.new_key(), probe=run.probe, journal=run.journal)
+
+    def _fixed(self, run: Run) -> Run:
         if self._run is None:
             seed = self._spare if run.seed in (None, UNSEEDED) else run.seed
-            self._run = replace(run, seed=seed, frozen={}, tally=Tally())
-        return replace(self._run, key=run.new_key(), probe=run.probe)
+            self._run = Run(run.backend, seed, run.seeding, 0, probe=True, frozen={})
+        return replace(self._run, counting=run.counting, _keys=count())
 
     def settle(self, sampler: BuiltinSampler, size: int, run: Run) -> None:
         if self.first is not None:
             return
-        fixed = replace(self.run(run), probe=True)
+        fixed = self._fixed(run)
         first = rows = next(sampler._chain_orders(size, fixed))
         if len(first) != sum(self.sizes):
             raise ValueError(

@@ -15,8 +15,9 @@ import numpy as np
 
 from unisample.arguments import Ints
 from unisample.dialects.mindspore.rows import Row, rows_of
-from unisample.dialects.mindspore.running import Parallel, Runner, Work
+from unisample.dialects.mindspore.running import Runner, Work
 from unisample.dialects.mindspore.seeding import Run
+from unisample.workers.pool import WorkerConfig, WorkerPool
 
 Items: TypeAlias = Ints | list[Any]
 Feed: TypeAlias = Callable[[], Iterator[Items]]
@@ -31,7 +32,7 @@ class Stage(NamedTuple):
     """Turns each item into one row. With none, the items are rows."""
     pure: bool = True
     """The work runs none of the user's code, so nobody can tell when or whether it is done."""
-    parallel: Parallel | None = None
+    parallel: WorkerConfig | None = None
     grain: int = GRAIN
     """The most items in one task."""
 
@@ -54,6 +55,7 @@ class Node(ABC):
     def __init__(self, *children: "Node") -> None:
         self.children = children
         self.names: list[str] = children[0].names if children else []
+        self.pool = WorkerPool()
 
     @abstractmethod
     def open(self, run: Run) -> Stage: ...
@@ -88,10 +90,10 @@ class Node(ABC):
         """This node's stage with its work done, so that the items are rows."""
         if not stage.work:
             return stage
-        runner = Runner(stage.work, stage.parallel, run, self.size)
+        runner = Runner(stage.work, stage.parallel, self.pool, run)
         return Stage(lambda: map(rows_of, runner.run(tasks(stage.feed(), stage.grain))))
 
-    def ready_for(self, parallel: Parallel | None, run: Run) -> Stage:
+    def ready_for(self, parallel: WorkerConfig | None, run: Run) -> Stage:
         """This node's stage, to which a user's function can be added that runs as `parallel`."""
         stage = self.open(run)
         if not stage.pure and (stage.parallel and stage.parallel.kind) != (
@@ -99,7 +101,7 @@ class Node(ABC):
         ):
             stage = self.finish(stage, run)
         if parallel is not None and stage.parallel is not None:
-            parallel = parallel.merged(stage.parallel)
+            parallel = replace(parallel, count=max(parallel.count, stage.parallel.count))
         return stage._replace(parallel=parallel)
 
     def rows(self, run: Run) -> Callable[[], Iterator[Row]]:

@@ -72,7 +72,7 @@ class _Passes:
             peeked = not self._latest.epoch and self._latest.delivered <= 1
             self._begun -= peeked and self._peek_is_free
             self._peek_is_free = not peeked
-        self._latest = run.tally
+        self._latest, self._begun = run.tally, run.journal.remembered(self._begun)
         while True:
             number, self._begun = self._begun, self._begun + 1
             yield derive_key("weighted", run.seed, number) if number else run.seed

@@ -1,7 +1,7 @@
 """Batches with the structure that torch gives them, and any backend's tensors for leaves."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, MutableSequence, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence, Sequence
 from operator import is_, itemgetter
 from typing import Any
 
@@ -10,11 +10,20 @@ import numpy as np
 from unisample import backends
 from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
-from unisample.datasets.collate.collator import collate
-from unisample.datasets.collate.records import copy_array
+from unisample.datasets.collate.collator import Collator, collate
+from unisample.datasets.collate.records import Rows, copy_array
 from unisample.datasets.collate.stacking import NUMBERS, RaggedError
 from unisample.dialects.torch_backend import loaded_torch
-from unisample.trees import Array, ColumnError, ColumnTypeError, keys
+from unisample.trees import (
+    PLAIN_TYPES,
+    Array,
+    ColumnError,
+    ColumnTypeError,
+    Containers,
+    Tree,
+    children,
+    map_tree,
+)
 
 _NUMERIC = "fiubcV"
 _FIX = "pass a collate_fn that deals with them"
@@ -24,8 +33,39 @@ class UnevenRows(ColumnError, RuntimeError):
     """Rows differ in shape. torch raises a RuntimeError for that, which programs catch."""
 
 
-class Tensors:
-    """Makes one backend's tensors, on one device."""
+class _AnyContainer(Containers):
+    """Every sequence and mapping is a branch, and keeps its class."""
+
+    def is_branch(self, value: Any) -> bool:
+        if type(value) is list and PLAIN_TYPES.issuperset(map(type, value)):
+            return False
+        return _family(type(value)) in ("sequence", "mapping")
+
+    def rebuild(self, branch: Tree, values: list[Any]) -> Tree:
+        return tuple(values) if type(branch) is tuple else _like(branch, values)
+
+
+class _ChangedContainers(_AnyContainer):
+    """A container whose leaves have all stayed is not rebuilt, as its class may be the user's."""
+
+    def rebuild(self, branch: Tree, values: list[Any]) -> Tree:
+        unchanged = all(map(is_, values, children(branch)))
+        return branch if unchanged else super().rebuild(branch, values)
+
+
+class _TuplesToLists(_AnyContainer):
+    def rebuild(self, branch: Tree, values: list[Any]) -> Tree:
+        return _like(branch, values)
+
+
+_COPIED, _EDITED, _CONVERTED = _AnyContainer(), _ChangedContainers(), _TuplesToLists()
+
+
+class TorchCollator(Collator):
+    """`default_collate` and `default_convert`, for one backend's tensors on one device.
+
+    The first row decides a batch's structure.
+    """
 
     def __init__(self, backend: Any, device: Any = None) -> None:
         self.name, self._backend, self._device = backend, backends.find(backend), device
@@ -33,86 +73,111 @@ class Tensors:
         self._torch = loaded_torch(backend)
         if self._torch is not None:  # torch's are moved last, together with the user's own
             converter = self._backend.converter(None)
-        self.tensor = converter.tensor
-        self.tensors: Callable[[Sequence[Array]], list[Any]] = getattr(
-            converter, "tensors", lambda arrays: list(map(converter.tensor, arrays))
-        )
+        self.tensor, self.tensors = converter.tensor, converter.tensors
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensors, (self.name, self._device)
+        return TorchCollator, (self.name, self._device)
 
-    def collate(self, rows: Any) -> Any:
-        """`default_collate`. The first row decides the structure."""
-        first = rows[0]
-        family = _family(type(first))
-        if family == "tensor" and self._torch and adapter_for(type(first)) is self._torch:
-            try:
-                return self._torch.stack_as_is(rows)  # keeps the device and the gradients
-            except TypeError:  # not all are tensors
-                pass
-        if family in ("array", "number", "tensor"):
-            return self.tensor(_stacked(rows))
-        if family == "text":
-            return rows
-        fields: Iterable[Any]
-        if family == "sequence":
-            fields = _transposed(rows)
-        elif family == "mapping":
-            fields = [[row[key] for row in rows] for key in first]
+    def collate(self, rows: Sequence[Any]) -> Any:
+        """`default_collate`."""
+        batch = self(rows)
+        return rows if type(batch) is Rows else batch
+
+    def collate_as_read(self, rows: Iterator[Any], count: int) -> Any:
+        """The same, for rows that are still to be read."""
+        batch = self.finish(self.collect(rows, count))
+        return list(batch) if type(batch) is Rows else batch
+
+    def fields(self, rows: Sequence[Any], types: set[type]) -> Tree | None:
+        family = _family(type(rows[0]))
+        if family == "mapping":
+            return {key: [row[key] for row in rows] for key in rows[0]}
+        return _transposed(rows) if family == "sequence" else None
+
+    def container(self, model: Any, fields: Tree, columns: list[Any]) -> Any:
+        if _family(type(model)) == "sequence":  # there, torch leaves text in a tuple
+            columns = [tuple(one) if type(one) is Rows else one for one in columns]
         else:
+            columns = [list(one) if type(one) is Rows else one for one in columns]
+        return _like(model, columns)
+
+    def column(self, values: Sequence[Any], types: set[type]) -> Any:
+        first = values[0]
+        family = _family(type(first))
+        if family == "text":
+            return Rows(values)  # until it is known what holds it
+        if family == "object":
             raise _unfit(first)
-        done: list[Any] = []
-        try:
-            for field in fields:
-                done.append(self.collate(field))
-        except ColumnError as error:
-            error.under((keys(first) if family == "mapping" else range(len(first)))[len(done)])
-            raise
-        return done if type(first) is tuple else _like(first, done)
+        if self._torch is not None and all(adapter_for(kind) is self._torch for kind in types):
+            return self._torch.stack_as_is(values)  # keeps the device and the gradients
+        return self.tensor(_stacked(values))
+
+    def stacked(self, array: Array) -> Any:
+        return self.tensor(array)
+
+    def is_record(self, kind: type) -> bool:
+        return kind is tuple or kind is dict
+
+    def converts(self, kind: type) -> bool:
+        return False
+
+    def snapshot(self, value: Any) -> Any:
+        return map_tree(_COPIED, _copy_of_leaf, value)
 
     def convert(self, data: Any) -> Any:
         """`default_convert`."""
-        return _walk(self._converted, data, tuples_too=True)
+        return map_tree(_CONVERTED, self._converted, data)
 
-    def adopt(self, batch: Any) -> Any:
+    def from_numpy(self, batch: Any) -> Any:
         """A batch that was collated in NumPy, and that nothing else refers to."""
-        return _walk(lambda leaf: self.tensor(leaf) if type(leaf) is np.ndarray else leaf, batch)
+        return map_tree(_EDITED, self._tensor_if_array, batch)
 
     def finisher(self, custom: bool, pin: bool) -> Callable[[Any], Any] | None:
         """What a collated batch still needs, if anything. `custom`: a user's function made it."""
         if self._torch is not None:
             place = self._torch.placer(self._device, pin)
-            return place and (lambda batch: _walk(place, batch))
-        if not custom:
-            return None
-        return lambda batch: (
-            _walk(self._foreign, batch) if self._device or loaded_torch() else batch
-        )
+            return place and (lambda batch: map_tree(_EDITED, place, batch))
+        return self._with_own_tensors if custom else None
 
-    def _converted(self, leaf: Any) -> Any:
-        family = _family(type(leaf))
-        if family == "tensor":
-            if adapter_for(type(leaf)) is self._backend and (self._torch or self._device is None):
-                return leaf
-        elif not (isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind in _NUMERIC):
-            return leaf
-        return self.tensor(copy_array(leaf))
+    def _with_own_tensors(self, batch: Any) -> Any:
+        if self._device is None and loaded_torch() is None:
+            return batch
+        return map_tree(_EDITED, self._own_if_tensor, batch)
 
-    def _foreign(self, leaf: Any) -> Any:
+    def _tensor_if_array(self, leaf: Any) -> Any:
+        return self.tensor(leaf) if type(leaf) is np.ndarray else leaf
+
+    def _own_if_tensor(self, leaf: Any) -> Any:
         tensor = _family(type(leaf)) == "tensor"
         wanted = tensor and adapter_for(type(leaf)) in (loaded_torch(), self._backend)
         return self._converted(leaf) if wanted else leaf
 
+    def _converted(self, leaf: Any) -> Any:
+        if _family(type(leaf)) == "tensor":
+            if adapter_for(type(leaf)) is self._backend and (self._torch or self._device is None):
+                return leaf
+        elif not (isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind in _NUMERIC):
+            return leaf[:] if type(leaf) is list else leaf
+        return self.tensor(copy_array(leaf))
 
-def _transposed(rows: Sequence[Any]) -> list[tuple[Any, ...]]:
+
+def _copy_of_leaf(leaf: Any) -> Any:
+    if isinstance(leaf, np.ndarray | list):
+        return leaf.copy()
+    if _family(type(leaf)) != "tensor" or (framework := adapter_for(type(leaf))) is None:
+        return leaf
+    return leaf.clone() if framework.name == "torch" else framework.copy_of(leaf)  # with gradients
+
+
+def _transposed(rows: Sequence[Any]) -> tuple[tuple[Any, ...], ...]:
     lengths = set(map(len, rows))
     if len(lengths) > 1:
         raise UnevenRows(f"rows have the lengths {show(sorted(lengths))}; {_FIX}")
     width = lengths.pop()
     if len(rows) < 32 * width:
-        return list(zip(*rows))  # noqa: B905 (checked above)
+        return tuple(zip(*rows))  # noqa: B905 (checked above)
     # zip would make an iterator per row, and so keep the garbage collector busy.
-    return [tuple(map(itemgetter(place), rows)) for place in range(width)]
+    return tuple([tuple(map(itemgetter(place), rows)) for place in range(width)])
 
 
 def _stacked(rows: Sequence[Any]) -> Array:
@@ -131,21 +196,6 @@ def _unfit(value: Any) -> ColumnTypeError:
         "rows must hold tensors, numeric arrays, numbers, text, or dicts and sequences of those, "
         f"got {show(value)} of type {type(value).__name__}; {_FIX}"
     )
-
-
-def _walk(function: Callable[[Any], Any], data: Any, tuples_too: bool = False) -> Any:
-    """Apply `function` to the leaves. With `tuples_too`, tuples become lists."""
-    family = _family(type(data))
-    if family not in ("sequence", "mapping"):
-        return function(data)
-    old = list(data.values() if family == "mapping" else data)
-    plain = len(old) > 8 and {int, float, str}.issuperset(map(type, old))
-    new = old if plain else [_walk(function, child, tuples_too) for child in old]
-    if tuples_too:
-        return _like(data, new)
-    if all(map(is_, new, old)):
-        return data
-    return tuple(new) if type(data) is tuple else _like(data, new)
 
 
 def _like(model: Any, values: list[Any]) -> Any:

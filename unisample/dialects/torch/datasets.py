@@ -9,12 +9,13 @@ import numpy as np
 
 from unisample.arguments import show
 from unisample.backends import adapter_for
-from unisample.dialects.torch.kinship import Kin
+from unisample.datasets.sources import standard
+from unisample.dialects.torch.metaclass import TorchShaped
 
 T_co = TypeVar("T_co", covariant=True)
 
 
-class Dataset(Generic[T_co], metaclass=Kin):
+class Dataset(Generic[T_co], metaclass=TorchShaped):
     """Rows by index. A subclass defines `__getitem__`, and may define `__getitems__(indices)`.
 
     >>> len(TensorDataset(np.zeros(2)) + TensorDataset(np.zeros(3)))
@@ -178,6 +179,10 @@ class ChainDataset(IterableDataset[Any]):
                     "datasets that are read by index with ConcatDataset"
                 )
             yield dataset
+
+
+standard.register(TensorDataset, Subset, ConcatDataset, StackDataset)
+standard.IterableOnly.register(IterableDataset)
 
 
 def read_rows(dataset: Any, indices: Any) -> Any:

@@ -11,7 +11,7 @@ from unisample.arguments import integer, show
 from unisample.backends import to_numpy
 from unisample.dialects.rng.torch_draws import weighted
 from unisample.dialects.seeds import seed_models
-from unisample.dialects.torch.collation import Tensors
+from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.generators import Generator, default_of, draws_of, torch_seed
 from unisample.dialects.torch.weights import drawable
 from unisample.dialects.torch_backend import loaded_torch
@@ -29,8 +29,8 @@ class Functions:
         return functions_of, (self._backend,)
 
     @functools.cached_property
-    def _tensors(self) -> Tensors:
-        return Tensors(self._backend)
+    def _collator(self) -> TorchCollator:
+        return TorchCollator(self._backend)
 
     def default_collate(self, batch: Any) -> Any:
         """Stack rows field by field, with the structure that torch's function gives.
@@ -38,7 +38,7 @@ class Functions:
         >>> functions_of("numpy").default_collate([(1, 0.5), (2, 1.5)])
         [array([1, 2]), array([0.5, 1.5])]
         """
-        return self._tensors.collate(batch)
+        return self._collator.collate(batch)
 
     def default_convert(self, data: Any) -> Any:
         """Turn the arrays in one row into tensors, and its tuples into lists.
@@ -46,7 +46,7 @@ class Functions:
         >>> functions_of("numpy").default_convert((np.int8(1), "a"))
         [array(1, dtype=int8), 'a']
         """
-        return self._tensors.convert(data)
+        return self._collator.convert(data)
 
     def manual_seed(self, seed: int) -> Generator:
         """Seed `default_generator`, `unisample.init` and the frameworks' global generators."""
@@ -65,7 +65,7 @@ class Functions:
         >>> functions_of("numpy").randperm(5, generator=Generator().manual_seed(0))
         array([4, 0, 1, 3, 2])
         """
-        tensor = self._tensors.tensor  # first, as loading torch changes the default generator
+        tensor = self._collator.tensor  # first, as loading torch changes the default generator
         return tensor(draws_of(generator, self._backend).permutation(integer("n", n)))
 
     def randint(
@@ -85,7 +85,7 @@ class Functions:
         low = 0 if low is None else integer("low", low, -(2**63))
         high = integer("high", high, low + 1)
         shape = [integer("size", length) for length in size]
-        tensor, draws = self._tensors.tensor, draws_of(generator, self._backend)
+        tensor, draws = self._collator.tensor, draws_of(generator, self._backend)
         return tensor(draws.integers(low, high, math.prod(shape)).reshape(shape))
 
     def multinomial(
@@ -100,7 +100,7 @@ class Functions:
         if given.ndim not in (1, 2):
             raise ValueError(f"input must have one or two axes, got shape {given.shape}")
         rows = [drawable(row, count, replacement) for row in np.atleast_2d(given)]
-        tensor, draws = self._tensors.tensor, draws_of(generator, self._backend)
+        tensor, draws = self._collator.tensor, draws_of(generator, self._backend)
         drawn = np.array([weighted(draws, row, count, replacement) for row in rows], np.int64)
         return tensor(drawn.reshape(*given.shape[:-1], count))
 

@@ -1,7 +1,7 @@
 """Reading a column at a time, where that gives what reading rows and collating them would."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, chain
+from itertools import accumulate, count, repeat
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,12 +11,12 @@ from unisample.arguments import Ints, within
 from unisample.backends import adapter_for, to_numpy
 from unisample.datasets.base import Parts, View, parts_of
 from unisample.datasets.selection import Selection
+from unisample.datasets.sources import standard
 from unisample.datasets.sources.base import Source
 from unisample.datasets.sources.concat import Concat
 from unisample.datasets.sources.gather import Columns
-from unisample.dialects.torch.collation import Tensors
-from unisample.dialects.torch.kinship import defined_by
-from unisample.dialects.torch.samplers import SubsetRandomSampler
+from unisample.dialects.torch.collation import TorchCollator
+from unisample.dialects.torch.samplers import Blockwise
 from unisample.dialects.torch_backend import loaded_torch
 from unisample.order.keys import BLOCK
 
@@ -26,9 +26,7 @@ _ARRAYS: WeakKeyDictionary[Any, tuple[list[Any], Ints | None]] = WeakKeyDictiona
 
 def columns_behind(dataset: Any) -> Parts | None:
     """The dataset as it is now, if it is numeric columns and reading it runs no user's code."""
-    owner = defined_by(dataset, "__getitem__")
-    if defined_by(dataset, "__getitems__") != owner and hasattr(dataset, "__getitems__"):
-        return None
+    owner = standard.kind_of(dataset)
     if owner == "TensorDataset":
         return _columns(tuple(map(_array, dataset.tensors))) or _on_device(dataset.tensors)
     if owner == "Subset":
@@ -55,66 +53,76 @@ def columns_behind(dataset: Any) -> Parts | None:
 def gather(
     parts: Parts,
     batch_sampler: Any,
-    lists: Iterator[Any],
-    tensors: Tensors,
+    lists: Iterator[Any] | None,
+    collator: TorchCollator,
     by_row: Callable[[Any], Any],
+    skipped: int,
 ) -> Iterator[Any]:
-    """One pass. Indices that are not plain row numbers go to `by_row`, to mean what they may."""
+    """One pass, with None for each of the first `skipped` batches.
+
+    With no `lists` of indices, they are taken from the sampler as arrays. Those that are not plain
+    row numbers go to `by_row`, to mean what they may.
+    """
     source, rows = parts
     paths = [path for path, _, _ in source.layout or ()]
     flat = bool(paths) and all(len(path) == 1 for path in paths)
 
     def finish(batch: Any) -> Any:
-        return tensors.tensors(batch) if flat and type(batch) is tuple else tensors.convert(batch)
+        return collator.tensors(batch) if flat and type(batch) is tuple else collator.convert(batch)
 
-    def listed(indices: Any) -> Any:
+    def listed(number: int, indices: Any) -> Any:
+        if number < skipped:
+            return None
         array = _index_array(indices)
         if array is None or not within(array, rows.size):
             return by_row(indices)
         return finish(source.read(rows.locate(array), None))
 
     def staged() -> Iterator[Any]:
-        size = batch_sampler.batch_size
-        for stage in _stages(blocks, size, batch_sampler.drop_last):
-            shape = -1, min(size, len(stage))
-            if within(stage, rows.size):
-                yield from map(finish, source.read_many(list(rows.locate(stage).reshape(shape))))
+        size, to_skip = batch_sampler.batch_size, skipped
+        for stage in _stages(_blocks(batch_sampler.sampler), size, batch_sampler.drop_last):
+            batches = stage.reshape(-1, min(size, len(stage)))
+            yield from repeat(None, min(to_skip, len(batches)))
+            batches, to_skip = batches[to_skip:], max(to_skip - len(batches), 0)
+            if within(batches, rows.size):
+                located = rows.locate(batches.ravel()).reshape(batches.shape)
+                yield from map(finish, source.read_many(list(located)))
             else:
-                yield from map(by_row, stage.reshape(shape).tolist())
+                yield from map(by_row, batches.tolist())
 
-    blocks = _blocks(batch_sampler)
-    return map(listed, lists) if blocks is None else staged()
+    return staged() if lists is None else map(listed, count(), lists)
 
 
-def _blocks(batch_sampler: Any) -> Any:
-    """The indices as arrays, drawn when first asked for; None if a user's code makes them."""
-    if defined_by(batch_sampler, "__iter__") != "BatchSampler":
-        return None
-    sampler = batch_sampler.sampler
-    owner = defined_by(sampler, "__iter__")
-    if owner == "Blockwise":
-        return chain.from_iterable(map(type(sampler)._blocks, [sampler]))
-    ours = owner == "SubsetRandomSampler" and hasattr(sampler, "_places")
-    if ours and (indices := _own_indices(sampler)) is not None:
-        return map(indices.take, map(SubsetRandomSampler._places, [sampler]))
-    return None
+def gives_arrays(sampler: Any) -> bool:
+    """Whether `_blocks` can take this sampler's indices as arrays."""
+    owner = standard.defined_by(sampler, "__iter__")
+    if owner == "SubsetRandomSampler":
+        return _own_indices(sampler) is not None
+    return owner == "Blockwise"
+
+
+def _blocks(sampler: Any) -> Iterable[Ints]:
+    if isinstance(sampler, Blockwise):
+        return sampler._blocks()
+    indices: Any = _own_indices(sampler)
+    return [indices.take(sampler._places())]
 
 
 def _stages(blocks: Iterable[Ints], size: int, drop_last: bool) -> Iterator[Ints]:
     """Runs of whole batches, then the short one. A block is drawn only once a batch needs it."""
     step = size * min(-(-BLOCK // size), _STAGE)
     held: list[Ints] = []
-    count = 0
+    waiting = 0
     for block in blocks:
         held.append(block)
-        count += len(block)
-        if count >= size:
+        waiting += len(block)
+        if waiting >= size:
             joined = held[0] if len(held) == 1 else np.concatenate(held)
-            whole, count = count - count % size, count % size
+            whole, waiting = waiting - waiting % size, waiting % size
             for start in range(0, whole, step):
                 yield joined[start : min(start + step, whole)]
-            held = [joined[whole:]] if count else []
-    if count and not drop_last:
+            held = [joined[whole:]] if waiting else []
+    if waiting and not drop_last:
         yield np.concatenate(held)
 
 
@@ -123,7 +131,7 @@ def _columns(arrays: Any) -> Parts | None:
         return None
     if type(arrays) is tuple and len(set(map(len, arrays))) > 1:
         return None
-    source = Columns.of_arrays(arrays)
+    source = Columns(arrays)
     return source, Selection(source.size)
 
 
@@ -131,10 +139,10 @@ class _Untouched(Source):
     """torch tensors that are on a device or carry gradients, gathered by torch."""
 
     def __init__(self, tensors: Any) -> None:
-        self._tensors = tensors
+        self._collator = tensors
 
-    def read(self, indices: Ints, draws: Any) -> Any:
-        return tuple([tensor[indices] for tensor in self._tensors])
+    def read(self, indices: Ints, context: Any, collect: Any = None) -> Any:
+        return tuple([tensor[indices] for tensor in self._collator])
 
 
 def _on_device(tensors: Any) -> Parts | None:
@@ -147,12 +155,10 @@ def _on_device(tensors: Any) -> Parts | None:
 def _array(column: Any) -> Any:
     """The column as a numeric array that shares its memory, or None."""
     if type(column) not in (np.ndarray, np.memmap):
-        found = adapter_for(type(column))
-        if found is None or not getattr(found, "is_plain", lambda _: True)(column):
+        framework = adapter_for(type(column))
+        column = None if framework is None else framework.plain_array(column)
+        if column is None:
             return None
-        if (array := found.to_numpy(column)) is column:
-            return None
-        column = array
     numeric = column.dtype.kind in "fiubcV" and column.ndim and not column.dtype.names
     return np.asarray(column) if numeric else None
 

@@ -10,7 +10,7 @@ from unisample.arguments import integer, show
 from unisample.backends import adapter, to_numpy
 from unisample.dialects.rng.torch_draws import Draws, Twister
 from unisample.dialects.seeds import Restore, savers
-from unisample.dialects.torch.kinship import Kin
+from unisample.dialects.torch.metaclass import TorchShaped
 from unisample.dialects.torch_backend import TorchFramework, loaded_torch
 from unisample.trees import Array
 
@@ -23,7 +23,7 @@ def torch_seed(seed: Any) -> int:
     return integer("seed", whole, -(2**63), 2**64 - 1) % 2**64
 
 
-class Generator(metaclass=Kin):
+class Generator(metaclass=TorchShaped):
     """The stream of a CPU `torch.Generator`. With torch as the backend, it makes a real one.
 
     >>> Generator().manual_seed(7).initial_seed()
@@ -143,13 +143,19 @@ def default_of(backend: Any) -> Generator:
     return _GLOBAL if backend == "torch" else _OWN
 
 
-def draws_of(generator: Any, backend: Any) -> Draws:
-    """The stream of a generator, ours or torch's, or for None the backend's default one."""
+def resolved(generator: Any, backend: Any) -> Any:
+    """The generator that is really drawn from: for None, the backend's default one."""
     if generator is None:
         generator = default_of(backend)
-    if generator is _GLOBAL:
-        torch = loaded_torch()
-        generator = _OWN if torch is None else torch.global_generator()
+    if generator is not _GLOBAL:
+        return generator
+    torch = loaded_torch()
+    return _OWN if torch is None else torch.global_generator()
+
+
+def draws_of(generator: Any, backend: Any) -> Draws:
+    """The stream of a generator, ours or torch's, or for None the backend's default one."""
+    generator = resolved(generator, backend)
     if (own := getattr(generator, "_draws", None)) is not None:
         return own  # type: ignore[no-any-return]
     if not isinstance(generator, Generator):

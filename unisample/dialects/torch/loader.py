@@ -1,40 +1,42 @@
 """`DataLoader`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import repeat
 from typing import Any, Generic, TypeVar
+
+import msgspec
 
 from unisample.arguments import choice, integer, show
 from unisample.backends import Backend
 from unisample.dialects.conflicts import refuse_given
-from unisample.dialects.torch.collation import Tensors
+from unisample.dialects.torch import checkpoint
+from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.datasets import IterableDataset
-from unisample.dialects.torch.dispatch import Staff
 from unisample.dialects.torch.functions import functions_of
 from unisample.dialects.torch.generators import draws_of
-from unisample.dialects.torch.kinship import Kin
-from unisample.dialects.torch.passes import Pass
+from unisample.dialects.torch.iterator import DataLoaderIterator
+from unisample.dialects.torch.metaclass import TorchShaped
 from unisample.dialects.torch.samplers import (
     BatchSampler,
     RandomSampler,
     SequentialSampler,
     count_batches,
 )
+from unisample.workers.pool import WorkerPool
 
 T_co = TypeVar("T_co", covariant=True)
 
 _FIXED = ("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers")
 
 
-class DataLoader(Generic[T_co], metaclass=Kin):
+class DataLoader(Generic[T_co], metaclass=TorchShaped):
     """torch's DataLoader, with its arguments and its order, for any backend.
 
     Args:
         backend: Whose tensors to yield, in place of the backend that this module is bound to.
         device: Where the tensors go.
 
-    Workers are fresh interpreters, whatever `multiprocessing_context` says. Only a dataset that
-    cannot be sent to those is forked.
+    Unlike torch's, it has `state_dict` and `load_state_dict`.
 
     >>> list(DataLoader([(1, "a"), (2, "b")], batch_size=2, backend="numpy"))
     [[array([1, 2]), ('a', 'b')]]
@@ -89,8 +91,10 @@ class DataLoader(Generic[T_co], metaclass=Kin):
 
         # Neither is an attribute: users' subclasses have a `device` of their own.
         backend = self._backend if backend is None else backend
-        self._tensors, self._staff = Tensors(backend, device), Staff()
-        self._iterator: Pass | None = None
+        self._collator, self._pool = TorchCollator(backend, device), WorkerPool()
+        self._iterator: DataLoaderIterator | None = None
+        self._latest: list[Any] = []  # the progress and the seeds of the pass that last moved
+        self._loaded: checkpoint.Saved | None = None
         draws_of(generator, self._backend)  # refuses what is no generator
 
         if self._streamed:
@@ -118,15 +122,28 @@ class DataLoader(Generic[T_co], metaclass=Kin):
         self.multiprocessing_context = multiprocessing_context
         self.__initialized = True
 
-    def __iter__(self) -> Pass:
-        if not (self.persistent_workers and self.num_workers):
-            return Pass(self)
-        if self._iterator is None:
-            self._staff = Staff()
-            self._iterator = Pass(self)
-        else:
+    def __iter__(self) -> DataLoaderIterator:
+        if self._iterator is not None:
             self._iterator.restart(self)
-        return self._iterator
+            return self._iterator
+        iterator, self._loaded = DataLoaderIterator(self, self._loaded), None
+        if self.persistent_workers and self.num_workers:
+            self._iterator = iterator
+        return iterator
+
+    def state_dict(self) -> dict[str, Any]:
+        """The order's generators and the batches received in this pass, as a JSON-ready dict."""
+        if self._loaded is not None:
+            return dict(msgspec.to_builtins(self._loaded))
+        progress, seeds = self._latest or (None, None)
+        return checkpoint.encode(self, progress, seeds and seeds.saved())
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Put the generators back. The next pass is the rest of the saved one, if that was open."""
+        saved = checkpoint.decode(self, state_dict)
+        checkpoint.OrderInputs(self).go_to(saved.now)
+        self._pool.close()
+        self._loaded, self._iterator = saved, None
 
     def __len__(self) -> int:
         if not self._streamed:
@@ -139,7 +156,7 @@ class DataLoader(Generic[T_co], metaclass=Kin):
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_iterator": None, "_staff": Staff()}
+        return vars(self) | {"_iterator": None, "_pool": WorkerPool(), "_latest": []}
 
     @property
     def _index_sampler(self) -> Any:

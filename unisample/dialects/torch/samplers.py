@@ -8,9 +8,10 @@ import numpy as np
 
 from unisample import backends
 from unisample.arguments import Ints, flag, integer, ranks
+from unisample.datasets.sources import standard
 from unisample.dialects.rng.torch_draws import weighted
 from unisample.dialects.torch.generators import draws_of, torch_seed
-from unisample.dialects.torch.kinship import Kin
+from unisample.dialects.torch.metaclass import TorchShaped
 from unisample.dialects.torch.weights import drawable
 from unisample.dialects.torch_backend import loaded_torch
 from unisample.order.keys import BLOCK
@@ -18,7 +19,7 @@ from unisample.order.keys import BLOCK
 T_co = TypeVar("T_co", covariant=True)
 
 
-class Sampler(Generic[T_co], metaclass=Kin):
+class Sampler(Generic[T_co], metaclass=TorchShaped):
     """An iterable of indices. A subclass defines `__iter__`, and usually `__len__`."""
 
     def __init__(self, data_source: Sized | None = None) -> None:
@@ -220,6 +221,9 @@ class BatchSampler(Sampler[list[int]]):
 
     def __len__(self) -> int:
         return count_batches(len(self.sampler), self.batch_size, self.drop_last)
+
+
+standard.register(Blockwise, SubsetRandomSampler, BatchSampler)
 
 
 def started(items: Iterable[Any]) -> Iterator[Any]:

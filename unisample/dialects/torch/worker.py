@@ -1,48 +1,59 @@
 """Reading batches from a dataset's rows, and what a worker process does around that."""
 
 import random
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unisample.backends import adapter
+from unisample import backends, generators
+from unisample.datasets.sources import standard
+from unisample.dialects import replay
 from unisample.dialects.seeds import seed_models
-from unisample.dialects.torch.collation import Tensors
+from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.datasets import read_rows
 from unisample.dialects.torch.generators import default_of
 from unisample.dialects.torch.samplers import in_lists, started
 from unisample.dialects.torch_backend import loaded_torch
-from unisample.loading import sharing
-from unisample.loading.inheritance import Estate
+from unisample.workers import import_hooks
+from unisample.workers.prefetch import WorkerExhausted
 
 
-class Job(NamedTuple):
+class Fetcher(NamedTuple):
     """How a loader makes a batch."""
 
     dataset: Any
-    collate: Callable[[Any], Any]
-    streamed: bool
+    collate: Callable[[Any], Any] | TorchCollator
+    """The user's function, or the collator that stands for `default_collate`."""
     batched: bool
     batch_size: int | None
     drop_last: bool
 
     def read(self, index: Any) -> Any:
         """The batch for what the sampler gave."""
-        return self.collate(read_rows(self.dataset, index) if self.batched else self.dataset[index])
+        dataset, collate = self.dataset, self.collate
+        if not self.batched:
+            return collate(dataset[index])
+        if not isinstance(collate, TorchCollator):
+            return collate(read_rows(dataset, index))
+        if getattr(dataset, "__getitems__", None) and not standard.only_loops(dataset):
+            return collate.collate(dataset.__getitems__(index))
+        indices = index if type(index) is list else list(index)
+        if not indices:
+            raise IndexError("the batch sampler gave a batch with no index")
+        return collate.collate_as_read((dataset[one] for one in indices), len(indices))
 
     def stream(self) -> Iterator[Any]:
         """The batches of an IterableDataset."""
-        rows = started(self.dataset)
-        size = self.batch_size
-        return map(self.collate, rows if size is None else in_lists(rows, size, self.drop_last))
-
-
-Cargo = tuple[Job, Callable[[int], None] | None]
-"""What a worker needs: the job, and the `worker_init_fn`."""
+        rows, collate = started(self.dataset), self.collate
+        if self.batch_size is None:
+            return map(collate, rows)
+        if isinstance(collate, TorchCollator):
+            rows, collate = map(collate.snapshot, rows), collate.collate
+        return map(collate, in_lists(rows, self.batch_size, self.drop_last))
 
 
 @dataclass(frozen=True)
@@ -54,20 +65,7 @@ class WorkerInfo:
     """This worker's own copy."""
 
 
-class Exhausted:
-    """A worker's answer once its stream has ended."""
-
-
-@dataclass
-class _State:
-    job: Job
-    setup: Callable[[int], None] | None
-    info: WorkerInfo | None = None
-    fetch: Callable[[Any], Any] | None = None
-
-
-_state: _State | None = None
-_ARRAYS = Tensors("numpy")
+_info: WorkerInfo | None = None
 
 
 def get_worker_info() -> Any:
@@ -76,76 +74,96 @@ def get_worker_info() -> Any:
     >>> get_worker_info() is None
     True
     """
-    if _state is not None:
-        return _state.info
+    if _info is not None:
+        return _info
     torch = loaded_torch()
     return None if torch is None else torch.worker_info()  # under torch's own loader
 
 
-def load(path: Path, with_torch: bool) -> None:
-    """Take up a new copy of the dataset."""
-    global _state
-    _state = None
-    if with_torch:  # a later import would miss the seeding
-        adapter("torch")
-    estate: Estate
-    cargo, estate = sharing.subscribe(path)[0]
-    estate.inherit()
-    _state = _State(*cargo)
+class Answer(NamedTuple):
+    batch: Any
+    worker: int
+    states: dict[str, Any]
+    """Those of the worker's global generators that its rows have drawn from, for a checkpoint."""
 
 
-def adopt(cargo: Cargo) -> None:
-    """Take up the dataset that came with a fork."""
-    global _state
-    _state = _State(*cargo)
-    if (torch := loaded_torch()) is not None:
-        torch.after_fork()  # its pool of threads does not survive a fork
+@dataclass(eq=False)
+class Worker:
+    """What each worker process has a copy of. A task is an index, or for a stream a pass's number."""
+
+    fetcher: Fetcher
+    streamed: bool
+    worker_init_fn: Callable[[int], None] | None
+    count: int
+    base_seed: int
+    resumed: dict[int, dict[str, str]]
+    """Each worker's `Answer.states`, encoded, to go on from."""
+
+    def start(self, number: int) -> None:
+        """Become worker `number`, with the seeds that torch would give it."""
+        global _info
+        seed = self.base_seed + number
+        _info = WorkerInfo(number, self.count, seed, self.fetcher.dataset)
+        weakref.finalize(self, _forget, id(_info))
+        seed_models(seed, "numpy")
+        default_of("numpy").manual_seed(seed)
+        random.seed(seed)
+        entropy = [number, self.base_seed & 0xFFFFFFFF, self.base_seed >> 32, 0]
+        np.random.seed(np.random.SeedSequence(entropy).generate_state(4))
+        import_hooks.on_import("torch", "seed", partial(_tell_torch, seed))
+        if self.worker_init_fn is not None:
+            self.worker_init_fn(number)
+
+        self._number, self._pass, self._batches = number, -1, iter(())
+        self._unused = {name: _marker(one) for name, one in _global_generators().items()}
+        for name, state in self.resumed.get(number, {}).items():
+            if name in backends.FRAMEWORKS:
+                backends.adapter(name)
+            replay.restore([_global_generators()[name]], [state])
+
+    def __call__(self, task: Any) -> Answer | WorkerExhausted:
+        if not self.streamed:
+            batch = self.fetcher.read(task)
+        else:
+            if task != self._pass:
+                self._pass, self._batches = task, self.fetcher.stream()
+            if type(batch := next(self._batches, WorkerExhausted())) is WorkerExhausted:
+                return batch
+        used = {}
+        for name, generator in _global_generators().items():
+            if name not in self._unused or _marker(generator) != self._unused[name]:
+                self._unused.pop(name, None)
+                used[name] = generators.get_state(generator)
+        return Answer(batch, self._number, used)
 
 
-def begin(number: int, count: int, base_seed: int) -> None:
-    """Become worker `number`, with the seeds that torch would give it."""
-    assert _state is not None
-    seed = base_seed + number
-    seed_models(seed, "numpy")
-    default_of("numpy").manual_seed(seed)
-    random.seed(seed)
-    entropy = [number, base_seed & 0xFFFFFFFF, base_seed >> 32, 0]
-    np.random.seed(np.random.SeedSequence(entropy).generate_state(4))
-    _state.info = WorkerInfo(number, count, seed, _state.job.dataset)
-    if (
-        torch := loaded_torch()
-    ) is not None:  # unported libraries ask torch which worker they are in
-        torch.set_worker_info(**vars(_state.info))
-    if _state.setup is not None:
-        _state.setup(number)
-    rewind()
+def _global_generators() -> dict[str, Any]:
+    return backends.global_generators() | {"dialect": default_of("numpy")}
 
 
-def rewind() -> None:
-    assert _state is not None
-    job = _state.job
-    _state.fetch = partial(_following, job.stream()) if job.streamed else job.read
+def _marker(generator: Any) -> Any:
+    """Its state, in a form that compares quickly."""
+    state = generators.get_state(generator)
+    if isinstance(state, dict):
+        return replay.checksum(state)
+    return state if isinstance(state, tuple) else backends.to_numpy(state).tobytes()
 
 
-def fetch(index: Any) -> Any:
-    if _state is None or _state.fetch is None:
-        raise RuntimeError("this worker failed to start; see the earlier error")
-    return _state.fetch(index)
+def _tell_torch(seed: int) -> None:
+    """Unported libraries draw from torch, and ask it which worker they are in."""
+    if _info is not None and (torch := loaded_torch()) is not None:
+        torch.seed_globally(seed)
+        torch.set_worker_info(**vars(_info))
 
 
-def end() -> None:
-    """Let go of the dataset, so that its memory is freed and its files are closed."""
-    global _state
-    _state = None
+def _forget(info_id: int) -> None:
+    """A fresh interpreter outlives its pass, and must not keep the dataset's memory and files."""
+    global _info
+    if id(_info) == info_id:
+        _info = None
+        if (torch := loaded_torch()) is not None:
+            torch.set_worker_info()
 
 
 def unchanged(row: Any) -> Any:
     return row
-
-
-def collate_arrays(rows: Any) -> Any:
-    return _ARRAYS.collate(rows)
-
-
-def _following(batches: Iterator[Any], index: Any) -> Any:
-    return next(batches, Exhausted())

@@ -54,12 +54,14 @@ class Pass(Generic[P]):
 
     origin: Origin
     plan: P
-    by_steps: bool = False
-    """Whether it is part of `steps(n)`, which is never a peek."""
+    may_be_peek: bool = True
+    """False for a part of `steps(n)`, whose one item is meant to count."""
     counted: bool = True
     """False inside a loader that reads ahead: then the tally is not the consumer's."""
     epochs: int = 1
     """How many epochs such a loader joins into this pass."""
+    epochs_known: bool = True
+    """False where `epochs` is only an upper bound."""
     yielded: int = 0
     pending: Iterator[Any] | None = None
     ended: bool = False
@@ -97,7 +99,7 @@ class Pass(Generic[P]):
     @property
     def is_peek(self) -> bool:
         """Whether it has given one item, as `next(iter(x))` does, and its epoch has more."""
-        return self.received == 1 and not (self.complete or self.failed or self.by_steps)
+        return self.received == 1 and self.may_be_peek and not (self.complete or self.failed)
 
     @property
     def following(self) -> Point:
@@ -194,6 +196,25 @@ class Cursor(Generic[P]):
     def upcoming(self) -> Point:
         return self.origin().point
 
+    def certain_start(self) -> Point:
+        """`upcoming`, or an error where starting there would lose rows or skip epochs."""
+        origin, latest = self.origin(), self.latest()
+        epoch = origin.point.epoch
+        if origin.peeks > 1:
+            raise ValueError(
+                "two passes in a row took one batch each, so this one would discard the loaded "
+                f"position inside epoch {epoch}. Use peek() to look at a batch, and steps(n) to "
+                f"train by steps; set_epoch({epoch}) returns to the loaded position"
+            )
+        if latest is not None and not latest.epochs_known and origin.point == latest.following:
+            raise ValueError(
+                f"the last iterator stopped somewhere from epoch {latest.start.epoch} to "
+                f"{epoch - 1}: its pipeline has .repeat with an operation that hides which "
+                "epoch a row is from, such as .filter, or .shuffle after .repeat. Keep one "
+                f"iterator, or choose the next epoch with set_epoch; those from {epoch} on are unused"
+            )
+        return origin.point
+
     @property
     def untouched(self) -> bool:
         """Whether the next pass is simply the first."""
@@ -202,15 +223,7 @@ class Cursor(Generic[P]):
 
     def begin(self, plan_for: Callable[[Point], P]) -> Pass[P]:
         """Start the next pass. Iterators call this when they are first advanced."""
-        origin = self.origin()
-        if origin.peeks > 1:
-            raise ValueError(
-                "two passes in a row took one batch each, so this one would discard the loaded "
-                f"position inside epoch {origin.point.epoch}. Use peek() to look at a batch, and "
-                f"steps(n) to train by steps; set_epoch({origin.point.epoch}) returns to the "
-                "loaded position"
-            )
-        new, latest = Pass(origin, plan_for(origin.point)), self.latest()
+        new, latest = Pass(self.origin(), plan_for(self.certain_start())), self.latest()
         if latest is not None and latest.is_peek:  # its iterator may be kept, but it is no loop
             latest.superseded = True
         return self._add(new)
@@ -219,8 +232,8 @@ class Cursor(Generic[P]):
         """Start a pass at the saved position. A free peek has not moved that."""
         origin, current = self.origin(), self.current()
         if current is not None and not (current.is_peek and not current.origin.peeks):
-            origin = Origin(self.point().onward() if current.counted else origin.point)
-        new = Pass(origin._replace(peeks=0), plan_for(origin.point), by_steps=True)
+            origin = Origin(self.point().onward() if current.counted else self.certain_start())
+        new = Pass(origin._replace(peeks=0), plan_for(origin.point), may_be_peek=False)
         for earlier in self._passes:
             earlier.superseded = True
         return self._add(new)

@@ -139,11 +139,14 @@ def compare(what: str, saved: Identity, own: Identity) -> None:
 
 
 def _portable(identity: Identity) -> Identity:
+    return {name: _portable_value(value) for name, value in identity.items()}
+
+
+def _portable_value(value: int | str | bool) -> int | str | bool:
     """Many JSON readers round numbers past 2**53, so such a seed is written as text."""
-    return {
-        name: str(value) if isinstance(value, int) and value > 2**53 else value
-        for name, value in identity.items()
-    }
+    if isinstance(value, bool) or not isinstance(value, int):
+        return value
+    return str(value) if value > 2**53 else int(value)
 
 
 def _checksum(fields: dict[str, Any]) -> str:

@@ -1,0 +1,95 @@
+"""`WorkerPool`: choosing the kind of worker, and ending every worker after any kind of pass."""
+
+import os
+import sys
+import weakref
+from concurrent.futures import Executor, ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from unisample.workers.base import GRACE_SECONDS, UnsendableError, WorkerGroup, WorkerPayload
+from unisample.workers.executors import ExecutorGroup, ThreadGroup
+
+WorkerKind = Literal["processes", "fork", "spawn", "threads"]
+KINDS = ("processes", "fork", "spawn", "threads")
+
+# Once one of these has started its threads, its operations hang in a forked process.
+_UNSAFE_TO_FORK = ("jax", "mindspore", "polars", "tensorflow")
+
+
+@dataclass(frozen=True)
+class WorkerConfig:
+    count: int
+    kind: WorkerKind = "processes"
+    """"processes" are forks where that is safe, and else fresh interpreters."""
+    executor: Executor | None = None
+    """The user's own, in place of `count` workers of that `kind`."""
+    fork_if_unsendable: bool = False
+    """For the dialects, whose frameworks always fork: do so if that is the only way."""
+
+
+def can_fork_safely() -> bool:
+    return sys.platform == "linux" and not any(map(sys.modules.get, _UNSAFE_TO_FORK))
+
+
+class WorkerPool:
+    """Starts a group of workers for each pass. Only fresh interpreters are kept for the next.
+
+    All of them end at `close`, when the pool is collected, and when the program ends.
+    """
+
+    def __init__(self) -> None:
+        self._groups: dict[WorkerGroup, int] = {}  # with the id of the process that started each
+        self._idle: list[Any] = []
+        self._finalizer: weakref.finalize[Any, Any] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has no workers."""
+        return WorkerPool, ()
+
+    def start(self, config: WorkerConfig, payload: WorkerPayload) -> WorkerGroup:
+        """Workers that see the payload, and all that it refers to, as it is now."""
+        if self._finalizer is None:
+            self._finalizer = weakref.finalize(self, _close, self._groups, self._idle)
+        group = self._new_group(config, payload)
+        self._groups[group] = os.getpid()
+        return group
+
+    def is_running(self, group: WorkerGroup) -> bool:
+        return self._groups.get(group) == os.getpid()
+
+    def finish(self, group: WorkerGroup, grace: float | None = GRACE_SECONDS) -> None:
+        if self._groups.pop(group, None) == os.getpid():
+            group.finish(grace)
+
+    def close(self) -> None:
+        _close(self._groups, self._idle)
+
+    def _new_group(self, config: WorkerConfig, payload: WorkerPayload) -> WorkerGroup:
+        if config.executor is not None:
+            return ExecutorGroup([config.executor], payload, owned=False)
+        if config.kind == "threads":
+            return ThreadGroup(config.count, payload)
+        if os.name != "posix":  # our channels need POSIX
+            executors = [ProcessPoolExecutor(1) for _ in range(config.count)]
+            return ExecutorGroup(executors, payload, owned=True)
+
+        from unisample.workers import processes  # slow to import, and most Loaders never need it
+
+        if config.kind == "fork" or (config.kind == "processes" and can_fork_safely()):
+            return processes.fork_group(config.count, payload)
+        try:
+            return processes.spawn_group(config.count, payload, self._idle)
+        except UnsendableError:
+            if config.kind == "spawn" or not config.fork_if_unsendable:
+                raise
+        return processes.fork_group(config.count, payload)
+
+
+def _close(groups: dict[WorkerGroup, int], idle: list[Any]) -> None:
+    while groups:
+        group, owner = groups.popitem()
+        if owner == os.getpid():  # after the user's own fork, they are the parent's to end
+            group.finish(GRACE_SECONDS)
+    while idle:
+        idle.pop().kill()

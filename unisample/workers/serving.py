@@ -1,0 +1,159 @@
+"""What runs inside a worker process."""
+
+import functools
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from unisample.generators import find_generators
+from unisample.workers import payload as payloads
+from unisample.workers.base import WorkerPayload
+from unisample.workers.codec import Codec
+from unisample.workers.reseeding import Reseeder
+from unisample.workers.shared_files import FileReference
+
+if TYPE_CHECKING:
+    from unisample.workers.channel import Channel, Message
+    from unisample.workers.forking import ForkedPayload
+
+_NO_CLASSES = Codec({})
+
+
+class Server:
+    """Answers the tasks of one pass. If it could not start, that error is every answer."""
+
+    def __init__(self) -> None:
+        self.codec = _NO_CLASSES
+        self._function: Callable[[Any], Any] = _not_started
+        self._initializer: Callable[[int], None] | None = None
+        self._failure: list[memoryview] | None = None
+
+    def start(self, step: Callable[[], None]) -> None:
+        try:
+            if self._failure is None:
+                step()
+        except BaseException as error:
+            self._failure = self.codec.failure(error)
+
+    def load(self, file: FileReference, *, in_worker: bool = True) -> None:
+        payload, self.codec = payloads.load(file, in_worker=in_worker)
+        if not in_worker:
+            payload = payload._replace(seed_of=None)
+        self.adopt(payload, find_generators(payload.function) if payload.seed_of else [])
+
+    def adopt(self, payload: WorkerPayload, generators: list[Any]) -> None:
+        self._function, self._initializer = payload.function, payload.initializer
+        if payload.seed_of is not None:
+            self._function = Reseeder(payload.function, payload.seed_of, generators)
+
+    def initialize(self, number: int) -> None:
+        if self._initializer is not None:
+            self._initializer(number)
+
+    def answer(self, parts: Sequence[Any]) -> list[memoryview]:
+        return self._failure or self.codec.answer(lambda: self._function(self.codec.loads(parts)))
+
+
+def _not_started(task: Any) -> None:
+    raise RuntimeError("this worker has not been given a dataset")
+
+
+class _Inbox:
+    """Takes messages off the channel on a thread, so that it hears them while a task runs."""
+
+    def __init__(self, channel: "Channel") -> None:
+        self._queue: SimpleQueue[Message] = SimpleQueue()
+        self._ends_heard = self._ends_taken = 0
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # and so is saving a checkpoint
+        channel.close_in_forks()
+        threading.Thread(target=self._listen, args=(channel,), daemon=True).start()
+
+    def take(self) -> "Message":
+        """The next message, without the tasks of a pass that has ended."""
+        while True:
+            message = self._queue.get()
+            self._ends_taken += message.kind == "end"
+            if message.kind != "task" or self._ends_taken == self._ends_heard:
+                return message
+
+    def _listen(self, channel: "Channel") -> None:
+        try:
+            while True:
+                message = channel.receive()
+                self._ends_heard += message.kind == "end"
+                self._queue.put(message)
+        finally:
+            os._exit(1)  # the parent has gone, and a task may never return
+
+
+def serve_forked(channel: "Channel", forked: "ForkedPayload", number: int) -> None:
+    """Serve one pass."""
+    gc.freeze()  # collecting the parent's garbage would copy its pages, and run its finalizers
+    inbox, server = _Inbox(channel), Server()
+    server.codec = forked.codec
+    server.start(lambda: forked.separate_from_parent(channel.descriptors))
+    server.start(lambda: server.adopt(forked.payload._replace(function=forked), forked.generators))
+    server.start(lambda: server.initialize(number))
+    _answer_tasks(channel, inbox, server)
+    # Returning lets multiprocessing flush the dataset's queues. The parent waits for that.
+
+
+def serve_spawned(descriptors: list[int]) -> None:
+    """Serve pass after pass, each with a payload of its own."""
+    from unisample.workers.channel import Channel
+
+    channel = Channel(*descriptors)
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    inbox = _Inbox(channel)
+    _serve_sent_pass(channel, inbox)
+    gc.collect()
+    gc.freeze()  # all that was imported, so that later collections are quick
+    while True:
+        _serve_sent_pass(channel, inbox)
+        gc.collect()
+
+
+def _serve_sent_pass(channel: "Channel", inbox: _Inbox) -> None:
+    file, number = _NO_CLASSES.loads(inbox.take().parts)
+    server = Server()
+    server.start(lambda: server.load(file))
+    channel.send("loaded")
+    server.start(lambda: server.initialize(number))
+    _answer_tasks(channel, inbox, server)
+    vars(server).clear()  # closes the dataset's files before the parent goes on
+    channel.send("ended")
+
+
+def _answer_tasks(channel: "Channel", inbox: _Inbox, server: Server) -> None:
+    while (message := inbox.take()).kind == "task":
+        answer = server.answer(message.parts)
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        try:
+            channel.send("answer", answer)
+        except OSError as error:  # there is no room for it
+            channel.send("answer", server.codec.failure(error))
+        del answer, message
+
+
+def run_on_executor(
+    file: FileReference, name: str, owner: int, number: int, parts: list[bytearray]
+) -> list[bytearray]:
+    """One task in a process of the user's executor."""
+    return list(map(bytearray, _executors_server(file, name, owner, number).answer(parts)))
+
+
+@functools.lru_cache(maxsize=4)
+def _executors_server(file: FileReference, name: str, owner: int, number: int) -> Server:
+    """`name` tells passes apart, as a later one's file may have the same path and inode."""
+    server = Server()
+    server.start(lambda: server.load(file, in_worker=os.getpid() != owner))
+    server.start(lambda: server.initialize(number))
+    return server
