@@ -1,6 +1,8 @@
 import contextlib
+import importlib
 import os
 import sys
+import textwrap
 
 import pytest
 from hypothesis import settings
@@ -24,3 +26,26 @@ def _past_mindspores_first_operation():
 @pytest.fixture(params=["numpy", "torch", "mindspore", "jax"])
 def backend(request):
     return request.param
+
+
+@pytest.fixture(params=["fork", "spawn"])
+def kind(request):
+    """Each kind of worker process."""
+    return request.param
+
+
+@pytest.fixture
+def module(tmp_path, monkeypatch):
+    """A function that writes one of the program's own modules, and imports it."""
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def make(name, code):
+        (tmp_path / f"{name}.py").write_text(textwrap.dedent(code))
+        importlib.invalidate_caches()
+        made.append(name)
+        return importlib.import_module(name)
+
+    made = []
+    yield make
+    for name in made:
+        sys.modules.pop(name, None)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 import numpy as np
 
 from unisample.arguments import Ints, show
-from unisample.generators import generators_kept, standard_generators
+from unisample.generators import generators_kept, own_globals, standard_generators
 from unisample.trees import WITH_LISTS, Array, ColumnTypeError, Tree, map_columns, map_tree
 
 T = TypeVar("T")
@@ -222,9 +222,10 @@ def loaded_frameworks() -> list[Framework]:
 
 
 def global_generators() -> dict[str, Any]:
-    """The global generators of `random`, of NumPy and of the frameworks that are loaded."""
+    """The global generators of `random`, of NumPy, and of the loaded frameworks and dialects."""
     theirs = {framework.name: framework.global_generator() for framework in loaded_frameworks()}
-    return standard_generators() | {name: one for name, one in theirs.items() if one is not None}
+    theirs = {name: one for name, one in theirs.items() if one is not None}
+    return standard_generators() | theirs | own_globals
 
 
 def per_type(function: Callable[[type], T]) -> Callable[[type], T]:

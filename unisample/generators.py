@@ -16,6 +16,9 @@ from unisample.reachable import of_types, reachable
 
 _TORCH_METHODS = ("manual_seed", "get_state", "set_state")
 
+own_globals: dict[str, Any] = {}
+"""Our own modules add the generators that their functions draw from by default."""
+
 
 def standard_generators() -> dict[str, Any]:
     """The generators behind the functions of `random` and of `numpy.random`."""
@@ -45,7 +48,11 @@ def generators_among(levels: Iterable[list[Any]]) -> list[Any]:
         held = list(vars(sys.modules[name]).values())
         found += of_types(held, set(filter(_is_generator, set(map(type, held)))))
     sources = [one.bit_generator if isinstance(one, np.random.Generator) else one for one in found]
-    return list({id(source): source for source in sources}.values())
+    distinct = {id(source): source for source in sources}
+    for source in sources:  # a RandomState stands for the bit generator inside it
+        if isinstance(source, np.random.RandomState):
+            distinct.pop(id(source._bit_generator), None)
+    return list(distinct.values())
 
 
 def _is_generator(kind: type) -> bool:

@@ -1,6 +1,5 @@
 """Where the next pass starts after a MindSpore iterator stops, ends, fails or is dropped."""
 
-import multiprocessing
 import threading
 
 import mindspore.dataset as ds
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 
 import unisample as us
+from tests.processes import children, wait_until
 from tests.reading import flat, items, saved
 from unisample.adapters.mindspore import as_dataset, as_sampler, as_source
 
@@ -232,12 +232,12 @@ def test_an_iterator_that_is_over_is_no_open_loop(leave):
 
 
 @pytest.mark.filterwarnings("ignore:.*os.fork")
-@pytest.mark.parametrize("workers", ["threads", "processes"])
+@pytest.mark.parametrize("workers", ["threads", "fork"])
 @pytest.mark.parametrize("stop", [False, True])
 def test_an_abandoned_iterator_ends_the_workers(workers, stop):
     def running():
         threads = {t for t in threading.enumerate() if type(t) is threading.Thread}
-        return threads if workers == "threads" else set(multiprocessing.active_children())
+        return threads if workers == "threads" else children()
 
     before = running()
     iterator = iter(as_dataset(us.Loader(range(10_000), 2, num_workers=2, workers=workers)))
@@ -248,9 +248,7 @@ def test_an_abandoned_iterator_ends_the_workers(workers, stop):
         iterator.stop()
     else:
         del iterator
-    for worker in started:
-        worker.join(60)
-    assert not started & running()
+    assert wait_until(lambda: not started & running())
 
 
 def test_a_device_queue_uses_up_all_its_epochs():

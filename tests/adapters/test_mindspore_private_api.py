@@ -11,12 +11,12 @@ import mindspore.dataset as ds
 import pytest
 from mindspore.common import initializer
 from mindspore.dataset import transforms
-from unisample.generators import generators_kept
 
 from tests.adapters.test_mindspore import epochs, read, train, via_loader, via_sampler
 from unisample import init
 from unisample.adapters.mindspore import as_initializer
 from unisample.adapters.mindspore.backend import BACKEND
+from unisample.generators import generators_kept
 
 NODES = "mindspore.dataset.engine.datasets"
 ITERATOR = "mindspore.dataset.engine.iterators:Iterator"

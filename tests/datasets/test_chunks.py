@@ -16,11 +16,12 @@ from hypothesis import strategies as st
 
 import unisample as us
 from tests.chunks import Numbers, SizedNumbers
+from tests.processes import wait_until
 from tests.reading import flat, items, one_state, plain, real_rows, saved
 from unisample.adapters.jax import batches
 from unisample.adapters.mindspore import as_dataset
 from unisample.adapters.torch import as_dataloader
-from unisample.datasets.chunks.preload import Preloader
+from unisample.workers.prefetch import Prefetcher
 
 CASES = json.loads((Path(__file__).parents[1] / "data/libtorch_chunks.json").read_text())["cases"]
 SIZES = [3, 5, 0, 2, 9, 4]
@@ -480,18 +481,16 @@ def test_pickling_and_peeking():
 
 
 def test_preloading_is_bounded_and_leaves_no_thread():
-    def preloaders():
-        return [thread for thread in threading.enumerate() if thread.name == "unisample-preloader"]
-
     gc.collect()
+    before = threading.active_count()
     data = us.ChunkDataset(Numbers([10] * 50), 5, cache_size=30, preloader_count=2)
-    assert data.reader.reads == []
+    reads = data.reader.reads
+    assert reads == []
     data.reset()
-    time.sleep(0.5)
-    assert (len(data.reader.reads) in (3, 4), len(preloaders())) == (True, 2)
-    items(us.Loader(data), 3)
-    del data
-    assert preloaders() == []
+    assert wait_until(lambda: len(reads) >= 3)
+    assert threading.active_count() == before + 2
+    del data  # which waits for the threads, so the count of reads is final
+    assert (len(reads) in (3, 4), threading.active_count()) == (True, before)
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -535,7 +534,7 @@ def test_ctrl_c_in_get_batch_loses_nothing(monkeypatch):
     got = []
     with monkeypatch.context() as patch:
         got.append(outcome(data))
-        patch.setattr(Preloader, "__next__", interrupted)
+        patch.setattr(Prefetcher, "__next__", interrupted)
         with pytest.raises(KeyboardInterrupt):
             got.extend(iter(lambda: outcome(data), None))
     assert outcome(data) == {"error": "not_reset"}

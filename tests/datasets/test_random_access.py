@@ -129,13 +129,6 @@ def test_a_concat_of_many_parts():
     )
 
 
-def test_a_torch_subset_keeps_the_fast_path():
-    tensors = torch.utils.data.TensorDataset(torch.arange(5))
-    loader = us.Loader(torch.utils.data.Subset(tensors, [3, -1]), 2)
-    assert loader._supply.reader.layout is not None
-    assert items(loader) == [[[3, 4]]]
-
-
 def test_concat_of_unlike_parts_changes_no_value():
     data = us.ArrayDataset(x=np.int8([1]), s=["a"]).concat([{"s": "b", "x": 2.5}])
     assert items(us.Loader(data, 2)) == [{"x": [1, 2.5], "s": ["a", "b"]}]

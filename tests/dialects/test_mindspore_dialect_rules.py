@@ -18,7 +18,7 @@ import unisample as us
 import unisample.dialects.mindspore as plain
 from unisample.backends import to_numpy
 from unisample.dialects.mindspore import on_numpy as ds
-from unisample.dialects.mindspore import running, seeding
+from unisample.dialects.mindspore import seeding
 from unisample.dialects.rng import mindspore_draws, mindspore_streams
 
 
@@ -289,12 +289,15 @@ def test_an_error_names_its_row_and_does_not_pass_for_the_end():
         list(numbers().map(lambda n: next(iter(()))))
 
 
-class Augmented:
-    def __len__(self):
-        return 60
+def augmented():
+    class Augmented:  # local, so that workers need not import this file and its frameworks
+        def __len__(self):
+            return 60
 
-    def __getitem__(self, index):
-        return index, np.random.rand() + random.random(), os.getpid()
+        def __getitem__(self, index):
+            return index, np.random.rand() + random.random(), os.getpid()
+
+    return Augmented()
 
 
 def columns(dataset, count=2):
@@ -304,46 +307,38 @@ def columns(dataset, count=2):
     ]
 
 
-@pytest.fixture
-def workers_pay(monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    return lambda: monkeypatch.setattr(running, "PAYS", dict.fromkeys(running.PAYS, (0, 0)))
-
-
-def test_processes_change_neither_the_order_nor_the_draws(workers_pay):
-    def read():
+def test_the_number_of_processes_changes_neither_the_order_nor_the_draws(monkeypatch):
+    def read(cores):
+        monkeypatch.setattr(os, "cpu_count", lambda: cores)
         ds.config.set_seed(1)
-        data = ds.GeneratorDataset(Augmented(), list("nrp"), num_parallel_workers=8)
-        return columns(data.map(lambda n: n + 1, python_multiprocessing=True).batch(4))
+        source = ds.GeneratorDataset(augmented(), list("nrp"), num_parallel_workers=8)
+        return columns(source.map(lambda n: n + 1, python_multiprocessing=True).batch(4))
 
-    here = read()
-    workers_pay()
-    there = read()
-    assert len(set(there[2]) - {os.getpid()}) > 0
-    assert np.array_equal(here[:2], there[:2])
-    assert len(set(there[1])) == 120
+    one, two = read(1), read(2)
+    assert [len(set(run[2]) - {os.getpid()}) for run in (one, two)] == [1, 2]
+    assert np.array_equal(one[:2], two[:2])
+    assert len(set(two[1])) == 120
     assert np.random.rand() == np.random.RandomState(1).rand()
-    assert there[0].tolist() == (np.ravel(epochs(numbers(60), 2)) + 1).tolist()
+    assert two[0].tolist() == (np.ravel(epochs(numbers(60), 2)) + 1).tolist()
 
 
-def test_a_map_runs_on_threads_only_if_it_asks_to(workers_pay):
+def test_a_map_runs_on_threads_only_if_it_asks_to():
     def mark(n):
         return n, threading.get_ident()
 
-    workers_pay()
     data = numbers(60, shuffle=False).map(mark, "n", ["n", "first"], num_parallel_workers=2)
     n, second, first = columns(data.map(mark, "n", ["n", "second"]).batch(4), 1)
     assert n.tolist() == list(range(60))
-    assert set(second) == {threading.get_ident()} < set(first)
+    assert set(second) == {threading.get_ident()}
+    assert threading.get_ident() not in first
 
 
-def test_a_source_that_cannot_be_sent_is_read_here(workers_pay):
-    workers_pay()
-    source = Augmented()
-    source.lock = threading.Lock()
+def test_a_source_that_cannot_be_sent_is_forked_as_in_mindspore():
+    source = augmented()
+    source.unsendable = (n for n in range(3))
     data = ds.GeneratorDataset(source, list("nrp"), shuffle=False, num_parallel_workers=2)
-    with pytest.warns(UserWarning, match="read in this process"):
-        assert values(data) == list(range(60))
+    n, _, pids = columns(data.batch(4), 1)
+    assert (n.tolist(), os.getpid() in pids) == (list(range(60)), False)
 
 
 REFUSED = {

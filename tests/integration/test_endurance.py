@@ -1,7 +1,6 @@
 """Long runs and killed workers leave nothing behind, and reading ahead is bounded."""
 
 import gc
-import multiprocessing
 import os
 import signal
 import tempfile
@@ -14,23 +13,20 @@ import pytest
 
 import unisample as us
 from tests.chunks import SizedNumbers
+from tests.processes import children
 from tests.reading import flat, items
 
 
 @pytest.fixture
 def held(tmp_path, monkeypatch):
     """A function that counts threads, processes, temporary files and file handles."""
-    items(us.Loader([0], 1, num_workers=1))  # starts loky's trackers, which stay
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
     def count():
         gc.collect()
-        for thread in threading.enumerate():  # a stopped pool's feeder ends in its own time
-            if thread.name == "QueueFeederThread" and not multiprocessing.active_children():
-                thread.join(5)
         return {
             "threads": threading.active_count(),
-            "processes": len(multiprocessing.active_children()),
+            "processes": len(children()),
             "files": len(list(tmp_path.rglob("*"))),
             "handles": len(list(Path("/dev/fd").iterdir())),
         }
@@ -79,18 +75,15 @@ def test_a_thousand_epochs(name, held):
 
 @pytest.mark.parametrize("chunks", [False, True])
 def test_a_worker_that_is_killed_loses_no_row(chunks, held):
-    before, others = held(), set(multiprocessing.active_children())
+    before, others = held(), children()
     data = us.ChunkDataset(SizedNumbers([50] * 4), 2) if chunks else us.wrap(range(200))
     with us.Loader(data.map(abs), 2, num_workers=2) as loader:
         batches = iter(loader)
         seen = items(batches, 3)
-        worker = (set(multiprocessing.active_children()) - others).pop()
+        worker = (children() - others).pop()
         os.kill(worker.pid, signal.SIGKILL)
-        worker.join()
-        del worker  # it holds a file handle
         with pytest.raises(BrokenExecutor):
             seen.extend(batch.tolist() for batch in batches)
-        loader.load_state_dict(loader.state_dict())
         assert sorted(flat(seen + items(loader))) == list(range(200))
     assert not grown(before, held())
 

@@ -8,37 +8,54 @@ import base64
 import json
 import random
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from unisample import generators
-from unisample.backends import adapter_for, to_numpy
+from unisample.backends import adapter_for, global_generators, to_numpy
 from unisample.trees import WITH_LISTS, map_tree
 
 _MAX_STATE_BYTES = 1 << 20
+_STORED = "stored "
+
+Generators = dict[str, Any]
+"""Generators, or their states, by name."""
 
 
-def states_of(found: Sequence[Any]) -> list[Any]:
-    return list(map(generators.get_state, found))
+def generators_of(code: Any, besides: Any = None) -> Generators:
+    """All that a user's sampler or stream could draw from."""
+    named = global_generators()
+    known = set(map(id, named.values()))
+    stored = [one for one in generators.find_generators(code, besides) if id(one) not in known]
+    return named | {f"{_STORED}{number}": one for number, one in enumerate(stored)}
 
 
-def restore(found: Sequence[Any], encoded: Sequence[str]) -> None:
-    if len(found) != len(encoded):
+def states_of(found: Generators) -> Generators:
+    return {name: generators.get_state(generator) for name, generator in found.items()}
+
+
+def restore(found: Generators, encoded: Mapping[str, str]) -> None:
+    """Put back those that were saved. The two runs may have loaded different frameworks."""
+    here, there = (sum(name.startswith(_STORED) for name in names) for names in (found, encoded))
+    if here != there:
         raise ValueError(
-            f"state belongs to another sampler: it has {len(encoded)} random generators, and this "
-            f"one {len(found)}. Build it as in the run that saved the state"
+            f"state belongs to another sampler or source: it holds {there} random generators, and "
+            f"this one {here}. Build it as in the run that saved the state"
         )
-    states = list(map(_decoded, found, encoded))
-    for generator, state in zip(found, states, strict=True):
-        generators.set_state(generator, state)
+    states = {name: _decoded(found[name], encoded[name]) for name in found.keys() & encoded.keys()}
+    for name, state in states.items():
+        generators.set_state(found[name], state)
 
 
-def encode(states: Sequence[Any]) -> list[str]:
-    """Generators' states as text of about 3 kB each."""
-    texts = (json.dumps(generators.as_lists(state)).encode() for state in states)
-    return [base64.b64encode(zlib.compress(text)).decode() for text in texts]
+def encode(states: Generators) -> dict[str, str]:
+    """Each state as text of up to 4 kB."""
+    texts = {name: json.dumps(generators.as_lists(state)) for name, state in states.items()}
+    return {
+        name: base64.b64encode(zlib.compress(text.encode())).decode()
+        for name, text in texts.items()
+    }
 
 
 def _decoded(generator: Any, encoded: str) -> Any:

@@ -18,6 +18,7 @@ from typing import Any, BinaryIO, NoReturn
 import numpy as np
 
 from unisample import backends, program
+from unisample.generators import own_globals
 from unisample.reachable import of_types, reachable
 from unisample.workers import definitions, handles, import_hooks
 from unisample.workers.base import UnsendableError, WorkerPayload
@@ -144,7 +145,8 @@ class _PayloadPickler(TensorPickler):
         self.classes: dict[int, type] = {}
         self._memory = memory
         self._global: str | None = None  # the one that is being written
-        self._generators = {id(one): name for name, one in backends.global_generators().items()}
+        shared = backends.global_generators().items()
+        self._generators = {id(one): name for name, one in shared if name not in own_globals}
 
     def dump_with_modules(self, payload: WorkerPayload) -> None:
         # Globals go first where they can, as unpickling the payload may run code that reads them.

@@ -41,6 +41,7 @@ class WorkerProcess:
                 self._process = start(theirs)
             finally:
                 theirs.close()
+        self._pid = self._process.pid
         self.unanswered: deque[PendingTask] = deque()
         self.loading = self.busy = False
         self._death: BrokenExecutor | None = None
@@ -72,7 +73,7 @@ class WorkerProcess:
                 else f"ended with code {code}"
             )
             self._death = BrokenExecutor(
-                f"worker process {self._process.pid} exited unexpectedly: it {how}. It may have "
+                f"worker process {self._pid} exited unexpectedly: it {how}. It may have "
                 "run out of memory, or crashed in a library; num_workers=0 shows a crash in place"
             )
             while self.unanswered:
@@ -95,7 +96,9 @@ class WorkerProcess:
         if isinstance(self._process, subprocess.Popen):
             return self._process.wait()
         self._process.join()
-        return int(self._process.exitcode or 0)
+        code = int(self._process.exitcode or 0)
+        self._process.close()
+        return code
 
 
 class ProcessGroup(WorkerGroup):

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -88,8 +89,11 @@ class _Inbox:
                 message = channel.receive()
                 self._ends_heard += message.kind == "end"
                 self._queue.put(message)
-        finally:
-            os._exit(1)  # the parent has gone, and a task may never return
+        except (EOFError, ConnectionError):
+            pass  # the parent has gone
+        except BaseException:
+            traceback.print_exc()
+        os._exit(1)  # at once, as a task may never return
 
 
 def serve_forked(channel: "Channel", forked: "ForkedPayload", number: int) -> None:

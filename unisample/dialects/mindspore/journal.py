@@ -5,9 +5,7 @@ from typing import Any
 
 import msgspec
 
-from unisample.backends import global_generators
 from unisample.dialects import replay
-from unisample.generators import find_generators
 from unisample.samplers.checkpoint.cursor import Pass
 from unisample.samplers.checkpoint.state import Count
 
@@ -21,9 +19,9 @@ class SourceLog(msgspec.Struct):
 
 class SavedJournal(msgspec.Struct):
     numbers: list[Count]
-    starts: list[list[str]]
+    starts: list[dict[str, str]]
     sources: list[SourceLog]
-    now: list[str]
+    now: dict[str, str]
 
 
 class Journal:
@@ -33,12 +31,12 @@ class Journal:
         self.read_ahead: list[Pass[Any]] = []
         """The passes of unisample's own samplers that this epoch has drawn."""
         self._numbers: list[int] = []
-        self._starts: list[list[Any]] = []  # the generators, as each pass of a user's code began
+        self._starts: list[replay.Generators] = []  # as each pass of a user's code began
         self._places: dict[int, int] = {}
         self._logs: defaultdict[int, SourceLog] = defaultdict(SourceLog)
-        self._users_code = False
+        self._users_code: dict[int, Any] = {}
         self._saved, self.resumes = saved, saved is not None
-        self._due_starts: deque[list[str]] = deque()
+        self._due_starts: deque[dict[str, str]] = deque()
         self._due_logs: dict[int, SourceLog] | None = None
 
     def remembered(self, number: int) -> int:
@@ -48,11 +46,12 @@ class Journal:
         self._numbers.append(number)
         return number
 
-    def users_pass_begins(self, code: Any) -> None:
-        """Before a pass of a user's sampler or stream, which may draw from any generator."""
-        self._users_code = True
-        generators = [*global_generators().values(), *find_generators(code)]
-        generators = list({id(one): one for one in generators}.values())
+    def watch(self, code: Any) -> None:
+        """Note a user's sampler or stream, which may draw from any generator."""
+        self._users_code[id(code)] = code
+
+    def users_pass_begins(self) -> None:
+        generators = self._generators()
         if self._due_starts:
             replay.restore(generators, self._due_starts.popleft())
         self._starts.append(replay.states_of(generators))
@@ -83,18 +82,17 @@ class Journal:
         self._due_logs = {n: log for n, log in enumerate(self._saved.sources) if log.items}
 
     def catch_up(self) -> None:
-        """Once every source has given what it had, the global generators go on as they did."""
+        """Once every source has given what it had, the generators go on as they did."""
         if self._saved is not None and self._due_logs == {}:
             self._due_logs = None
             if self._saved.now:
-                replay.restore(_globals(), self._saved.now)
+                replay.restore(self._generators(), self._saved.now)
 
     def saved(self) -> SavedJournal:
-        now = replay.states_of(_globals()) if self._users_code else []
+        now = replay.states_of(self._generators())
         logs = [self._logs[number] for number in range(len(self._places))]
         starts = list(map(replay.encode, self._starts))
         return SavedJournal(self._numbers[:], starts, logs, replay.encode(now))
 
-
-def _globals() -> list[Any]:
-    return list(global_generators().values())
+    def _generators(self) -> replay.Generators:
+        return replay.generators_of(list(self._users_code.values())) if self._users_code else {}

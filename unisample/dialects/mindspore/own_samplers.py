@@ -76,7 +76,10 @@ class Sampler(BuiltinSampler):
                 epoch = run.journal.remembered(own.epoch_cursor.upcoming().epoch)
                 if run.journal.resumes:
                     own.epoch_cursor.jump(Point(epoch))
-        return _passes_of(self._working_copy(size, run.probe), run)
+        working = self._working_copy(size, run.probe)
+        if not run.probe:
+            run.journal.watch(working)
+        return _passes_of(working, run)
 
     def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         return map(as_indices, self._own_passes(size, run))
@@ -113,7 +116,7 @@ class IterSampler(Sampler):
 def _passes_of(sampler: Sampler, run: Run) -> Iterator[Any]:
     while True:
         if not run.probe:
-            run.journal.users_pass_begins(sampler)
+            run.journal.users_pass_begins()
         with reading_ahead(run.journal.read_ahead):
             indices = sampler.get_indices()
         yield indices

@@ -37,6 +37,7 @@ class Streamed(Node):
 
     def open(self, run: Run) -> Stage:
         number = run.journal.opened(self)
+        run.journal.watch(self._source)
 
         def recorded(row: Row) -> Row:
             run.journal.gave(number, row)
@@ -44,7 +45,7 @@ class Streamed(Node):
 
         def feed() -> Iterator[Items]:
             if not run.probe:
-                run.journal.users_pass_begins(self._source)
+                run.journal.users_pass_begins()
             rows = stream_rows(self._source, self.names, self._limit)
             rows = rows if run.probe else map(recorded, rows)
             if run.frozen is not None:

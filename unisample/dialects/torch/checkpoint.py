@@ -10,7 +10,7 @@ import numpy as np
 from unisample import backends
 from unisample.datasets.sources import standard
 from unisample.dialects import replay
-from unisample.dialects.torch.generators import default_of, resolved
+from unisample.dialects.torch.generators import resolved
 from unisample.dialects.torch.samplers import (
     DistributedSampler,
     RandomSampler,
@@ -18,7 +18,6 @@ from unisample.dialects.torch.samplers import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
-from unisample.generators import find_generators
 from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.state import Count, Identity, SavedIdentity, Sealed
 
@@ -31,7 +30,7 @@ _SETTINGS = ("num_samples", "replacement", "num_replicas", "shuffle", "seed", "d
 
 
 class SavedMoment(msgspec.Struct):
-    generators: list[str]
+    generators: dict[str, str]
     epoch: int | None
 
 
@@ -58,7 +57,7 @@ class Saved(Sealed):
 class Moment(NamedTuple):
     """All that decides the sampler's next draws."""
 
-    states: list[Any]
+    states: replay.Generators
     epoch: int | None
 
     def saved(self) -> SavedMoment:
@@ -72,14 +71,12 @@ class OrderInputs:
         self.sampler = sampler = _sampler_of(loader)
         self.known = _draws_once(sampler) and not loader._streamed
         """Whether its code is ours, so that these inputs are sure to decide the order."""
-        found = [resolved(loader.generator, loader._backend)]  # it gives the workers' seeds
+        self.generators = {"loader": resolved(loader.generator, loader._backend)}
         if not self.known and not loader._streamed:
-            found += [*backends.global_generators().values(), default_of("numpy")]
-            found += find_generators(loader._index_sampler, besides=loader.dataset)
-            found = [resolved(one, loader._backend) for one in found]
+            self.generators |= replay.generators_of(loader._index_sampler, besides=loader.dataset)
         elif hasattr(sampler, "generator"):
-            found.append(resolved(sampler.generator, sampler._backend))
-        self.generators = list({id(one): one for one in found}.values())
+            own = resolved(sampler.generator, sampler._backend)
+            self.generators |= {} if own is self.generators["loader"] else {"stored 0": own}
 
     @property
     def epoch(self) -> int | None:

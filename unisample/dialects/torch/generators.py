@@ -12,6 +12,7 @@ from unisample.dialects.rng.torch_draws import Draws, Twister
 from unisample.dialects.seeds import Restore, savers
 from unisample.dialects.torch.metaclass import TorchShaped
 from unisample.dialects.torch_backend import TorchFramework, loaded_torch
+from unisample.generators import own_globals
 from unisample.trees import Array
 
 _FIRST_SEED = 67280421310721  # of a new torch.Generator
@@ -137,6 +138,7 @@ class _Global(Generator):
 
 _OWN, _GLOBAL = _Default(), _Global()
 savers.append(_OWN.save_draws)
+own_globals["torch dialect"] = _OWN
 
 
 def default_of(backend: Any) -> Generator:

@@ -42,7 +42,7 @@ class WorkerSeeds:
     def saved(self) -> SavedWorkers:
         states = [self.resumed.get(number, {}) for number in range(self._count)]
         for number, used in self.latest.items():
-            states[number] = dict(zip(used, replay.encode(list(used.values())), strict=True))
+            states[number] = replay.encode(used)
         return SavedWorkers(self.base_seed, self._count, states)
 
 
@@ -109,7 +109,7 @@ class DataLoaderIterator:
                 f"{saved.at_iter.epoch}; go on from that epoch, or load no state"
             )
         with ExitStack() as undo:
-            with generators_kept(inputs.generators):
+            with generators_kept(inputs.generators.values()):
                 inputs.go_to(saved.at_iter)
                 indices = self._start_sampler(loader)
                 if saved.at_first_draw is not None:

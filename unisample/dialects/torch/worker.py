@@ -115,11 +115,11 @@ class Worker:
             self.worker_init_fn(number)
 
         self._number, self._pass, self._batches = number, -1, iter(())
-        self._unused = {name: _marker(one) for name, one in _global_generators().items()}
-        for name, state in self.resumed.get(number, {}).items():
-            if name in backends.FRAMEWORKS:
-                backends.adapter(name)
-            replay.restore([_global_generators()[name]], [state])
+        self._unused = {name: _marker(one) for name, one in backends.global_generators().items()}
+        resumed = self.resumed.get(number, {})
+        for name in resumed.keys() & backends.FRAMEWORKS:
+            backends.adapter(name)
+        replay.restore(backends.global_generators(), resumed)
 
     def __call__(self, task: Any) -> Answer | WorkerExhausted:
         if not self.streamed:
@@ -130,15 +130,11 @@ class Worker:
             if type(batch := next(self._batches, WorkerExhausted())) is WorkerExhausted:
                 return batch
         used = {}
-        for name, generator in _global_generators().items():
+        for name, generator in backends.global_generators().items():
             if name not in self._unused or _marker(generator) != self._unused[name]:
                 self._unused.pop(name, None)
                 used[name] = generators.get_state(generator)
         return Answer(batch, self._number, used)
-
-
-def _global_generators() -> dict[str, Any]:
-    return backends.global_generators() | {"dialect": default_of("numpy")}
 
 
 def _marker(generator: Any) -> Any:
