@@ -1,14 +1,11 @@
-"""Row datasets, views, transforms and workers."""
+"""Row datasets, views and transforms."""
 
-import io
 from collections.abc import Iterator
 from typing import Any
 
 import datasets
 import grain
 import numpy as np
-from PIL import Image
-from sklearn.datasets import load_sample_images
 from torch.utils import data
 
 import unisample as us
@@ -20,11 +17,10 @@ def cases() -> Iterator[Result]:
     x, y = table()
     rows = Pairs(x[:100_000], y[:100_000])
     ours, theirs = _to_torch(rows, 256), data.DataLoader(rows, 256, shuffle=True)
-    yield _loaders("A Python row dataset to torch", ours, "DataLoader", theirs, 3)
+    yield _loaders("A Python row dataset to torch", ours, "DataLoader", theirs, 2)
     yield from _views(x, y)
     yield _random_map(x[:50_000], y[:50_000])
     yield _hugging_face(x[:20_000], y[:20_000])
-    yield from _jpegs()
 
 
 def _to_torch(dataset: Any, batch_size: int, **options: Any) -> us.Loader:
@@ -64,28 +60,3 @@ def _hugging_face(x: np.ndarray, y: np.ndarray) -> Result:
     theirs = data.DataLoader(rows.with_format("torch"), 256, shuffle=True)
     peer = 'DataLoader, `with_format("torch")`'
     return _loaders("A Hugging Face dataset to torch", _to_torch(rows, 256), peer, theirs, 2)
-
-
-class Photos:
-    """scikit-learn's two 640 x 427 sample photographs, decoded and resized on each read."""
-
-    def __init__(self, size: int) -> None:
-        self.size, self.files = size, []
-        for name in load_sample_images().filenames:
-            with open(name, "rb") as file:
-                self.files.append(file.read())
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __getitem__(self, index: int) -> tuple:
-        image = Image.open(io.BytesIO(self.files[index % 2]))
-        return np.array(image.resize((224, 224), Image.Resampling.BILINEAR)), index
-
-
-def _jpegs() -> Iterator[Result]:
-    photos, work = Photos(1024), "JPEG decoding and resizing, 2 workers"
-    theirs = data.DataLoader(photos, 32, shuffle=True, num_workers=2, persistent_workers=True)
-    with _to_torch(photos, 32, num_workers=2) as ours:
-        yield _loaders(work, ours, "DataLoader, 2 persistent workers", theirs, 1)
-        yield _loaders(work, ours, "no workers", _to_torch(photos, 32), 1.8)

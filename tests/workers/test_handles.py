@@ -19,6 +19,7 @@ from tests.processes import run_script
 from tests.reading import flat, items
 
 NUMBERS = list(range(64))
+UNLOCKED = {"readonly": True, "lock": False}
 
 
 def read(function, kind, size=64):
@@ -119,7 +120,21 @@ def test_hdf5_that_was_opened_on_first_use(kind, mode, tmp_path):
         h5py.File(tmp_path / "rows.h5", "r+").close()  # no idle worker still locks it
 
 
-@pytest.mark.parametrize("options", [{}, {"readonly": True, "lock": False}])
+def test_by_default_an_lmdb_with_locks_is_not_inherited(tmp_path):
+    code = """
+        import lmdb, unisample as us
+        env = lmdb.open("db")
+        def row(index):
+            with env.begin() as transaction:
+                return transaction.get(b"key", index)
+        print(sum(map(sum, us.Loader(us.wrap(range(500)).map(row), 50, num_workers=2))))
+    """
+    assert run_script(tmp_path, code) == str(sum(range(500)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), [("spawn", {}), ("spawn", UNLOCKED), ("fork", UNLOCKED)]
+)
 def test_an_open_lmdb(kind, options, tmp_path, module):
     with lmdb.open(str(tmp_path / "db")) as env, env.begin(write=True) as transaction:
         for n in NUMBERS:

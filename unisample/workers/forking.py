@@ -21,6 +21,7 @@ from unisample.generators import generators_among
 from unisample.reachable import of_types, reachable
 from unisample.workers.base import WorkerPayload
 from unisample.workers.codec import Codec
+from unisample.workers.handles import holds_process_locks
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # glibc would hand a decoded image's memory back to the system, and fault it in for the next.
@@ -41,6 +42,8 @@ class ForkedPayload:
         self.payload = payload
         levels = list(reachable(payload))
         self.generators = generators_among(levels)
+        self.needs_reopening = any(map(holds_process_locks, levels))
+        """Whether it holds a handle that works only in the process that opened it."""
         classes, self._shared = {}, set()
         for level in levels:
             kinds = set(map(type, level))

@@ -9,8 +9,10 @@ import sys
 import threading
 import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
+from unisample.reachable import of_types
 from unisample.workers.shared_files import FileReference
 
 _FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.FileIO)
@@ -102,6 +104,17 @@ def _open_hdf5(reference: FileReference, options: dict[str, Any], name: str | No
     reference.verify()
     file = h5py.File(reference.path, "r", **options)
     return file if name is None else file[name]
+
+
+def holds_process_locks(values: list[Any]) -> bool:
+    """A fork uses up the reader slots of an LMDB environment that was opened with `lock=True`."""
+    if not (lmdb := sys.modules.get("lmdb")):
+        return False
+    for environment in of_types(values, {lmdb.Environment}):
+        with suppress(lmdb.Error):  # it is closed
+            if environment.flags()["lock"]:
+                return True
+    return False
 
 
 def note_open_handles(values: Iterable[Any]) -> None:

@@ -74,16 +74,22 @@ class WorkerPool:
             executors = [ProcessPoolExecutor(1) for _ in range(config.count)]
             return ExecutorGroup(executors, payload, owned=True)
 
-        from unisample.workers import processes  # slow to import, and most Loaders never need it
+        # These are slow to import, and most Loaders never need them.
+        from unisample.workers import processes
+        from unisample.workers.forking import ForkedPayload
 
+        may_fork = config.kind == "processes" and config.fork_if_unsendable
         if config.kind == "fork" or (config.kind == "processes" and can_fork_safely()):
-            return processes.fork_group(config.count, payload)
+            forked = ForkedPayload(payload)
+            if config.kind == "fork" or not forked.needs_reopening:
+                return processes.fork_group(config.count, forked)
+            may_fork = True
         try:
             return processes.spawn_group(config.count, payload, self._idle)
         except UnsendableError:
-            if config.kind == "spawn" or not config.fork_if_unsendable:
+            if not may_fork:
                 raise
-        return processes.fork_group(config.count, payload)
+        return processes.fork_group(config.count, ForkedPayload(payload))
 
 
 def _close(groups: dict[WorkerGroup, int], idle: list[Any]) -> None:

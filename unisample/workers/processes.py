@@ -154,9 +154,8 @@ class ProcessGroup(WorkerGroup):
                 listening[ready].receive(self._codec)  # type: ignore[index]
 
 
-def fork_group(count: int, payload: WorkerPayload) -> ProcessGroup:
+def fork_group(count: int, forked: ForkedPayload) -> ProcessGroup:
     """New forks. They have the payload, and all else, as it is now."""
-    forked = ForkedPayload(payload)
 
     def start(number: int, channel: Channel) -> Any:
         process = multiprocessing.get_context("fork").Process(
