@@ -22,7 +22,7 @@ def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) 
     """
     deferred = Deferred(function, args, options)
 
-    def initializer(key: Any, shape: Any, dtype: Any = None) -> Any:
+    def initializer(key: Any, shape: Any, dtype: Any = None, out_sharding: Any = None) -> Any:
         kind, sizes = jax.dtypes.canonicalize_dtype(dtype_of(dtype)), tuple(shape)
         deferred.check(sizes, kind)  # an error inside the callback would lose its type
 
@@ -32,8 +32,10 @@ def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) 
 
         words = jax.random.key_data(key)
         if not isinstance(words, jax.core.Tracer):
-            return jax.device_put(on_host(words))
-        result = jax.ShapeDtypeStruct(sizes, kind)
-        return jax.pure_callback(on_host, result, words, vmap_method="sequential")
+            values = jax.device_put(on_host(words))
+        else:
+            result = jax.ShapeDtypeStruct(sizes, kind)
+            values = jax.pure_callback(on_host, result, words, vmap_method="sequential")
+        return values if out_sharding is None else jax.reshard(values, out_sharding)
 
     return initializer

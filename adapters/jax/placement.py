@@ -10,15 +10,17 @@ import numpy as np
 
 from unisample.adapters.jax.sharding import ShardingLayout
 from unisample.arguments import show
-from unisample.backends import BatchSpec, Converter, numeric, read_ahead, unsupported
+from unisample.backends import BatchSpec, Converter, numeric, per_type, read_ahead, unsupported
 from unisample.trees import Array, ColumnOverflowError, Tree, map_columns
 
 # On the CPU a jitted identity places a batch several times as fast as device_put, but compiles once
 # per shape. So it is used for shapes that keep coming, and only for so many of them.
-_REPEATS, _SHAPES = 3, 16
+_REPEATS_BEFORE_JIT, _MAX_COMPILED, _MAX_COUNTED = 3, 16, 4096
 
 
 class Placer(Converter):
+    """Puts batches on a device or a sharding, `prefetch` batches ahead of the loop."""
+
     def __init__(self, place: Any, prefetch: int) -> None:
         if isinstance(place, str):
             platform, _, number = place.partition(":")
@@ -48,7 +50,7 @@ class Placer(Converter):
 
     def tensors(self, arrays: Sequence[Array]) -> list[Any]:
         """Several arrays in one call, which costs little more than one."""
-        return list(self._put(list(map(_narrowed, arrays)), _jit_is_plain()))
+        return list(self._put(list(map(_narrowed, arrays))))
 
     def stream(self, batches: Iterator[Tree]) -> Iterator[Tree]:
         placed = self._placed(batches)
@@ -61,12 +63,12 @@ class Placer(Converter):
         hand_out = numeric(lambda _: arrays.pop())
         for batch in batches:
             map_columns(collect, batch)
-            arrays[:] = self._put(arrays, _jit_is_plain())[::-1]
+            arrays[:] = self._put(arrays)[::-1]
             yield map_columns(hand_out, batch)
 
-    def _put(self, arrays: list[Array], may_jit: bool) -> Any:
+    def _put(self, arrays: list[Array]) -> Any:
         shapes = tuple([array.shape for array in arrays])
-        if may_jit and (identity := self._compiled.get(shapes)) is not None:
+        if (identity := self._compiled.get(shapes)) is not None and _jit_only_places():
             return identity(*arrays)
         if self._layout is None:
             places = (self._place,) * len(arrays)
@@ -75,11 +77,11 @@ class Placer(Converter):
         else:
             places = tuple(self._layout.sharding_for(array.ndim) for array in arrays)
         placed = jax.device_put(tuple(arrays), places)
-        if placed and len(self._compiled) < _SHAPES and len(self._seen) < 4096:
+        if placed and len(self._compiled) < _MAX_COMPILED and len(self._seen) < _MAX_COUNTED:
             self._seen[shapes] += 1
-            if self._seen[shapes] == _REPEATS and _on_cpu(placed[0]):
+            if self._seen[shapes] == _REPEATS_BEFORE_JIT and _on_cpu(placed[0]):
                 places = tuple(array.sharding for array in placed)
-                self._compiled[shapes] = order_identity(None if self._place is None else places)
+                self._compiled[shapes] = _jitted_identity(None if self._place is None else places)
         return placed
 
 
@@ -88,16 +90,17 @@ def _on_cpu(array: Any) -> bool:
     return not traced and all(device.platform == "cpu" for device in array.devices())
 
 
-def _jit_is_plain() -> bool:
-    """Whether no setting is in force under which `jit` would not simply place its arguments."""
+def _jit_only_places() -> bool:
+    """Whether, under the current settings, a jitted identity does just what `device_put` does."""
     config: Any = jax.config
-    checks = config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs
+    forbidden = config.jax_disable_jit or config.jax_no_tracing or config.jax_no_execution
+    checks = config.jax_debug_nans or config.jax_debug_infs
     guarded = config.jax_transfer_guard_host_to_device not in (None, "allow")
-    return not checks and not guarded and jax.sharding.get_abstract_mesh().empty
+    return not (forbidden or checks or guarded) and jax.sharding.get_abstract_mesh().empty
 
 
 @functools.lru_cache(maxsize=32)
-def order_identity(places: tuple[Any, ...] | None) -> Any:
+def _jitted_identity(places: tuple[Any, ...] | None) -> Any:
     def unisample_place(*arrays: Any) -> Any:
         return arrays
 
@@ -106,13 +109,21 @@ def order_identity(places: tuple[Any, ...] | None) -> Any:
     return jax.jit(unisample_place, in_shardings=places, out_shardings=places)
 
 
+@per_type
+def _is_supported(scalar: type) -> bool:
+    """By scalar type, since ml_dtypes reuses NumPy's one-letter codes for its own types."""
+    if scalar in (np.longdouble, np.clongdouble):
+        return False
+    return scalar is np.bool_ or bool(jax.dtypes.issubdtype(scalar, np.number))
+
+
 def _narrowed(array: Array) -> Array:
     """The array in the type that JAX will hold it in. JAX's own cast wraps integers silently."""
     dtype = array.dtype
-    if dtype.itemsize < 8 and dtype.kind != "V":
-        return array
-    if dtype.char in "gGV":  # long doubles and records; bfloat16 and its like have other codes
+    if not _is_supported(dtype.type):
         raise unsupported("JAX", array)
+    if dtype.itemsize < 8:
+        return array
     target = jax.dtypes.canonicalize_dtype(dtype)
     if target == dtype:
         return array

@@ -18,15 +18,15 @@ class ShardingLayout:
     def __init__(self, sharding: jax.NamedSharding) -> None:
         self._sharding = sharding
         self.is_global = not sharding.is_fully_addressable
-        held: dict[int, set[int]] = defaultdict(set)
+        starts_by_process: dict[int, set[int]] = defaultdict(set)
         by_device: Any = self.sharding_for(1).devices_indices_map((sharding.mesh.size,))
         for device, (rows,) in by_device.items():
-            held[device.process_index].add(rows.start or 0)
-        blocks = sorted({tuple(sorted(starts)) for starts in held.values()})
-        own = tuple(sorted(held[jax.process_index()]))
+            starts_by_process[device.process_index].add(rows.start or 0)
+        blocks = sorted({tuple(sorted(starts)) for starts in starts_by_process.values()})
+        own = tuple(sorted(starts_by_process[jax.process_index()]))
         self.num_replicas, self.rank = len(blocks), blocks.index(own)
-        self._own_parts, self._all_parts = len(own), len(set().union(*blocks))
-        self._ranks, self._fixed = 1, False
+        self._local_shards, self._global_shards = len(own), len(set().union(*blocks))
+        self._ranks, self._has_fixed_shapes = 1, False
 
     def sharding_for(self, ndim: int) -> jax.NamedSharding:
         """The sharding for a column of `ndim` axes: a label has fewer than an image."""
@@ -37,10 +37,10 @@ class ShardingLayout:
 
     def check(self, batches: BatchSpec) -> None:
         sizes = batches.sizes
-        self._ranks, self._fixed = sizes.shape[1], batches.layout is not None
+        self._ranks, self._has_fixed_shapes = sizes.shape[1], batches.layout is not None
         if self.is_global:
             self._check_ranks(batches)
-        parts = self._all_parts if self._ranks == 1 else self._own_parts
+        parts = self._global_shards if self._ranks == 1 else self._local_shards
         unequal = self.is_global and (sizes != sizes[:, :1]).any()
         if unequal or (sizes % parts).any():
             need = "equal on all processes, and a multiple" if self.is_global else "a multiple"
@@ -52,7 +52,7 @@ class ShardingLayout:
 
     def assemble(self, arrays: list[Array]) -> list[jax.Array]:
         """Global arrays from this process's rows."""
-        if not self._fixed:
+        if not self._has_fixed_shapes:
             local = [(array.shape, array.dtype.name) for array in arrays]
             if len(set(_gather(repr(local))[:, 0].tolist())) > 1:
                 raise ValueError(
@@ -68,23 +68,26 @@ class ShardingLayout:
 
     def _check_ranks(self, batches: BatchSpec) -> None:
         """JAX accepts local data that does not add up to one array, so ask the other processes."""
-        told = _gather(repr((batches.order, batches.layout, self._ranks)), batches.rank, self.rank)
-        if len(set(told[:, 0].tolist())) > 1:
+        reports = _gather(
+            repr((batches.order, batches.layout, self._ranks)), batches.rank, self.rank
+        )
+        if len(set(reports[:, 0].tolist())) > 1:
             raise ValueError(
                 "processes differ in their Loader's size, seed, batch size, column shapes or "
                 f"position; build the same one on each. Here: {batches.order}, {batches.layout}"
             )
-        pairs = {(rank, block) for _, rank, block in told.tolist()}
+        pairs = {(rank, block) for _, rank, block in reports.tolist()}
         matched = len(pairs) == len(dict(pairs)) == self._ranks == self.num_replicas
         if self._ranks > 1 and not matched:
             raise ValueError(
                 f"the sharding divides a batch among {self.num_replicas} groups of processes, "
                 f"which does not match the Loaders' num_replicas={self._ranks} and ranks "
-                f"{told[:, 1].tolist()}; pass distributed=True, backend='jax' and device=sharding"
+                f"{reports[:, 1].tolist()}; pass distributed=True, backend='jax' and device=sharding"
             )
 
 
 def _gather(text: str, *numbers: int) -> Any:
     """A row per process: a hash of its `text`, then its `numbers`."""
     own = np.array([derive_key(text) >> 33, *numbers], np.int32)
-    return multihost_utils.process_allgather(own)
+    with jax.no_tracing(False), jax.no_execution(False):  # those guard the user's own functions
+        return multihost_utils.process_allgather(own)

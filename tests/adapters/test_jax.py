@@ -1,14 +1,16 @@
 import copy
 import pickle
+from functools import partial
 
 import jax
+import ml_dtypes
 import numpy as np
 import pytest
 from jax import P
 
 import unisample as us
 from tests.reading import flat, items, plain, saved
-from unisample.adapters.jax import batches
+from unisample.adapters.jax import as_initializer, batches
 
 
 def sharding(shape=(8,), spec=None):
@@ -146,3 +148,45 @@ def test_a_loader_on_a_device_can_be_copied(clone, kind):
     other = clone(loader)
     assert other.device == copy.copy(loader).device == place
     assert next(iter(other)).sharding == next(iter(loader)).sharding
+
+
+@pytest.mark.parametrize("forbid", [jax.no_tracing, jax.no_execution])
+@pytest.mark.parametrize("place", [lambda: None, lambda: jax.devices()[3], sharding])
+def test_placing_batches_neither_traces_nor_executes_where_that_is_forbidden(forbid, place):
+    values, device = np.arange(80 * 13).reshape(80, 13), place()
+    loader = us.Loader(values, 8, backend="jax", device=device)
+    jax.clear_caches()
+    with forbid(True):
+        steps = [*loader, *batches(us.Loader(values, 8), device)]
+    assert np.array_equal(np.concatenate(steps), np.concatenate([values, values]))
+
+
+FLOAT8 = ["e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"]
+SMALL_TYPES = ["bfloat16", "float4_e2m1fn", "int2", "int4", "uint2", "uint4"]
+
+
+@pytest.mark.parametrize("name", [*SMALL_TYPES, *(f"float8_{name}" for name in FLOAT8)])
+@pytest.mark.parametrize("rows", [np.asarray, list])
+def test_the_small_types_that_jax_holds_keep_their_type(name, rows):
+    values = np.ones((10, 2)).astype(getattr(ml_dtypes, name))
+    steps = list(us.Loader(rows(values), 2, backend="jax"))
+    assert [(step.dtype, step.tolist()) for step in steps] == [(values.dtype, [[1, 1]] * 2)] * 5
+
+
+@pytest.mark.parametrize("dtype", [np.longdouble, np.clongdouble, "V4"])
+def test_a_type_that_jax_lacks_is_refused(dtype):
+    with pytest.raises(TypeError, match="column 'x': JAX has no type for"):
+        list(us.Loader(us.ArrayDataset(x=np.zeros(4, dtype)), 2, backend="jax"))
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit], ids=["eager", "jit"])
+@pytest.mark.parametrize("target", [lambda: P("data"), sharding], ids=["spec", "named"])
+def test_an_initializer_takes_out_sharding_as_jaxs_own_do(wrap, target):
+    ours, key = as_initializer(us.init.normal), jax.random.key(0)
+    with jax.set_mesh(sharding().mesh):
+        made, native = (
+            wrap(partial(one, shape=(8, 2), out_sharding=target()))(key)
+            for one in (ours, jax.nn.initializers.normal())
+        )
+    assert made.sharding == native.sharding
+    assert np.array_equal(made, ours(key, (8, 2)))

@@ -13,12 +13,14 @@ from unisample.backends import adapter_for, needs_extra, to_numpy
 
 DType = np.dtype[Any]
 
+_FLOATS = (np.float16, np.float32, np.float64)
+
 
 def dtype_of(given: Any) -> DType:
     """A NumPy dtype from its name, or from any framework's own."""
     if given is None:
         return np.dtype(np.float32)
-    if isinstance(given, np.dtype) and given.isnative and given.char in "efd":
+    if isinstance(given, np.dtype) and given.isnative and given.type in _FLOATS:
         return given
     name = given
     if not isinstance(given, type) and adapter_for(type(given)) is not None:
@@ -37,7 +39,7 @@ def dtype_of(given: Any) -> DType:
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.char in "efd" or dtype.name == "bfloat16"
+    return dtype.type in _FLOATS or dtype.name == "bfloat16"
 
 
 def require_float(dtype: DType) -> None:
