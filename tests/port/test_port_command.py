@@ -6,7 +6,6 @@ import re
 import stat
 from pathlib import Path
 
-import nbformat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -94,6 +93,7 @@ def test_json_is_one_document_with_counts_sites_and_what_is_left(run):
         ("bad.py", b"import torch\n" + b"#" * (3 << 20), "limit of 2 MiB"),
         ("bad.ipynb", b'{"source": "import torch"', "JSON"),
         ("bad.ipynb", b'{"nbformat": 4, "source": "import torch"}', "not a notebook"),
+        ("bad.ipynb", b'{"cells": [{"cell_type": "code", "source": [1, "from torch"]}]}', "str"),
         ("bad.ipynb", b'["import torch"]', "not a notebook"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -144,18 +144,25 @@ def test_a_failed_write_loses_nothing(run):
     assert "read-only" in out
 
 
+def cell(source, **fields):
+    return {"cell_type": "code", "metadata": {}, "source": source.splitlines(True)} | fields
+
+
+def notebook(*cells, indent=1):
+    return json.dumps({"cells": cells, "nbformat": 4, "nbformat_minor": 4}, indent=indent)
+
+
 @pytest.mark.parametrize("indent", [1, 2, None])
 def test_notebooks(indent, run):
-    new = nbformat.v4
-    cells = [
-        new.new_markdown_cell("torch.manual_seed(0)"),
-        new.new_code_cell("!pip install torch\n%matplotlib inline\nimport torch"),
-        new.new_code_cell("%%bash\ntorch.manual_seed(1)"),
-        new.new_code_cell("%%time\nif x:\n    files = !ls é\n    torch.manual_seed(2 \\\n    % 3)"),
-        new.new_code_cell("def broken(:"),
-        new.new_code_cell("len?\ntorch.randperm(3)", outputs=[new.new_output("stream", text="é")]),
-    ]
-    text = json.dumps(json.loads(nbformat.writes(new.new_notebook(cells=cells))), indent=indent)
+    text = notebook(
+        cell("torch.manual_seed(0)", cell_type="markdown"),
+        cell("!pip install torch\n%matplotlib inline\nimport torch"),
+        cell("%%bash\ntorch.manual_seed(1)"),
+        cell("%%time\nif x:\n    files = !ls é\n    torch.manual_seed(2 \\\n    % 3)"),
+        cell("def broken(:"),
+        cell("len?\ntorch.randperm(3)", outputs=[{"output_type": "stream", "text": ["é"]}]),
+        indent=indent,
+    )
     Path("a.ipynb").write_text(text)
     report = json.loads(run(".", "--write", "--json")[1])
     assert [(site["cell"], site["line"]) for site in report["sites"]] == [(4, 4), (6, 2)]
@@ -167,14 +174,16 @@ def test_notebooks(indent, run):
 
 
 def test_a_magic_keeps_the_import_that_it_uses(run):
-    cell = nbformat.v4.new_code_cell("import torch\ntorch.manual_seed(0)\n%timeit torch.ones(1)")
-    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "a.ipynb")
+    source = "import torch\ntorch.manual_seed(0)\n%timeit torch.ones(1)"
+    Path("a.ipynb").write_text(notebook({"cell_type": "code", "source": source}))
     run(".", "--write")
-    assert "import torch\n" in nbformat.read("a.ipynb", 4).cells[0].source
+    ported = json.loads(Path("a.ipynb").read_text())["cells"][0]["source"]
+    assert ported.startswith("import torch\n")
+    assert "torch_data.manual_seed(0)" in ported
 
 
 def test_a_suffix_may_be_in_capitals(run):
-    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(OLD)]), "A.IPYNB")
+    Path("A.IPYNB").write_text(notebook(cell(OLD)))
     assert "+loader = torch_data.DataLoader" in run()[1]
 
 

@@ -278,6 +278,19 @@ def test_comments_inside_a_rewritten_call_survive():
     assert [new.count(f"# {word}") for word in ("one", "two", "three", "four", "five")] == [1] * 5
 
 
+def test_a_rewritten_call_keeps_its_line_breaks():
+    new, _ = ported(TORCH + "torch.randn(  # (one,\n    (2),  # two)\n    3,\n)\n", "jax")
+    assert new.endswith('us_init.normal(  # (one,\n    (2, 3),  # two)\n    backend="jax",\n)\n')
+
+
+def test_an_import_is_split_by_where_its_names_go():
+    new, _ = ported("from torch import (\n    Generator,  # a, b\n    nn,\n)\nGenerator(), nn.X\n")
+    assert new.startswith(
+        "# a, b\nfrom unisample.dialects.torch.on_mindspore import (\n    Generator,\n)\n"
+        "from torch import (\n    nn,\n)\n"
+    )
+
+
 def test_a_dataset_is_followed_through_its_names():
     _, codes = ported(
         MINDSPORE

@@ -1,14 +1,16 @@
 """A file as Python code to port: a module, or a notebook's code cells laid end to end."""
 
 import ast
+import difflib
 import io
 import json
 import re
 import tokenize
 from bisect import bisect
-from itertools import accumulate, count
+from itertools import accumulate
 
-from unisample.port.diffs import lines_of, unified
+import msgspec
+
 from unisample.port.text import Edit, Text
 
 _MAGIC = re.compile(r"([ \t]*+)((?:[\w, ]++=\s*+)?[%!?](?:.*\\\r?\n)*.*|.*\?)(?<!\r)")
@@ -21,7 +23,7 @@ class Script:
         self._encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
         self.code = data.decode(self._encoding)
         self.also_used: frozenset[str] = frozenset()
-        self.unread: list[tuple[int, SyntaxError]] = []
+        self.unparsed: list[tuple[int, SyntaxError]] = []
         """The cells that do not parse."""
 
     def place(self, line: int) -> tuple[int | None, int]:
@@ -30,85 +32,102 @@ class Script:
 
     def edited(self, name: str, edits: list[Edit]) -> tuple[bytes, str]:
         """The new file, and the diff."""
-        text = Text(self.code)
-        return text.edited(edits).encode(self._encoding), unified(name, text, edits)
+        new = Text(self.code).edited(edits)
+        return new.encode(self._encoding), _diff(name, self.code, new)
+
+
+class _Cell(msgspec.Struct):
+    cell_type: str
+    source: str | list[str] = ""
 
 
 class Notebook(Script):
     def __init__(self, data: bytes) -> None:
-        import nbformat  # slow to import
-
         self._text = data.decode("utf-8")
         try:
-            self._notebook = nbformat.reader.reads(self._text.removeprefix("\ufeff"))
-            self._cells = {
-                number: cell
-                for number, cell in enumerate(self._notebook.cells, 1)
-                if cell.cell_type == "code" and cell.source.strip()
-            }
-        except (nbformat.ValidationError, AttributeError, TypeError, KeyError) as error:
+            self._json = json.loads(self._text.removeprefix("\ufeff"))
+            cells = msgspec.convert(self._json["cells"], list[_Cell])
+        except json.JSONDecodeError as error:
+            raise ValueError(f"it is not JSON: {error}") from None
+        except (msgspec.ValidationError, TypeError, KeyError) as error:
             raise ValueError(f"it is not a notebook of format 4: {error}") from None
-        self._numbers = list(self._cells)
-        self.unread = []
-        cells = [
-            self._as_python(number, cell.source) + "\n" for number, cell in self._cells.items()
-        ]
-        self.code = "".join(cells)
-        self._starts = [0, *accumulate(len(cell.encode()) for cell in cells)]
-        self._lines = [0, *accumulate(len(cell.encode().splitlines()) for cell in cells)]
+        self._sources = {
+            number: source
+            for number, cell in enumerate(cells, 1)
+            if cell.cell_type == "code" and (source := "".join(cell.source)).strip()
+        }
+        self._numbers = list(self._sources)
+        self.unparsed = []
+        blocks = [self._as_python(*cell) + "\n" for cell in self._sources.items()]
+        self.code = "".join(blocks)
+        self._starts = [0, *accumulate(len(block.encode()) for block in blocks)]
+        self._first_lines = [0, *accumulate(len(_lines(block)) for block in blocks)]
         self.also_used = frozenset(
             word
-            for cell, python in zip(self._cells.values(), cells, strict=True)
-            if not _OTHER_LANGUAGE.match(cell.source)
-            for line in {*cell.source.splitlines()} - {*python.splitlines()}
+            for source, python in zip(self._sources.values(), blocks, strict=True)
+            if not _OTHER_LANGUAGE.match(source)
+            for line in {*source.splitlines()} - {*python.splitlines()}
             if not line.lstrip().startswith(("!", "%pip", "%conda"))
             for word in re.findall(r"\w+", line)
         )
 
     def place(self, line: int) -> tuple[int | None, int]:
-        index = bisect(self._lines, line - 1) - 1
-        return self._numbers[index], line - self._lines[index]
+        index = bisect(self._first_lines, line - 1) - 1
+        return self._numbers[index], line - self._first_lines[index]
 
     def edited(self, name: str, edits: list[Edit]) -> tuple[bytes, str]:
         diff: list[str] = []
         edits = sorted(edits, key=lambda edit: edit[:2])
-        stored = json.loads(self._text.removeprefix("\ufeff"))
-        for (number, cell), start in zip(self._cells.items(), self._starts, strict=False):
-            text = Text(cell.source + "\n")
+        for (number, source), start in zip(self._sources.items(), self._starts, strict=False):
+            text = Text(source + "\n")
             low, high = (bisect(edits, (offset,)) for offset in (start, start + len(text.data)))
             if inside := edits[low:high]:
-                inside = [Edit(a - start, b - start, code) for a, b, code in inside]
-                new = text.edited(inside)
-                diff.append(unified(f"{name}, cell {number}", text, inside))
-                held, source = stored["cells"][number - 1], new.removesuffix("\n")
-                held["source"] = source if isinstance(held["source"], str) else lines_of(source)
-        # nbformat would write every notebook in Jupyter's layout, and Colab has another.
+                new = text.edited(Edit(a - start, b - start, code) for a, b, code in inside)
+                diff.append(_diff(f"{name}, cell {number}", source + "\n", new))
+                cell, new = self._json["cells"][number - 1], new.removesuffix("\n")
+                cell["source"] = new if isinstance(cell["source"], str) else _lines(new)
+        return self._serialized().encode(), "".join(diff)
+
+    def _serialized(self) -> str:
+        """The notebook in its original indentation, since Jupyter's and Colab's differ."""
         start, end = self._text.index("{"), self._text.rindex("}") + 1
         newline = Text(self._text).newline
         indent = re.compile(r"\{\r?\n([ \t]*)").match(self._text, start)
-        body = json.dumps(stored, indent=indent and indent[1], ensure_ascii=self._text.isascii())
-        whole = self._text[:start] + body.replace("\n", newline) + self._text[end:]
-        return whole.encode(), "".join(diff)
+        ascii_only = self._text.isascii()
+        body = json.dumps(self._json, indent=indent and indent[1], ensure_ascii=ascii_only)
+        return self._text[:start] + body.replace("\n", newline) + self._text[end:]
 
     def _as_python(self, number: int, source: str) -> str:
         """The cell with IPython's own lines blanked, byte for byte, so that offsets hold."""
         if _OTHER_LANGUAGE.match(source):
             return _blank(source)
-        code = source
-        for tries in count():
+        code, magics = source, 0
+        while True:
             try:
                 ast.parse(code)
+                return code
             except SyntaxError as error:
-                if tries == _MAX_MAGICS:
+                if magics == _MAX_MAGICS:
                     error.msg = f"it has more than {_MAX_MAGICS} lines of IPython's own"
-                start = len("".join(lines_of(code)[: (error.lineno or 1) - 1]))
-                if tries == _MAX_MAGICS or (magic := _MAGIC.match(code, start)) is None:
-                    self.unread.append((number, error))
+                start = len("".join(_lines(code)[: (error.lineno or 1) - 1]))
+                if magics == _MAX_MAGICS or (magic := _MAGIC.match(code, start)) is None:
+                    self.unparsed.append((number, error))
                     return _blank(source)
-                code = f"{code[: magic.start(2)]}0{_blank(magic[2])[1:]}{code[magic.end() :]}"
-            else:
-                break
-        return code
+            # The 0 keeps a block that held only this line from being empty.
+            code = f"{code[: magic.start(2)]}0{_blank(magic[2])[1:]}{code[magic.end() :]}"
+            magics += 1
+
+
+def _diff(name: str, old: str, new: str) -> str:
+    return "".join(
+        line if line.endswith(("\n", "\r")) else f"{line}\n\\ No newline at end of file\n"
+        for line in difflib.unified_diff(_lines(old), _lines(new), name, name)
+    )
+
+
+def _lines(text: str) -> list[str]:
+    """Split as Python's parser does. `splitlines` also splits at form feeds and U+2028."""
+    return io.StringIO(text, newline="").readlines()
 
 
 def _blank(text: str) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from unisample.port.catalog import canonical, framework_of
+from unisample.port.formatting import import_with
 from unisample.port.names import Binding, Names
 from unisample.port.text import Edit, Text, lost_comments
 
@@ -81,7 +82,7 @@ class Imports:
         changed: dict[ast.stmt, list[Binding]] = {statement: [] for statement in self._added}
         for binding in [*self.unused, *self.moved]:
             changed.setdefault(self._names.statement(binding.node), []).append(binding)
-        parts = {statement: self._parts(statement, gone) for statement, gone in changed.items()}
+        parts = {s: self._remainder(s, gone) for s, gone in changed.items()}
         self.removed = {s for s, lines in parts.items() if not lines and not self._added.get(s)}
         for statement, lines in parts.items():
             block = self._names.blocks[statement]
@@ -150,22 +151,19 @@ class Imports:
             self._added[statement] = dict.fromkeys(sorted(self._added[statement].keys() - seen))
             seen |= self._added[statement].keys() if self._is_top(statement) else set()
 
-    def _parts(self, statement: ast.stmt, gone: list[Binding]) -> list[str]:
-        """What is left of a statement."""
+    def _remainder(self, statement: ast.stmt, gone: list[Binding]) -> list[str]:
+        """The statements left once these names are dropped or moved: one for each module."""
         code = self._text[self._text.span(statement)]
         if not gone:
             return [code]
-        parts = []
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            fate = {binding.node: self.moved.get(binding, "") for binding in gone}
-            homes = [fate.get(alias) for alias in statement.names]
-            for home in sorted(set(homes) - {""}, key=lambda home: home or "~"):
-                from unisample.port.layout import import_of  # libcst is slow to import
-
-                places = [place for place, other in enumerate(homes) if other == home]
-                rewritten = import_of(code, places, home, self._text.newline)
-                parts.append(rewritten)
-        return parts
+        if not isinstance(statement, ast.Import | ast.ImportFrom):
+            return []
+        new_modules = {binding.node: self.moved.get(binding, "") for binding in gone}
+        positions: dict[str | None, list[int]] = defaultdict(list)  # None: the name stays
+        for position, alias in enumerate(statement.names):
+            positions[new_modules.get(alias)].append(position)
+        modules = sorted(positions.keys() - {""}, key=lambda module: (module is None, module))
+        return [import_with(code, positions[module], module) for module in modules]
 
     def _edit(self, statement: ast.stmt, parts: list[str], needs_body: bool) -> Edit:
         text = self._text

@@ -1,9 +1,12 @@
 """Porting many files."""
 
 import ast
+import multiprocessing
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -75,14 +78,12 @@ def port_file(path: Path, options: Options) -> Outcome:
 
 
 def _port_all(paths: list[Path], options: Options) -> Iterator[Outcome]:
-    import loky
-
     work = partial(port_file, options=options)
-    count = min(loky.cpu_count(), len(paths) // _FILES_PER_PROCESS)
+    count = min(os.cpu_count() or 1, len(paths) // _FILES_PER_PROCESS)
     if count < 2:
         yield from map(work, paths)
     else:
-        with loky.ProcessPoolExecutor(count) as pool:
+        with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
             yield from pool.map(work, paths, chunksize=8)
 
 
@@ -116,7 +117,7 @@ def _port_file(path: Path, options: Options) -> Outcome:
             Site(name, *document.place(c.line), c.api, **c.verdict._asdict()) for c in ported.calls
         ),
         tuple(Left(name, *document.place(r.line), r.name, r.kind) for r in ported.remnants),
-        tuple(_unparsed(path, cell, error) for cell, error in document.unread),
+        tuple(_unparsed(path, cell, error) for cell, error in document.unparsed),
         ported.needs_seed,
     )
 

@@ -10,6 +10,7 @@ import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from unisample.port.formatting import formatted_like
 from unisample.port.imports import Imports
 from unisample.port.names import Binding, Names
 from unisample.port.text import Edit, Span, Text, lost_comments
@@ -134,9 +135,7 @@ class Rewrite:
             assigned, value = f"{ast.unparse(value.target)} = ", value.value
         new = ast.unparse(value)
         if len(old.splitlines()) > 1:
-            from unisample.port.layout import laid_out_like  # libcst is slow to import
-
-            new = laid_out_like(old, new, self._text.newline)
+            new = formatted_like(old, new)
         parent = self._names.parents[replacement.old]
         if isinstance(value, ast.BinOp) and not isinstance(parent, (*_FREE, ast.stmt)):
             new = f"({new})"
