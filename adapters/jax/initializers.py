@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from unisample.init.dtypes import dtype_of
 from unisample.init.layers import Deferred
-from unisample.init.limits import dtype_of
 from unisample.trees import Array
 
 

@@ -89,5 +89,5 @@ class ShardingLayout:
 def _gather(text: str, *numbers: int) -> Any:
     """A row per process: a hash of its `text`, then its `numbers`."""
     own = np.array([derive_key(text) >> 33, *numbers], np.int32)
-    with jax.no_tracing(False), jax.no_execution(False):  # those guard the user's own functions
+    with jax.no_tracing(False), jax.no_execution(False):  # the collective is jitted
         return multihost_utils.process_allgather(own)

@@ -243,11 +243,11 @@ def test_any_mix_of_lines_gives_a_final_result(tmp_path_factory, pieces, to, nat
     head = "import torch\nimport torch.nn.init as init\nimport mindspore.dataset as ds\n"
     path = tmp_path_factory.getbasetemp() / "mixed.py"
     path.write_text(head + "\n".join(frame.format(line.strip()) for frame, line in pieces))
-    outcome = port_file(path, Options(to, native))
-    assert all(error.reason.startswith("it does not parse") for error in outcome.errors)
-    if outcome.diff:
-        assert patched(outcome.old.decode(), outcome.diff) == outcome.new.decode()
-        assert outcome.new.count(b"# c") == outcome.old.count(b"# c")
-        path.write_bytes(outcome.new)
+    result = port_file(path, Options(to, native))
+    assert all(error.reason.startswith("it does not parse") for error in result.errors)
+    if result.diff:
+        assert patched(result.old.decode(), result.diff) == result.new.decode()
+        assert result.new.count(b"# c") == result.old.count(b"# c")
+        path.write_bytes(result.new)
         again = port_file(path, Options(to, native))
         assert (again.diff, again.errors) == ("", ())

@@ -66,7 +66,7 @@ def result_of(code):
 @pytest.mark.parametrize("native", [False, True])
 def test_same_values(head, to, code, native):
     new, result = ported(f"{head}{code}\n", to, native)
-    assert not any(call.verdict.needs_person for call in result.calls)
+    assert not any(call.verdict.needs_review for call in result.calls)
     (old_type, old), (new_type, values) = result_of(head + code), result_of(new)
     assert (new_type, values.tolist()) == (old_type, old.tolist())
 
@@ -89,7 +89,7 @@ def test_same_values(head, to, code, native):
     ],
 )
 def test_what_would_differ_needs_a_person(to, code):
-    assert any(call.verdict.needs_person for call in ported(code + "\n", to)[1].calls)
+    assert any(call.verdict.needs_review for call in ported(code + "\n", to)[1].calls)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_what_would_differ_needs_a_person(to, code):
     ],
 )
 def test_what_the_target_lacks_is_listed(to, code, name):
-    (left,) = (one for one in ported(code + "\n", to)[1].remnants if one.kind != "import")
+    (left,) = (one for one in ported(code + "\n", to)[1].unported if one.kind != "import")
     assert left.name.endswith(name)
 
 

@@ -65,7 +65,7 @@ def test_same_output(source, to, name, ported):
 @pytest.mark.parametrize(("source", "to"), sorted({program[:2] for program in PROGRAMS}))
 def test_nothing_is_left_and_a_second_run_changes_nothing(source, to, ported):
     folder, report = ported(source, to)
-    assert not report.needs_person
+    assert not report.needs_review
     assert report.not_ported == []
     assert port([folder], Options(to))[0].changed == []
 

@@ -40,7 +40,7 @@ def add_to(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> N
 
 
 def _compare(options: argparse.Namespace) -> int:
-    from unisample.comparing.judging import judge  # slow to import
+    from unisample.comparing.api import judge  # slow to import
     from unisample.comparing.scripts import Script
     from unisample.comparing.sources import Request
 

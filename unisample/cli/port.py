@@ -50,4 +50,4 @@ def _port(options: argparse.Namespace) -> int:
         print(json.dumps(report.as_json(), indent=2))
     else:
         print("\n".join(printable(line, keep="") for line in report.lines()))
-    return int(report.needs_person)
+    return int(report.needs_review)

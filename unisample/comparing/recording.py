@@ -13,8 +13,8 @@ from unisample.arguments import Ints
 from unisample.backends import adapter_for
 from unisample.comparing import isolation
 from unisample.comparing.hashing import Kinds, hash_rows
-from unisample.comparing.layout import Layout
 from unisample.comparing.sources import Request, Source
+from unisample.comparing.structure import Layout
 from unisample.comparing.values import Fields, plain
 from unisample.loading.engine import BatchInfo
 from unisample.order.keys import Words

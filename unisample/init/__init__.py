@@ -10,6 +10,20 @@ tensor from a shape, and one, whose name ends in `_`, fills a tensor in place.
 """
 
 from unisample.init.distributions import calculate_gain
+from unisample.init.functional import (
+    constant,
+    kaiming_normal,
+    kaiming_uniform,
+    lecun_normal,
+    normal,
+    ones,
+    orthogonal,
+    trunc_normal,
+    uniform,
+    xavier_normal,
+    xavier_uniform,
+    zeros,
+)
 from unisample.init.in_place import (
     constant_,
     kaiming_normal_,
@@ -23,20 +37,6 @@ from unisample.init.in_place import (
     xavier_normal_,
     xavier_uniform_,
     zeros_,
-)
-from unisample.init.making import (
-    constant,
-    kaiming_normal,
-    kaiming_uniform,
-    lecun_normal,
-    normal,
-    ones,
-    orthogonal,
-    trunc_normal,
-    uniform,
-    xavier_normal,
-    xavier_uniform,
-    zeros,
 )
 from unisample.init.seeds import seed, seed_for
 

@@ -13,16 +13,16 @@ import numpy as np
 
 from unisample.arguments import choice
 from unisample.init import draws
-from unisample.init.filling import Fill, blockwise
-from unisample.init.limits import (
+from unisample.init.dtypes import (
     DType,
-    ends,
+    inner_bounds,
     is_float,
     largest,
     real,
     require_float,
     require_within,
 )
+from unisample.init.filling import Fill, blockwise
 from unisample.init.reflections import orthonormal
 from unisample.trees import Array
 
@@ -36,7 +36,7 @@ _GAINS = dict.fromkeys(["linear", *_CONVOLUTIONS, "sigmoid"], 1.0) | {
     "selu": 3 / 4,
 }
 # The standard deviation of a standard normal cut at -2 and 2.
-_CUT_STD = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(2 * math.pi) / math.erf(math.sqrt(2)))
+_TRUNCATED_STD = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(2 * math.pi) / math.erf(math.sqrt(2)))
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
@@ -56,14 +56,15 @@ def uniform(low: Any, high: Any, shape: Shape, dtype: DType, names: str = "low h
     if not is_float(dtype):
         return _discrete(low, high, dtype)
     require_within("the bounds", max(-low, high), dtype)
-    return blockwise(partial(draws.uniform, low, high, _work(dtype)), ends(low, high, dtype))
+    draw = partial(draws.uniform, low, high, _compute_dtype(dtype))
+    return blockwise(draw, inner_bounds(low, high, dtype))
 
 
 def normal(mean: Any, std: Any, shape: Shape, dtype: DType) -> Fill:
     mean, std = real("mean", mean), real("std", std, 0)
     require_float(dtype)
     require_within("mean and 9.5 times std", abs(mean) + draws.NORMAL_REACH * std, dtype)
-    return blockwise(partial(draws.normal, mean, std, _work(dtype)))
+    return blockwise(partial(draws.normal, mean, std, _compute_dtype(dtype)))
 
 
 def trunc_normal(mean: Any, std: Any, a: Any, b: Any, shape: Shape, dtype: DType) -> Fill:
@@ -76,10 +77,12 @@ def trunc_normal(mean: Any, std: Any, a: Any, b: Any, shape: Shape, dtype: DType
     reach = 50 * std  # no value lies further from the mean, or from the bound nearest to it
     low, high = max(a, nearest - reach), min(b, nearest + reach)
     require_within("the values", max(-low, high), dtype)
-    first, last = ends(max(a, -largest(dtype)), min(b, largest(dtype)), dtype)
+    first, last = inner_bounds(max(a, -largest(dtype)), min(b, largest(dtype)), dtype)
     if low == high or not math.isfinite((nearest - mean) / std):
         return constant(min(max(nearest, first), last), shape, dtype)
-    work = _work(dtype) if max(abs(mean), std) < largest(_work(dtype)) / 10 else np.dtype(float)
+    work = _compute_dtype(dtype)
+    if max(abs(mean), std) >= largest(work) / 10:  # it would overflow on the way
+        work = np.dtype(float)
     return blockwise(partial(draws.truncated, mean, std, low, high, work), (first, last))
 
 
@@ -89,7 +92,7 @@ def constant(value: Any, shape: Shape, dtype: DType) -> Fill:
     number = real("value", value)
     if is_float(dtype):
         require_within("value", number, dtype)
-    elif number != int(number) or int(number) not in _whole_range(dtype):
+    elif number != int(number) or int(number) not in _integer_range(dtype):
         raise OverflowError(f"value must be a whole number that fits {dtype}, got {number}")
     return lambda array, key: array.fill(float(number) if is_float(dtype) else int(number))
 
@@ -107,7 +110,7 @@ def kaiming(
 
 
 def lecun_normal(shape: Shape, dtype: DType) -> Fill:
-    std = 1 / math.sqrt(_fans(shape)[0] or 1) / _CUT_STD
+    std = 1 / math.sqrt(_fans(shape)[0] or 1) / _TRUNCATED_STD
     return trunc_normal(0, std, -2 * std, 2 * std, shape, dtype)
 
 
@@ -117,7 +120,7 @@ def orthogonal(gain: Any, shape: Shape, dtype: DType) -> Fill:
     require_within("gain", gain, dtype)
 
     def fill(array: Array, key: Callable[[], int]) -> None:
-        wide = np.empty(sorted((shape[0], columns)), _work(dtype))
+        wide = np.empty(sorted((shape[0], columns)), _compute_dtype(dtype))
         normal(0, 1, wide.shape, wide.dtype)(wide, key)
         rows = orthonormal(wide)
         rows *= gain
@@ -139,7 +142,7 @@ def _discrete(low: float, high: float, dtype: DType) -> Fill:
         raise ValueError(
             f"the bounds must be two different whole numbers for {dtype}, got {low} and {high}"
         )
-    if int(low) not in _whole_range(dtype) or int(high) - 1 not in _whole_range(dtype):
+    if int(low) not in _integer_range(dtype) or int(high) - 1 not in _integer_range(dtype):
         raise OverflowError(f"the values from {low} up to {high} must fit {dtype}")
     return blockwise(partial(draws.integers, int(low), int(high)))
 
@@ -163,10 +166,10 @@ def _fans(shape: Shape) -> tuple[int, int]:
     return shape[1] * field, shape[0] * field
 
 
-def _whole_range(dtype: DType) -> range:
+def _integer_range(dtype: DType) -> range:
     return range(2) if dtype.kind == "b" else range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
 
 
-def _work(dtype: DType) -> DType:
+def _compute_dtype(dtype: DType) -> DType:
     """The type to compute in. So 16-bit weights are the 32-bit ones, rounded."""
     return np.dtype(np.float64 if dtype.itemsize == 8 else np.float32)

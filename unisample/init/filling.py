@@ -15,8 +15,8 @@ Fill = Callable[[Array, Callable[[], int]], None]
 _BLOCK = 1 << 16  # each block has its own stream, so this is part of the values that a seed gives
 
 
-def blockwise(draw: Draw, ends: tuple[float, float] | None = None) -> Fill:
-    """Fill in row-major order from `draw`, keeping values within the `ends` of the array's type."""
+def blockwise(draw: Draw, bounds: tuple[float, float] | None = None) -> Fill:
+    """Fill in row-major order from `draw`, clipping the values to `bounds`."""
 
     def fill(array: Array, key_of: Callable[[], int]) -> None:
         key, size = key_of(), array.size
@@ -27,8 +27,8 @@ def blockwise(draw: Draw, ends: tuple[float, float] | None = None) -> Fill:
                 start = block * _BLOCK
                 bits = np.random.SFC64(KeyedSeed(key, block))  # type: ignore[arg-type]
                 values = draw(bits, min(_BLOCK, size - start))
-                if ends is not None:
-                    values.clip(*ends, out=values)
+                if bounds is not None:
+                    values.clip(*bounds, out=values)
                 _write(target, start, values)
 
         in_parallel(work, -(-size // _BLOCK), 16 * size)  # a value costs more than copying 16 bytes
@@ -41,13 +41,13 @@ def _write(array: Array, start: int, values: Array) -> None:
     if array.ndim == 1:
         array[start : start + len(values)] = values
         return
-    each = array[0].size
+    row_size = array[0].size
     while len(values):
-        row, offset = divmod(start, each)
-        if rows := 0 if offset else len(values) // each:
-            done = rows * each
+        row, offset = divmod(start, row_size)
+        if rows := 0 if offset else len(values) // row_size:
+            done = rows * row_size
             array[row : row + rows] = values[:done].reshape(rows, *array.shape[1:])
         else:
-            done = each - offset
+            done = row_size - offset
             _write(array[row], offset, values[:done])
         start, values = start + done, values[done:]

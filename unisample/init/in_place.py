@@ -4,15 +4,15 @@ from functools import partial
 from typing import Unpack
 
 from unisample.init import distributions as d
-from unisample.init.placing import Randomness, T, fill
+from unisample.init.placing import RandomOptions, T, fill
 
 
-def uniform_(tensor: T, a: float = 0.0, b: float = 1.0, **options: Unpack[Randomness]) -> T:
+def uniform_(tensor: T, a: float = 0.0, b: float = 1.0, **options: Unpack[RandomOptions]) -> T:
     """`uniform`, in place."""
     return fill(partial(d.uniform, a, b, names="a b"), tensor, **options)
 
 
-def normal_(tensor: T, mean: float = 0.0, std: float = 1.0, **options: Unpack[Randomness]) -> T:
+def normal_(tensor: T, mean: float = 0.0, std: float = 1.0, **options: Unpack[RandomOptions]) -> T:
     """`normal`, in place."""
     return fill(partial(d.normal, mean, std), tensor, **options)
 
@@ -23,7 +23,7 @@ def trunc_normal_(
     std: float = 1.0,
     a: float = -2.0,
     b: float = 2.0,
-    **options: Unpack[Randomness],
+    **options: Unpack[RandomOptions],
 ) -> T:
     """`trunc_normal`, in place."""
     return fill(partial(d.trunc_normal, mean, std, a, b), tensor, **options)
@@ -44,12 +44,12 @@ def ones_(tensor: T) -> T:
     return fill(partial(d.constant, 1), tensor)
 
 
-def xavier_uniform_(tensor: T, gain: float = 1.0, **options: Unpack[Randomness]) -> T:
+def xavier_uniform_(tensor: T, gain: float = 1.0, **options: Unpack[RandomOptions]) -> T:
     """`xavier_uniform`, in place."""
     return fill(partial(d.xavier, False, gain), tensor, **options)
 
 
-def xavier_normal_(tensor: T, gain: float = 1.0, **options: Unpack[Randomness]) -> T:
+def xavier_normal_(tensor: T, gain: float = 1.0, **options: Unpack[RandomOptions]) -> T:
     """`xavier_normal`, in place."""
     return fill(partial(d.xavier, True, gain), tensor, **options)
 
@@ -59,7 +59,7 @@ def kaiming_uniform_(
     a: float = 0,
     mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
-    **options: Unpack[Randomness],
+    **options: Unpack[RandomOptions],
 ) -> T:
     """`kaiming_uniform`, in place."""
     return fill(partial(d.kaiming, False, a, mode, nonlinearity), tensor, **options)
@@ -70,17 +70,17 @@ def kaiming_normal_(
     a: float = 0,
     mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
-    **options: Unpack[Randomness],
+    **options: Unpack[RandomOptions],
 ) -> T:
     """`kaiming_normal`, in place."""
     return fill(partial(d.kaiming, True, a, mode, nonlinearity), tensor, **options)
 
 
-def lecun_normal_(tensor: T, **options: Unpack[Randomness]) -> T:
+def lecun_normal_(tensor: T, **options: Unpack[RandomOptions]) -> T:
     """`lecun_normal`, in place."""
     return fill(d.lecun_normal, tensor, **options)
 
 
-def orthogonal_(tensor: T, gain: float = 1.0, **options: Unpack[Randomness]) -> T:
+def orthogonal_(tensor: T, gain: float = 1.0, **options: Unpack[RandomOptions]) -> T:
     """`orthogonal`, in place."""
     return fill(partial(d.orthogonal, gain), tensor, **options)

@@ -5,18 +5,20 @@ from collections.abc import Callable
 from typing import Any
 
 from unisample.arguments import show
-from unisample.init import making
-from unisample.init.limits import DType
+from unisample.init import functional
+from unisample.init.dtypes import DType
 from unisample.trees import Array
 
-_FIXED = (making.constant, making.zeros, making.ones)
+_DETERMINISTIC = (functional.constant, functional.zeros, functional.ones)
 
 
 class Deferred:
+    """Checks the arguments now, and makes the weights when it is called with a shape."""
+
     def __init__(
         self, function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]
     ) -> None:
-        if getattr(function, "__module__", None) != making.__name__:
+        if getattr(function, "__module__", None) != functional.__name__:
             raise TypeError(
                 f"function must be one of unisample.init's that take a shape, got {show(function)}"
             )
@@ -24,10 +26,10 @@ class Deferred:
             raise TypeError(f"{name} is the layer's to decide; leave it out")
         inspect.signature(function).bind((), *args, **options)
         self._function, self._args, self._options = function, args, options
-        self.wants_seed = function not in _FIXED and options.get("seed") is None
+        self.wants_seed = function not in _DETERMINISTIC and options.get("seed") is None
 
     def __call__(self, shape: Any, dtype: DType, **defaults: Any) -> Array:
-        options = self._options if self._function in _FIXED else defaults | self._options
+        options = self._options if self._function in _DETERMINISTIC else defaults | self._options
         if self.wants_seed:
             options = options | {"seed": defaults.get("seed")}
         values: Array = self._function(shape, *self._args, dtype=dtype, **options)

@@ -3,39 +3,39 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar, get_args
 
 import numpy as np
 
 from unisample import backends
 from unisample.arguments import choice, integer, seed_of, show
 from unisample.init.distributions import Distribution, Shape
-from unisample.init.limits import DType, dtype_of
+from unisample.init.dtypes import DType, dtype_of
 from unisample.init.seeds import key_for
 from unisample.trees import Array
 
-Layout = Literal["torch", "mindspore", "jax", "flax"]
+WeightLayout = Literal["torch", "mindspore", "jax", "flax"]
 ShapeLike = int | Sequence[int]
 T = TypeVar("T")
 
 _ALIGN = 64  # JAX takes over a buffer that is aligned like this, and copies any other
 
 
-class Placement(TypedDict, total=False):
+class TensorOptions(TypedDict, total=False):
     dtype: Any
     """float32 by default. A name, or any of the frameworks' own."""
     backend: str | backends.Backend
     device: Any
 
 
-class Randomness(TypedDict, total=False):
+class RandomOptions(TypedDict, total=False):
     seed: int | None
     """With none, each call draws a new stream."""
-    layout: Layout
+    layout: WeightLayout
     """"torch" is (out, in, *kernel); "jax" is (*kernel, in, out), with the same values."""
 
 
-class Options(Placement, Randomness, total=False):
+class Options(TensorOptions, RandomOptions, total=False):
     pass
 
 
@@ -44,7 +44,7 @@ def make(
     shape: ShapeLike,
     *,
     seed: int | None = None,
-    layout: Layout = "torch",
+    layout: WeightLayout = "torch",
     dtype: Any = None,
     backend: str | backends.Backend = "numpy",
     device: Any = None,
@@ -59,10 +59,14 @@ def make(
 
 
 def fill(
-    distribution: Distribution, tensor: T, *, seed: int | None = None, layout: Layout = "torch"
+    distribution: Distribution,
+    tensor: T,
+    *,
+    seed: int | None = None,
+    layout: WeightLayout = "torch",
 ) -> T:
     if isinstance(tensor, np.ndarray):
-        _fill(distribution, _distinct(np.asarray(tensor)), seed, layout)
+        _fill(distribution, _without_overlap(np.asarray(tensor)), seed, layout)
         return tensor
     framework, editing = backends.adapter_for(type(tensor)), None
     if framework is not None and hasattr(tensor, "shape") and hasattr(tensor, "dtype"):
@@ -73,27 +77,23 @@ def fill(
             "a shape, or for JAX, whose arrays cannot change, use the function without the final _"
         )
     with editing as array:
-        _fill(distribution, _distinct(array), seed, layout)
+        _fill(distribution, _without_overlap(array), seed, layout)
     return tensor
 
 
-def _fill(distribution: Distribution, array: Array, seed: int | None, layout: Layout) -> None:
+def _fill(distribution: Distribution, array: Array, seed: int | None, layout: WeightLayout) -> None:
     seed = None if seed is None else seed_of(seed)
-    flipped = choice("layout", layout, ("torch", "mindspore", "jax", "flax")) in ("jax", "flax")
-    if flipped and array.ndim > 1:
+    outputs_last = choice("layout", layout, get_args(WeightLayout)) in ("jax", "flax")
+    if outputs_last and array.ndim > 1:
         array = np.moveaxis(array, (-1, -2), (0, 1))
     write = distribution(array.shape, dtype_of(array.dtype))
     if array.size:
         write(array, partial(key_for, seed, array.shape))
 
 
-def _distinct(array: Array) -> Array:
-    if (
-        any(
-            size > 1 and not stride for size, stride in zip(array.shape, array.strides, strict=True)
-        )
-        and array.size
-    ):
+def _without_overlap(array: Array) -> Array:
+    axes = zip(array.shape, array.strides, strict=True)
+    if array.size and any(size > 1 and not stride for size, stride in axes):
         raise ValueError("tensor is broadcast, so its elements share memory; fill a copy of it")
     return array
 

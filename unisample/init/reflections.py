@@ -1,4 +1,4 @@
-"""Uniformly random orthonormal rows, as a product of random reflections (Stewart, 1980).
+"""Uniformly random orthonormal rows, as a product of Householder reflections (Stewart, 1980).
 
 That is the distribution which the QR of a normal matrix gives, for half the work.
 """
@@ -18,17 +18,17 @@ def orthonormal(normals: Array) -> Array:
     """From standard normal values with no more rows than columns, which it overwrites."""
     starts = range(0, len(normals), _BLOCK)
     rows = np.zeros_like(normals)
-    np.fill_diagonal(rows, -np.copysign(1, normals.diagonal()))  # or some matrices never come
+    np.fill_diagonal(rows, -np.copysign(1, normals.diagonal()))  # QR's sign correction
     factors: dict[int, tuple[Array, Array]] = {}
     # Later rows meet more reflections, so each thread takes early and late ones.
-    mixed = [starts[-1 - turn // 2 if turn % 2 else turn // 2] for turn in range(len(starts))]
+    interleaved = [starts[-1 - turn // 2 if turn % 2 else turn // 2] for turn in range(len(starts))]
 
-    def prepare(turns: slice) -> None:
-        for start in mixed[turns]:
-            factors[start] = _joined(normals[start : start + _BLOCK, start:])
+    def prepare(share: slice) -> None:
+        for start in interleaved[share]:
+            factors[start] = _block_reflector(normals[start : start + _BLOCK, start:])
 
-    def reflect(turns: slice) -> None:
-        for first in mixed[turns]:
+    def reflect(share: slice) -> None:
+        for first in interleaved[share]:
             for start in range(first, -1, -_BLOCK):
                 vectors, weighted = factors[start]
                 part = rows[first : first + _BLOCK, start:]
@@ -40,7 +40,7 @@ def orthonormal(normals: Array) -> Array:
     return rows
 
 
-def _joined(vectors: Array) -> tuple[Array, Array]:
+def _block_reflector(vectors: Array) -> tuple[Array, Array]:
     """Make each row a reflection's vector, from the diagonal on. Their product is I - V.T @ W."""
     count = len(vectors)
     vectors[:, :count] = np.triu(vectors[:, :count])

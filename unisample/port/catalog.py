@@ -11,7 +11,7 @@ from unisample.tables import load_all
 from unisample.tables.calls import Values, bind, build
 from unisample.tables.conversion import convert
 from unisample.tables.schema import Column, Table
-from unisample.tables.search import likeness
+from unisample.tables.search import similarity
 
 FAMILIES = {
     **dict.fromkeys(["torch", "torchvision", "torchaudio", "torchtext", "torchdata"], "torch"),
@@ -20,12 +20,12 @@ FAMILIES = {
     **dict.fromkeys(["jax", "flax", "optax"], "jax"),
 }
 """The framework that each package belongs to."""
-_OWN = {"late_init": "torch"}
+_OUR_MODULES = {"late_init": "torch"}
 
 _SOURCES: tuple[Column, ...] = ("torch", "mindspore", "mindspore_dataloader", "jax")
 
 # Other paths to the same objects. The first that matches decides.
-_PATHS = [
+_OTHER_PATHS = [
     (
         r"torch\.utils\.data\.(dataloader|dataset|sampler|distributed|_utils\.(collate|worker))\b",
         "torch.utils.data",
@@ -47,7 +47,7 @@ def framework_of(name: str | None) -> str | None:
     """The framework that a full name belongs to. Some of unisample's belong to one too."""
     package, *inner = (name or "").split(".")[:3]
     if package == "unisample" and len(inner) == 2:
-        return FAMILIES.get(inner[1]) if inner[0] == "adapters" else _OWN.get(inner[1])
+        return FAMILIES.get(inner[1]) if inner[0] == "adapters" else _OUR_MODULES.get(inner[1])
     return FAMILIES.get(package)
 
 
@@ -58,14 +58,14 @@ def canonical(name: str) -> str:
     >>> canonical("torch.utils.data.sampler.Sampler")
     'torch.utils.data.Sampler'
     """
-    for pattern, home in _PATHS:
+    for pattern, home in _OTHER_PATHS:
         if found := re.match(pattern, name):
             return (home or found[0].rpartition(".")[0]) + name[found.end() :]
     return name
 
 
-class Draft(NamedTuple):
-    """A call in the target, before it is written."""
+class TargetCall(NamedTuple):
+    """A call in the target framework, whose arguments may still be edited."""
 
     table: Table
     column: Column
@@ -79,7 +79,7 @@ class Draft(NamedTuple):
         return build(self.table, self.column, self.arguments)
 
     def call(self) -> ast.Call:
-        """`node`, where the API is no plain value."""
+        """`node`, for an API that is called and not used as a value."""
         node = self.node()
         assert isinstance(node, ast.Call)
         return node
@@ -99,22 +99,22 @@ class Api(NamedTuple):
     def bind(self, call: ast.expr) -> Values:
         return bind(call, self.tables[0], self.column)
 
-    def to(
+    def convert_to(
         self,
         target: Column,
         given: Values,
         known: Values | None = None,
         accept: Callable[[str], bool] = bool,
         all_defaults: bool = False,
-    ) -> Draft | None:
+    ) -> TargetCall | None:
         """The first call in the target that loses nothing, among those whose name is accepted."""
         tables = [table for table in self.tables if target in table.api]
         tables.sort(key=lambda table: not table.api[target].name.endswith(f".{self.short}"))
         for table in tables:
             if accept(table.api[target].name):
-                done = convert(table, self.column, target, given, known, all_defaults=all_defaults)
-                if not (done.losses or done.supplied or done.methods):
-                    return Draft(table, target, done.arguments)
+                new = convert(table, self.column, target, given, known, all_defaults=all_defaults)
+                if not (new.losses or new.supplied or new.methods):
+                    return TargetCall(table, target, new.arguments)
         return None
 
 
@@ -129,7 +129,7 @@ class Catalog:
                 if column in table.api:
                     tables[table.api[column].name, column].append(table)
         for (name, column), found in tables.items():
-            found.sort(key=lambda table: -likeness(name.rpartition(".")[2], table))
+            found.sort(key=lambda table: -similarity(name.rpartition(".")[2], table))
             api = Api(name, column, found)
             for entry in (table.api[column] for table in found):
                 self.apis |= dict.fromkeys([name, *entry.aliases], api)

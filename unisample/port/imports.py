@@ -23,7 +23,7 @@ _ALIASES = {
         for backend in (".on_torch", ".on_mindspore", ".on_jax", "")
     },
 }
-_DEFS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _PORTED = ("torch.utils.data", "torch.nn.init", "mindspore.dataset", "mindspore.common.initializer")
 
 
@@ -34,16 +34,16 @@ class Imports:
         self._taken: dict[str, set[str | None]] = defaultdict(set)
         for name, bindings in names.reaching.items():
             self._taken[name.id] |= set() if bindings else {None}  # perhaps from a star import
-        self._ready: dict[str | None, dict[str, Binding]] = defaultdict(dict)
-        """By module and name, the imports that stand above all code."""
+        self._top_imports: dict[str | None, dict[str, Binding]] = defaultdict(dict)
+        """By module and name, the imports that precede all other code."""
         start = self._start_of_code()
         for binding in names.bindings:
             self._taken[binding.name].add(binding.imported)
             statement = names.statement(binding.node)
             if binding.imported and self._is_top(statement) and statement.lineno <= start:
-                self._ready[binding.imported].setdefault(binding.name, binding)
+                self._top_imports[binding.imported].setdefault(binding.name, binding)
         self.moved: dict[Binding, str] = {}
-        """Imported names that now come from another module. An empty one: see `repoint`."""
+        """Imported names that now come from another module. It is empty after `repoint`."""
         self._reused: set[Binding] = set()
         self.unused: list[Binding] = []
         self.removed: set[ast.stmt] = set()
@@ -52,33 +52,33 @@ class Imports:
         """How to write a full name, imported beside the imports that the old code came from."""
         module = next((m for m in _ALIASES if full.startswith(f"{m}.")), full.partition(".")[0])
         anchors = [self._names.statement(binding.node) for binding in sources]
-        sure = [statement for statement in anchors if self._is_top(statement)]
-        for name, binding in self._ready[module].items():
+        top_level = [statement for statement in anchors if self._is_top(statement)]
+        for name, binding in self._top_imports[module].items():
             if self._taken[name] == {module}:
                 self._reused.add(binding)
                 return name + full.removeprefix(module)
-        anchors = sure[:1] or anchors
+        anchors = top_level[:1] or anchors
         # In a function, an import would hide the module's own name from the lines above it.
-        hides = any(isinstance(n, _DEFS) for a in anchors for n in self._names.ancestors(a))
+        hides = any(isinstance(n, _FUNCTIONS) for a in anchors for n in self._names.ancestors(a))
         local = _ALIASES.get(module, module)
         while self._taken[local] - (set() if hides else {module}):
             local += "_"
         for anchor in anchors:
-            self._added[anchor][_line(module, local)] = None
+            self._added[anchor][_import_line(module, local)] = None
         return local + full.removeprefix(module)
 
     def repoint(self, binding: Binding, full: str) -> None:
         """Import something else under a binding's name. To be called before `spell`."""
         self.moved[binding] = ""
-        self._added[self._names.statement(binding.node)][_line(full, binding.name)] = None
+        self._added[self._names.statement(binding.node)][_import_line(full, binding.name)] = None
         self._taken[binding.name] = self._taken[binding.name] - {binding.imported} | {full}
-        if self._ready[binding.imported].pop(binding.name, None):
-            self._ready[full][binding.name] = binding
+        if self._top_imports[binding.imported].pop(binding.name, None):
+            self._top_imports[full][binding.name] = binding
 
     def edits(self, is_live: Callable[[ast.Name], bool], also_used: set[str]) -> Iterator[Edit]:
-        """`also_used` has the words of code that could not be parsed."""
+        """`also_used` has the names that must stay imported."""
         self.unused = self._unused(is_live, also_used | self._exported())
-        self._drop_repeats()
+        self._drop_duplicates()
         changed: dict[ast.stmt, list[Binding]] = {statement: [] for statement in self._added}
         for binding in [*self.unused, *self.moved]:
             changed.setdefault(self._names.statement(binding.node), []).append(binding)
@@ -127,25 +127,25 @@ class Imports:
                 if is_alias and not in_class and not live(binding) and all(map(is_live, roots)):
                     unused.append(binding)
                     gone.update(roots)
-        loaders = filter(_loads_ported, self._names.bindings)
-        unused += [b for b in loaders if self._only_loads_ported(b, live(b))]
+        loaders = filter(_ported_submodule, self._names.bindings)
+        unused += [b for b in loaders if self._is_needless_submodule_import(b, live(b))]
         return list(dict.fromkeys(unused))
 
     def _is_ported_module(self, binding: Binding) -> bool:
-        return canonical(binding.imported or "") in _PORTED or bool(_loads_ported(binding))
+        return canonical(binding.imported or "") in _PORTED or bool(_ported_submodule(binding))
 
-    def _only_loads_ported(self, binding: Binding, uses: list[ast.Name]) -> bool:
+    def _is_needless_submodule_import(self, binding: Binding, uses: list[ast.Name]) -> bool:
         """Whether this is `import torch.utils.data` beside `import torch`, and no longer needed."""
         if binding in self._reused:
             return False
-        package = _loads_ported(binding).split(".")[1]
+        package = _ported_submodule(binding).split(".")[1]
         return bool(uses) and all(
             getattr(self._names.parents[use], "attr", package) != package
             and any(getattr(b.node, "name", "") == use.id for b in self._names.reaching[use])
             for use in uses
         )
 
-    def _drop_repeats(self) -> None:
+    def _drop_duplicates(self) -> None:
         seen: set[str] = set()
         for statement in sorted(self._added, key=lambda statement: statement.lineno):
             self._added[statement] = dict.fromkeys(sorted(self._added[statement].keys() - seen))
@@ -184,13 +184,13 @@ class Imports:
         return Edit(start, stop + len(comment.encode()), gap.join([kept, *added]))
 
 
-def _line(full: str, local: str) -> str:
+def _import_line(full: str, local: str) -> str:
     package, _, last = full.rpartition(".")
     line = f"from {package} import {last}" if package else f"import {full}"
     return line if local == last else f"{line} as {local}"
 
 
-def _loads_ported(binding: Binding) -> str:
+def _ported_submodule(binding: Binding) -> str:
     """The module in a plain `import torch.utils.data`."""
     alias = binding.node
     if isinstance(alias, ast.alias) and not alias.asname and canonical(alias.name) in _PORTED:

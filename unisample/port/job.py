@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from unisample.port.catalog import Api, canonical, catalog, framework_of
+from unisample.port.kwargs import KwargsExpander
 from unisample.port.names import Binding, Names
 from unisample.port.rewrite import Rewrite, origin, verbatim
-from unisample.port.splats import Splats
 from unisample.port.text import Text
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values
@@ -22,7 +22,7 @@ class Options(NamedTuple):
     to: Column
     native: bool = False
     native_seeds: bool = False
-    """Whether no ported file draws from what only a dialect's seed calls reach."""
+    """Whether the target's own seed call is enough: no file draws from a dialect's generator."""
 
 
 @dataclass(eq=False)
@@ -37,7 +37,7 @@ class Reference:
     call: ast.Call | None
     is_alias: bool
     """Whether it is a bare name that was assigned the thing, and not imported."""
-    doubt: str
+    ambiguity: str
     """Why it cannot be rewritten, if it cannot."""
 
     @property
@@ -45,7 +45,7 @@ class Reference:
         return catalog().apis.get(self.name)
 
 
-class Job:
+class PortJob:
     def __init__(self, code: str, options: Options) -> None:
         self.options, self.to = options, options.to
         self.text, self.names = Text(code), Names(ast.parse(code))
@@ -53,10 +53,12 @@ class Job:
         self.references: dict[ast.AST, Reference] = {}
         self.verdicts: dict[ast.AST, tuple[str, Verdict]] = {}
         self.handled: set[Reference] = set()
+        """The references that have gone to a dialect."""
         self.used_keys: set[ast.AST] = set()
+        """The JAX keys whose number has become a seed."""
         self.followed: set[ast.AST] = set()
-        """The datasets whose methods have been judged."""
-        self._splats = Splats(self.names)
+        """The datasets whose method calls have a verdict already."""
+        self._kwargs = KwargsExpander(self.names)
 
     @functools.cached_property
     def attributes(self) -> dict[str, list[ast.expr]]:
@@ -73,7 +75,7 @@ class Job:
         return found
 
     def find_references(self, known: set[str]) -> None:
-        """A name ends at its longest part among the `known` ones, or else at its last."""
+        """Collect dotted names, each cut to its longest prefix in `known`, if it has one."""
         found = [ref for root in self.names.reaching for ref in self._reference(root, known)]
         found.sort(key=lambda ref: self.text.span(ref.node))
         self.references = {ref.node: ref for ref in found}
@@ -81,7 +83,7 @@ class Job:
     def called(self, node: ast.AST | None) -> Reference | None:
         """The reference that a node calls."""
         found = self.references.get(node.func) if isinstance(node, ast.Call) else None
-        return found if found is not None and not (found.doubt or found.is_alias) else None
+        return found if found is not None and not (found.ambiguity or found.is_alias) else None
 
     def method_on(self, node: ast.AST) -> tuple[str, ast.Call] | None:
         """The name and the call of a method that is called on a node."""
@@ -114,18 +116,19 @@ class Job:
         return [binding for binding in seen if binding.imported]
 
     def arguments(self, api: Api, call: ast.expr) -> Values:
-        """A call's arguments by name, as parts for a replacement, or else a ValueError."""
-        made: Values = {}
+        """A call's arguments by name, as `verbatim` parts. ValueError if they do not bind."""
+        expanded: Values = {}
         if isinstance(call, ast.Call):
-            keywords = [one for keyword in call.keywords for one in self._splats.spread(keyword)]
-            made = {str(k.arg): k.value for k in keywords if k not in call.keywords}
+            keywords = [one for keyword in call.keywords for one in self._kwargs.expand(keyword)]
+            expanded = {str(k.arg): k.value for k in keywords if k not in call.keywords}
             call = ast.Call(call.func, call.args, keywords)
         given = api.bind(call)
         for spelling in api.tables[0].spellings(api.column).values():
             name = spelling.name
             if spelling.default is None and name in given and is_none(given[name]):
                 raise ValueError(f"{name} is None")
-        return {name: verbatim(value) for name, value in given.items() if not is_none(value)} | made
+        written = {name: verbatim(value) for name, value in given.items() if not is_none(value)}
+        return written | expanded
 
     def dtype_name(self, part: ast.expr | None) -> str | None:
         """NumPy's name for an element type that is one of a framework's by name."""
@@ -133,7 +136,7 @@ class Job:
         return dtype_name(self.references[node].name) if node in self.references else None
 
     def dtype(self, part: ast.expr | None, column: Column) -> ast.expr | None:
-        """An element type in the column's words, where its name shows."""
+        """A dtype as `column` spells it, if the code names it; otherwise `part` unchanged."""
         name = self.dtype_name(part)
         return part if name is None else dtype_in(name, column)
 
@@ -150,15 +153,15 @@ class Job:
                 name = (star.imported or "").removesuffix("*") + root.id
                 if canonical(name) in known:
                     meanings, sources = {name}, [star]
-        options = []
+        candidates = []
         for name in sorted(filter(None, meanings)):
             chain = self.chain(root)
             if self.is_foreign(name + chain[-1][1]):
                 paths = [canonical(name + rest) for _, rest in chain]
                 ends = [end for end, path in enumerate(paths) if path in known]
-                options.append((bool(ends), ends[-1] if ends else len(paths) - 1, paths))
-        if options:
-            _, end, paths = max(options)
+                candidates.append((bool(ends), ends[-1] if ends else len(paths) - 1, paths))
+        if candidates:
+            _, end, paths = max(candidates)
             node = chain[end][0]
             call = self.names.parents[node]
             bindings = self.names.reaching[root]
@@ -170,10 +173,10 @@ class Job:
                 sources or self.imports_of(root),
                 call if isinstance(call, ast.Call) and call.func is node else None,
                 is_alias,
-                self._doubt(node, root, set() if is_alias else meanings),
+                self._ambiguity(node, root, set() if is_alias else meanings),
             )
 
-    def _doubt(self, node: ast.expr, root: ast.Name, meanings: set[str | None]) -> str:
+    def _ambiguity(self, node: ast.expr, root: ast.Name, meanings: set[str | None]) -> str:
         if not isinstance(getattr(node, "ctx", None), ast.Load):
             return "The framework's own name is assigned to or deleted."
         if len({name and canonical(name) for name in meanings}) > 1:

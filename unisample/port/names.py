@@ -32,8 +32,8 @@ class Binding:
     uses: list[ast.Name] = field(default_factory=list)
 
 
-class _Event(NamedTuple):
-    """A binding in the order in which its scope runs."""
+class _OrderedBinding(NamedTuple):
+    """A binding, with the position at which it takes effect."""
 
     done: Place
     binding: Binding
@@ -46,9 +46,9 @@ class _Scope:
     parent: "_Scope | None"
     bindings: dict[str, list[Binding]] = field(default_factory=lambda: defaultdict(list))
     outer: dict[str, bool] = field(default_factory=dict)  # True for global, False for nonlocal
-    events: dict[str, list[_Event]] = field(default_factory=lambda: defaultdict(list))
-    anytime: dict[str, list[Binding]] = field(default_factory=lambda: defaultdict(list))
-    """Those that an inner scope makes, as through `global`."""
+    events: dict[str, list[_OrderedBinding]] = field(default_factory=lambda: defaultdict(list))
+    from_inner_scopes: dict[str, list[Binding]] = field(default_factory=lambda: defaultdict(list))
+    """Bindings made through `global` or `nonlocal`, which may run at any time."""
 
 
 class Names:
@@ -94,7 +94,7 @@ class Names:
         return self.reaching.get(node, []) if isinstance(node, ast.Name) else []
 
     def values(self, node: ast.AST | None) -> list[ast.expr | None]:
-        """What a name may have been assigned. None is a value that does not show."""
+        """What a name may have been assigned. None stands for an unknown value."""
         return [binding.value for binding in self.bindings_of(node)]
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
@@ -149,11 +149,11 @@ class Names:
                 home = self._module if home.outer[binding.name] else home.parent
             home.bindings[binding.name].append(binding)
             if home is scope:
-                insort(home.events[binding.name], self._event(binding, scope), key=_when)
+                insort(home.events[binding.name], self._event(binding, scope), key=_completion)
             else:
-                home.anytime[binding.name].append(binding)
+                home.from_inner_scopes[binding.name].append(binding)
 
-    def _event(self, binding: Binding, scope: _Scope) -> _Event:
+    def _event(self, binding: Binding, scope: _Scope) -> _OrderedBinding:
         owner, parent = self.statement(binding.node), self.parents[binding.node]
         if isinstance(parent, ast.NamedExpr):
             done = end_of(parent)
@@ -168,7 +168,7 @@ class Names:
         else:
             has_block = hasattr(owner, "body") or isinstance(owner, ast.Match)
             done = end_of(binding.node if has_block or type(binding.node) is ast.arg else owner)
-        return _Event(done, binding, owner)
+        return _OrderedBinding(done, binding, owner)
 
     def _binding(self, node: ast.AST) -> Binding | None:
         if isinstance(node, ast.Name):
@@ -214,19 +214,19 @@ class Names:
 
     def _find(self, name: ast.Name, start: _Scope) -> list[Binding]:
         scope: _Scope | None = start
-        at_once = True  # whether the name is read while the scope's own statements run
+        immediate = True  # whether the name is read while the scope's own statements run
         while scope is not None:
             visible = scope is start or not isinstance(scope.node, ast.ClassDef)
             if scope.outer.get(name.id) and scope.parent:
-                scope, at_once = self._module, False
+                scope, immediate = self._module, False
             if visible and name.id in scope.bindings:
                 every = scope.bindings[name.id]
                 in_class = isinstance(scope.node, ast.ClassDef)
-                if not at_once or (len(every) == 1 and not in_class):
+                if not immediate or (len(every) == 1 and not in_class):
                     return every
                 if found := self._in_order(name, scope) or ([] if in_class else every):
                     return found
-            at_once = at_once and not isinstance(scope.node, _FUNCTIONS)
+            immediate = immediate and not isinstance(scope.node, _FUNCTIONS)
             scope = scope.parent
         return []
 
@@ -235,7 +235,7 @@ class Names:
         around = list(self.ancestors(name))
         loops = [node for node in around if isinstance(node, _LOOPS) and name.lineno > node.lineno]
         events = scope.events[name.id]
-        first = last = bisect(events, start_of(name), key=_when)
+        first = last = bisect(events, start_of(name), key=_completion)
         while first:
             first -= 1
             done, binding, owner = events[first]
@@ -244,8 +244,8 @@ class Names:
                 loops = [loop for loop in loops if start_of(loop) > done]
                 break
         if loops:
-            last = bisect(events, end_of(loops[-1]), key=_when)
-        return [*scope.anytime[name.id], *(event.binding for event in events[first:last])]
+            last = bisect(events, end_of(loops[-1]), key=_completion)
+        return [*scope.from_inner_scopes[name.id], *(event.binding for event in events[first:last])]
 
     def _precedes(self, binding: Binding, owner: ast.stmt, around: list[ast.AST]) -> bool:
         """Whether the binding is surely made by the time that the innermost of `around` runs."""
@@ -261,7 +261,7 @@ class Names:
         return not isinstance(owner, _LOOPS) and any(self.blocks.get(n) is block for n in around)
 
 
-def _when(event: _Event) -> Place:
+def _completion(event: _OrderedBinding) -> Place:
     return event.done
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from unisample.port.verdicts import STATUSES, Status
 
 
-class Site(NamedTuple):
+@dataclass
+class Site:
     file: str
     cell: int | None
     line: int
@@ -19,7 +20,8 @@ class Site(NamedTuple):
     remedy: str
 
 
-class Left(NamedTuple):
+@dataclass
+class UnportedSite:
     file: str
     cell: int | None
     line: int
@@ -27,7 +29,8 @@ class Left(NamedTuple):
     kind: str
 
 
-class Failure(NamedTuple):
+@dataclass
+class Failure:
     file: str
     cell: int | None
     line: int | None
@@ -40,7 +43,7 @@ class Report:
     written: bool
     changed: list[str] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
-    not_ported: list[Left] = field(default_factory=list)
+    not_ported: list[UnportedSite] = field(default_factory=list)
     errors: list[Failure] = field(default_factory=list)
 
     @property
@@ -49,21 +52,14 @@ class Report:
         return {status: counted[status] for status in STATUSES}
 
     @property
-    def needs_person(self) -> bool:
+    def needs_review(self) -> bool:
         return bool(self.errors or self.counts["flagged"] or self.counts["refused"])
 
     def as_json(self) -> dict[str, Any]:
-        lists: dict[str, Any] = {
-            "sites": self.sites,
-            "not_ported": self.not_ported,
-            "errors": self.errors,
-        }
-        rows = {key: [row._asdict() for row in rows] for key, rows in lists.items()}
-        head = {"to": self.to, "written": self.written, "changed": self.changed}
-        return {"counts": self.counts, **head, **rows}
+        return {"counts": self.counts, **asdict(self)}
 
     def lines(self) -> Iterator[str]:
-        """For a person: what needs attention comes last, next to the prompt."""
+        """The report as text. What needs attention comes last, next to the prompt."""
         left: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
         for item in self.not_ported:
             left[item.file][item.kind][item.name] = None
@@ -82,7 +78,7 @@ class Report:
             for (code, reason, remedy), sites in groups.items():
                 yield from (f"{status.capitalize()} [{code}]: {reason}", f"  Remedy: {remedy}")
                 yield from (f"  {_where(site)}: {site.api}" for site in sites)
-        yield from (f"Left alone: {_where(error)}: {error.reason}" for error in self.errors)
+        yield from (f"UnportedSite alone: {_where(error)}: {error.reason}" for error in self.errors)
         counts = ", ".join(f"{count} {status}" for status, count in self.counts.items())
         files = f"{len(self.changed)} file{'' if len(self.changed) == 1 else 's'}"
         done = "written" if self.written else "would change; pass --write to apply"

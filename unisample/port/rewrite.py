@@ -18,7 +18,7 @@ from unisample.tables.expressions import dotted
 
 _PACKAGES = ("torch", "mindspore", "jax", "unisample", "functools")
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.List, ast.Dict)
-_FREE = (ast.Call, ast.keyword, ast.Tuple, ast.List)  # where any expression needs no parentheses
+_ENCLOSING = (ast.Call, ast.keyword, ast.Tuple, ast.List)  # a child of these needs no parentheses
 
 
 class _Replacement(NamedTuple):
@@ -95,7 +95,7 @@ class Rewrite:
         low, high = (bisect.bisect_left(self._order, (end,)) for end in span)
         for start, stop in self._order[low:high]:
             if position <= start and stop <= span[1]:
-                yield Edit(start, stop, self._written(self._replacements[start, stop]))
+                yield Edit(start, stop, self._render(self._replacements[start, stop]))
                 position = stop
 
     def _copy(self, node: ast.expr) -> str:
@@ -105,7 +105,7 @@ class Rewrite:
         self._copied += [(a, b) for a, b in zip(ends[::2], ends[1::2], strict=True) if a < b]
         return self._text.edited(edits, span)
 
-    def _written(self, replacement: _Replacement) -> str:
+    def _render(self, replacement: _Replacement) -> str:
         strings = [
             n for n in self._names.ancestors(replacement.old) if isinstance(n, ast.JoinedStr)
         ]
@@ -114,8 +114,9 @@ class Rewrite:
         def write(node: ast.AST, parent: ast.AST | None) -> ast.AST:
             if (old := origin(node)) is not None:
                 code = self._copy(old)
-                free = isinstance(parent, _FREE) and not isinstance(old, ast.NamedExpr | ast.Yield)
-                bare = free or (isinstance(old, _ATOMS) and "\n" not in code)
+                binds_loosely = isinstance(old, ast.NamedExpr | ast.Yield)
+                enclosed = isinstance(parent, _ENCLOSING) and not binds_loosely
+                bare = enclosed or (isinstance(old, _ATOMS) and "\n" not in code)
                 return ast.Name(code if bare else f"({code})")
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 return ast.Name(f"{quote}{node.value}{quote}")
@@ -137,7 +138,7 @@ class Rewrite:
         if len(old.splitlines()) > 1:
             new = formatted_like(old, new)
         parent = self._names.parents[replacement.old]
-        if isinstance(value, ast.BinOp) and not isinstance(parent, (*_FREE, ast.stmt)):
+        if isinstance(value, ast.BinOp) and not isinstance(parent, (*_ENCLOSING, ast.stmt)):
             new = f"({new})"
         for comment in lost_comments(old, new):
             self.comment(replacement.old, comment)
@@ -157,7 +158,7 @@ class Rewrite:
 
 
 def _covers(spans: list[Span], offset: int) -> bool:
-    """The spans are sorted, and any two are equal or apart."""
+    """Whether a span holds the offset. The spans are sorted, and equal or disjoint."""
     place = bisect.bisect(spans, (offset + 1,))
     return bool(place) and offset < spans[place - 1][1]
 

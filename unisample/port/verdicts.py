@@ -13,7 +13,7 @@ class Verdict(NamedTuple):
     remedy: str
 
     @property
-    def needs_person(self) -> bool:
+    def needs_review(self) -> bool:
         return self.status in ("flagged", "refused")
 
     def because(self, reason: object, remedy: str = "") -> "Verdict":
@@ -27,18 +27,18 @@ GLOBAL_ORDER = Verdict(
     "global-generator",
     "It draws from the global generator, which the model shares, so the order may differ from the "
     "original's. It takes a new stream from the seed of manual_seed.",
-    "For the very same order, pass generator= in the original, and port again.",
+    "For an identical order, pass generator= in the original, and port again.",
 )
 GLOBAL_VALUES = GLOBAL_ORDER.because(
     "It draws from the global generator, which the model shares, so its values may differ from the "
     "original's. They follow the seed of manual_seed.",
-    "For the very same values, pass generator= in the original, and port again.",
+    "For identical values, pass generator= in the original, and port again.",
 )
 OTHER_VALUES = Verdict(
     "equivalent",
     "other-values",
     "It draws other random values from the same distribution.",
-    "For the very same values, use unisample.init with a seed on both sides.",
+    "For identical values, use unisample.init with a seed on both sides.",
 )
 OTHER_ORDER = Verdict(
     "equivalent",
@@ -72,7 +72,7 @@ GENERATOR = Verdict(
     "Its own generator or seed does not carry over.",
     "Draw with unisample.init and seed=, or rely on the global seed.",
 )
-IMMUTABLE = Verdict(
+NEW_ARRAY = Verdict(
     "flagged",
     "in-place",
     "JAX arrays cannot be filled in place, so this makes a new one, in torch's layout.",
@@ -85,14 +85,14 @@ LAYOUT = Verdict(
     "For a Flax kernel, take the axis or layout arguments out.",
 )
 OPTION = Verdict("flagged", "option", "", "Take it out, or do its work yourself.")
-WIDE = OPTION.because(
+NEEDS_X64 = OPTION.because(
     "JAX has 64-bit types only under jax_enable_x64.", "Turn that on, or take a 32-bit type."
 )
 
 NO_COUNTERPART = Verdict(
     "refused", "no-counterpart", "The target has no equal of this.", "Write it by hand."
 )
-FROZEN = NO_COUNTERPART.because("JAX arrays cannot be filled in place.")
+NO_IN_PLACE = NO_COUNTERPART.because("JAX arrays cannot be filled in place.")
 ARGUMENTS = Verdict("refused", "arguments", "", "Write the arguments out, and port again.")
 DYNAMIC = Verdict(
     "refused",

@@ -1,6 +1,7 @@
 """A call as text, to and from its arguments by name."""
 
 import ast
+import math
 
 from unisample.tables.expressions import parse
 from unisample.tables.schema import Column, Spelling, Table
@@ -16,11 +17,8 @@ def bind(node: ast.expr, table: Table, column: Column) -> Values:
     if not isinstance(node, ast.Call):
         raise ValueError(f"{api.name} must be called: add its arguments in parentheses")
     named = {s.name: s for s in table.spellings(column).values() if s.name}
-    order = sorted(
-        (n for n, s in named.items() if s.position is not None),
-        key=lambda n: named[n].position or 0,
-    )
-    if is_splatted(node) and not (order[:1] == ["*size"] and all(k.arg for k in node.keywords)):
+    order = [str(s.name) for s in sorted(named.values(), key=_position) if s.position is not None]
+    if has_star_args(node) and not (order[:1] == ["*size"] and all(k.arg for k in node.keywords)):
         raise ValueError(
             "what * or ** holds is not known without running it; write the arguments out"
         )
@@ -28,11 +26,8 @@ def bind(node: ast.expr, table: Table, column: Column) -> Values:
     positional = [owner, *node.args] if owner else node.args
     given: Values = {str(keyword.arg): keyword.value for keyword in node.keywords}
     required = [n for n, s in named.items() if s.default is None and not n.startswith("*")]
-    if (
-        order
-        and order[0] not in required
-        and len(positional) == len(set(required) - given.keys()) > 0
-    ):
+    only_required = len(positional) == len(set(required) - given.keys()) > 0
+    if only_required and order and order[0] not in required:
         order = order[1:]  # torch.randint(high, size): an optional first argument is left out
     if order and order[-1].startswith("*"):
         rest = positional[len(order) - 1 :]
@@ -62,7 +57,7 @@ def receiver(call: ast.Call) -> ast.expr | None:
     return call.func.value if isinstance(call.func, ast.Attribute) else None
 
 
-def is_splatted(call: ast.Call) -> bool:
+def has_star_args(call: ast.Call) -> bool:
     return ast.Starred in map(type, call.args) or any(k.arg is None for k in call.keywords)
 
 
@@ -80,10 +75,7 @@ def build(table: Table, column: Column, arguments: Values) -> ast.expr:
     spellings = {s.name: s for s in table.spellings(column).values()}
     positional: list[ast.expr] = []
     keywords: list[ast.keyword] = []
-    for name in sorted(
-        arguments,
-        key=lambda n: 999 if spellings[n].position is None else spellings[n].position or 0,
-    ):
+    for name in sorted(arguments, key=lambda name: _position(spellings[name])):
         value = arguments[name]
         if name.startswith("**"):
             keywords.append(ast.keyword(None, value))
@@ -99,3 +91,8 @@ def build(table: Table, column: Column, arguments: Values) -> ast.expr:
     if api.form == "method":
         function = ast.Attribute(positional.pop(0), api.name.rpartition(".")[2])
     return ast.Call(function, positional, keywords)
+
+
+def _position(spelling: Spelling) -> float:
+    """Keyword-only parameters sort last."""
+    return math.inf if spelling.position is None else spelling.position

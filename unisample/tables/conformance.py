@@ -20,7 +20,7 @@ from unisample.tables.translation import translate
 _SECONDS = 120
 
 
-class Verdict(NamedTuple):
+class CheckResult(NamedTuple):
     status: Literal["ok", "drift", "not checked"]
     detail: str = ""
 
@@ -29,7 +29,7 @@ class Check(NamedTuple):
     id: str
     needs: tuple[str, ...]
     """The packages that must be installed."""
-    fault: "Callable[[Runner], str | None]"
+    mismatch: "Callable[[Runner], str | None]"
 
 
 class Runner:
@@ -38,21 +38,21 @@ class Runner:
     def __init__(self) -> None:
         self._pool: Any = None
 
-    def run(self, check: Check) -> Verdict:
+    def run(self, check: Check) -> CheckResult:
         if "DJL" in check.needs:
-            return Verdict("not checked", "DJL is never run")
+            return CheckResult("not checked", "DJL is never run")
         if missing := [name for name in check.needs if importlib.util.find_spec(name) is None]:
-            return Verdict("not checked", f"{missing[0]} is not installed")
+            return CheckResult("not checked", f"{missing[0]} is not installed")
         try:
-            fault = check.fault(self)
+            mismatch = check.mismatch(self)
         except (BrokenExecutor, TimeoutError) as error:
-            fault = "it hangs" if isinstance(error, TimeoutError) else "it crashes"
-        return Verdict("ok") if fault is None else Verdict("drift", fault)
+            mismatch = "it hangs" if isinstance(error, TimeoutError) else "it crashes"
+        return CheckResult("ok") if mismatch is None else CheckResult("drift", mismatch)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if self._pool is None:
             self._pool = loky.ProcessPoolExecutor(
-                1, initializer=probes.quieten, env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+                1, initializer=probes.silence_output, env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
             )
         try:
             return self._pool.submit(function, *arguments).result(_SECONDS)
@@ -79,24 +79,28 @@ def checks(table: Table, folder: Folder = None) -> Iterator[Check]:
         if column == "djl":
             yield Check(name, ("DJL",), lambda _: None)
         elif column in PYTHON_COLUMNS:
-            yield Check(name, _needs(table, column), partial(_signature, table, column))
+            yield Check(name, _needs(table, column), partial(_check_signature, table, column))
     for case in table.cases:
         for column, outcome in case.columns.items():
             name = f"{table.concept}-{case.id}-{column}"
             if column == "djl":
                 yield Check(name, ("DJL",), lambda _: None)
             elif column == "libtorch":
-                yield Check(name, (), partial(_recorded, case))
+                yield Check(name, (), partial(_check_libtorch_record, case))
             else:
-                yield from _runs(name, table, case, column, outcome, partial(str, outcome.call))
+                yield from _outcome_checks(
+                    name, table, case, column, outcome, partial(str, outcome.call)
+                )
             for target in outcome.translates_to:
                 translated = partial(_translated, outcome.call, target, column, folder)
-                for run in _runs(f"{name}-to-{target}", table, case, target, outcome, translated):
+                for run in _outcome_checks(
+                    f"{name}-to-{target}", table, case, target, outcome, translated
+                ):
                     # The arguments may still be the first framework's tensors.
                     yield run._replace(needs=(*run.needs, *_needs(table, column)))
 
 
-def _runs(
+def _outcome_checks(
     name: str, table: Table, case: Case, column: Column, expected: Outcome, call: Callable[[], str]
 ) -> Iterator[Check]:
     """A native call runs in its own framework, and ours through each adapter."""
@@ -104,11 +108,13 @@ def _runs(
     if column == "unisample" and case.observe != "value":
         for route in ("numpy", *FRAMEWORKS):
             yield Check(
-                f"{name}-{route}", (route,), partial(_outcome, case, column, route, expected, call)
+                f"{name}-{route}",
+                (route,),
+                partial(_check_outcome, case, column, route, expected, call),
             )
     else:
         route = "numpy" if column == "unisample" else column.partition("_")[0]
-        yield Check(name, needs, partial(_outcome, case, column, route, expected, call))
+        yield Check(name, needs, partial(_check_outcome, case, column, route, expected, call))
 
 
 def _needs(table: Table, column: Column) -> tuple[str, ...]:
@@ -116,9 +122,9 @@ def _needs(table: Table, column: Column) -> tuple[str, ...]:
     return (column.partition("_")[0], *([package] if package == "grain" else []))
 
 
-def _signature(table: Table, column: Column, runner: Runner) -> str | None:
-    fault: str | None = runner.call(probes.signature_fault, table, column)
-    return fault
+def _check_signature(table: Table, column: Column, runner: Runner) -> str | None:
+    mismatch: str | None = runner.call(probes.signature_mismatch, table, column)
+    return mismatch
 
 
 def _translated(call: str, target: Column, source: Column, folder: Folder) -> str:
@@ -128,7 +134,7 @@ def _translated(call: str, target: Column, source: Column, folder: Folder) -> st
     return result.call
 
 
-def _recorded(case: Case, runner: Runner) -> str | None:
+def _check_libtorch_record(case: Case, runner: Runner) -> str | None:
     """libtorch is not run. Its recorded result must be ours, unless it is marked as a defect."""
     theirs, ours = case.columns["libtorch"], case.columns.get("unisample")
     if ours is None or _agree(theirs, ours) != theirs.defect:
@@ -136,7 +142,7 @@ def _recorded(case: Case, runner: Runner) -> str | None:
     return f"libtorch's record {outcome_text(theirs)}, and unisample {outcome_text(ours)}"
 
 
-def _outcome(
+def _check_outcome(
     case: Case,
     column: Column,
     route: str,

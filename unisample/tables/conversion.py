@@ -33,72 +33,74 @@ def convert(
     *,
     all_defaults: bool = False,
 ) -> Conversion:
-    """`known` holds values by id that the arguments do not show.
+    """`known` holds parameter values, by id, that are not among the arguments.
 
     Defaults that differ are written out, and with `all_defaults` also those that agree.
     """
-    values = _read(table.spellings(origin), given) | (known or {})
-    spelled = {id for id, spelling in table.spellings(origin).items() if spelling.name in given}
-    named = {id for id, spelling in table.spellings(origin).items() if spelling.name}
-    arguments, chained, supplied = _write(table, target, values, named if all_defaults else spelled)
-    again = _read(table.spellings(target), arguments) | {id: values[id] for id in chained}
+    spellings = table.spellings(origin)
+    values = _parameter_values(spellings, given) | (known or {})
+    explicit = {id for id, spelling in spellings.items() if spelling.name in given}
+    named = {id for id, spelling in spellings.items() if spelling.name}
+    arguments, chained, supplied = _target_arguments(
+        table, target, values, named if all_defaults else explicit
+    )
+    round_trip = _parameter_values(table.spellings(target), arguments) | {
+        id: values[id] for id in chained
+    }
 
     losses: list[str] = []
     remarks: list[str] = []
     for row in table.parameters:
-        value, theirs = values.get(row.id), row.columns.get(target)
-        hint = f" {theirs.note}" if theirs and theirs.note else ""
+        value, target_spelling = values.get(row.id), row.columns.get(target)
+        hint = f" {target_spelling.note}" if target_spelling and target_spelling.note else ""
         label = getattr(row.columns.get(origin), "name", None) or row.id
-        if value is None or (row.id in again and equal(value, again[row.id])):
+        if value is None or (row.id in round_trip and equal(value, round_trip[row.id])):
             continue
         stated = f"{label.lstrip('*')}={ast.unparse(given.get(label, value))}"
-        if row.id in again and not row.minor:
-            losses.append(f"Differs: {stated} becomes {ast.unparse(again[row.id])}.{hint}")
-        elif row.id not in again and row.id in spelled and not is_none(value):
+        if row.id in round_trip and not row.minor:
+            losses.append(f"Differs: {stated} becomes {ast.unparse(round_trip[row.id])}.{hint}")
+        elif row.id not in round_trip and row.id in explicit and not is_none(value):
             if row.minor:
                 remarks.append(f"Left out: {stated}.{hint}")
             else:
                 losses.append(f"Not carried over: {stated}.{hint}")
-    if any(
-        getattr(value, "id", "") == "..." or getattr(value, "value", 0) is ...
-        for value in values.values()
-    ):
+    if any(text_of(value) == "..." for value in values.values()):
         losses.append("Not carried over: an argument has a form that the table does not cover.")
     return Conversion(arguments, list(filter(None, chained.values())), supplied, losses, remarks)
 
 
-def threats(table: Table, origin: Column, target: Column) -> list[Case]:
-    """The crashes that the move brings in, and the silent differences that converting leaves."""
-    return [case for case in table.cases if _threatens(case, origin, target)]
+def hazards(table: Table, origin: Column, target: Column) -> list[Case]:
+    """The cases where the target crashes, or differs silently even after conversion."""
+    return [case for case in table.cases if _is_hazard(case, origin, target)]
 
 
-def _threatens(case: Case, origin: Column, target: Column) -> bool:
+def _is_hazard(case: Case, origin: Column, target: Column) -> bool:
     new, old = case.columns.get(target), case.columns.get(origin)
     if new is None or new.error or not (case.silent or new.crash) or (old or new).translates_to:
         return False
     return old is None or (old.result, old.distribution) != (new.result, new.distribution)
 
 
-def _read(spellings: dict[str, Spelling], given: Values) -> Values:
+def _parameter_values(spellings: dict[str, Spelling], given: Values) -> Values:
     """The parameters' values, by id, in a call with these arguments."""
-    own: Values = {}
+    by_name: Values = {}
     for spelling in spellings.values():
         if spelling.name:
             value = given.get(spelling.name)
             omitted = value is None or text_of(value) == spelling.default
             if (value := default_of(spelling) if omitted else value) is not None:
-                own[spelling.name.lstrip("*")] = value
+                by_name[spelling.name.lstrip("*")] = value
     values = {}
     for id, spelling in spellings.items():
         if spelling.gives is not None:
-            values[id] = substitute(spelling.gives, own)
-        elif (name := (spelling.name or "").lstrip("*")) in own:
-            values[id] = own[name]
+            values[id] = substitute(spelling.gives, by_name)
+        elif (name := (spelling.name or "").lstrip("*")) in by_name:
+            values[id] = by_name[name]
     return values
 
 
-def _write(
-    table: Table, column: Column, values: Values, spelled: set[str]
+def _target_arguments(
+    table: Table, column: Column, values: Values, explicit: set[str]
 ) -> tuple[Values, dict[str, str], list[str]]:
     """The column's arguments, the methods to append by id, and the ids left to the user."""
     spellings = table.spellings(column)
@@ -108,26 +110,21 @@ def _write(
     supplied = []
     for id, spelling in spellings.items():
         if spelling.chain and isinstance(method := substitute(spelling.chain, known), ast.Call):
-            used = [
-                node.id for node in ast.walk(parse(spelling.chain)) if isinstance(node, ast.Name)
-            ]
+            nodes = ast.walk(parse(spelling.chain))
+            used = [node.id for node in nodes if isinstance(node, ast.Name)]
             chained |= {other: "" for other in used if other in values} | {id: ast.unparse(method)}
         if spelling.name is None or spelling.write == "None":
             continue
-        required = (
-            spelling.default is None and "*" not in spelling.name
-        ) or spelling.unset == "..."
-        if (
-            required
-            and is_none(values.get(id))
-            and (spelling.write is None or id in spelling.write)
-        ):
+        has_default = spelling.default is not None or "*" in spelling.name
+        required = not has_default or spelling.unset == "..."
+        uses_own_value = spelling.write is None or id in spelling.write
+        if required and uses_own_value and is_none(values.get(id)):
             known[id] = ast.Name(id)
             supplied.append(id)
         value = substitute(spelling.write or id, known)
         default = default_of(spelling)
         if is_none(value) and not required and (id not in values or spelling.default == "None"):
             continue
-        if id in spelled or default is None or not equal(value, default):
+        if id in explicit or default is None or not equal(value, default):
             arguments[spelling.name] = value
     return arguments, chained, supplied

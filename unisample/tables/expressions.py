@@ -28,7 +28,7 @@ def parse(source: str) -> ast.expr:
 
 def substitute(template: str, values: Mapping[str, ast.expr]) -> ast.expr:
     """The template with its names replaced, and its arithmetic on literals worked out."""
-    result: ast.expr = _Folder(values).visit(_copy(_template(template)))
+    result: ast.expr = _ConstantFolder(values).visit(_copy(_template(template)))
     return result
 
 
@@ -83,7 +83,7 @@ def _literal(value: float) -> ast.expr:
     return parse(repr(float(f"{value:.12g}") + 0.0 if isinstance(value, float) else value))
 
 
-def _undoes(outer: ast.BinOp, inner: ast.BinOp) -> bool:
+def _cancels(outer: ast.BinOp, inner: ast.BinOp) -> bool:
     """As in `x / s * s`, and in `(x ** 2) ** 0.5` for the scales that tables convert."""
     kinds = {type(outer.op), type(inner.op)}
     if kinds == {ast.Pow}:
@@ -91,7 +91,7 @@ def _undoes(outer: ast.BinOp, inner: ast.BinOp) -> bool:
     return kinds == {ast.Mult, ast.Div} and equal(outer.right, inner.right)
 
 
-class _Folder(ast.NodeTransformer):
+class _ConstantFolder(ast.NodeTransformer):
     def __init__(self, values: Mapping[str, ast.expr]) -> None:
         self._values = values
 
@@ -101,7 +101,7 @@ class _Folder(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
         left, right = _number(node.left), _number(node.right)
-        if isinstance(inner := node.left, ast.BinOp) and _undoes(node, inner):
+        if isinstance(inner := node.left, ast.BinOp) and _cancels(node, inner):
             return inner.left
         if left is None or right is None or type(node.op) not in _OPERATORS:
             return node
@@ -146,15 +146,10 @@ class _Folder(ast.NodeTransformer):
             for key, value in zip(held.keys, held.values, strict=True):
                 if key is not None and equal(key, index):
                     return value
-        if (
-            isinstance(held, ast.List | ast.Tuple)
-            and held.elts
-            and ast.Starred not in map(type, held.elts)
-        ):
-            return {"0": held.elts[0], "1:": type(held)(held.elts[1:])}.get(
-                ast.unparse(index), node
-            )
-        return node
+        if not isinstance(held, ast.List | ast.Tuple) or ast.Starred in map(type, held.elts):
+            return node
+        parts = {"0": held.elts[0], "1:": type(held)(held.elts[1:])} if held.elts else {}
+        return parts.get(ast.unparse(index), node)
 
     def visit_Starred(self, node: ast.Starred) -> Any:
         self.generic_visit(node)

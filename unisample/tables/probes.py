@@ -21,7 +21,7 @@ from unisample.tables.schema import Case, Column, Distribution, Outcome, Table
 _PACKAGES = ("numpy", "torch", "mindspore", "jax", "grain", "unisample")
 
 
-def quieten() -> None:
+def silence_output() -> None:
     """The frameworks log a great deal about the mistakes that cases make on purpose."""
     warnings.simplefilter("ignore")
     multiprocessing.set_start_method(None, force=True)  # the frameworks' workers cannot use loky's
@@ -29,7 +29,7 @@ def quieten() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
-def signature_fault(table: Table, column: Column) -> str | None:
+def signature_mismatch(table: Table, column: Column) -> str | None:
     api = table.api[column]
     try:
         installed = pkgutil.resolve_name(api.name)
@@ -39,7 +39,7 @@ def signature_fault(table: Table, column: Column) -> str | None:
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         return f"{api.name} cannot be inspected: {error}"
     spellings = table.spellings(column).values()
-    listed = {signatures.Found(s.name, s.position, s.default) for s in spellings if s.name}
+    listed = {signatures.SignatureEntry(s.name, s.position, s.default) for s in spellings if s.name}
     faults = [f"the table lists {_shown(one)}" for one in sorted(listed - set(found), key=str)]
     faults += [f"the installed one has {_shown(one)}" for one in found if one not in listed]
     members = filter(None, (member.columns.get(column) for member in table.members))
@@ -116,7 +116,7 @@ class _Names(dict[str, Any]):
             self[name] = _observers().FIXTURES[name](self._case, self._column)
 
 
-def _shown(parameter: signatures.Found) -> str:
+def _shown(parameter: signatures.SignatureEntry) -> str:
     default = "" if parameter.default is None else f"={parameter.default}"
     place = "by keyword" if parameter.position is None else f"at position {parameter.position}"
     return f"{parameter.name}{default} {place}"

@@ -169,7 +169,7 @@ class Table(_Strict):
                 raise ValueError(f"two of the `{key}` have the id {twice[0]!r}")
 
     def spellings(self, column: Column) -> dict[str, Spelling]:
-        """A column's parameters by id, the absent ones that it says something of included."""
+        """A column's parameters by id, including those that it lists as absent."""
         return {row.id: row.columns[column] for row in self.parameters if column in row.columns}
 
 

@@ -29,29 +29,31 @@ def lookup(name: str, to: str | None = None, *, tables: Folder = None) -> list[T
     """
     target = None if to is None else column_named(to)
     name = name.strip().removesuffix("()")
-    candidates = mentioning(_parts(name)[-1], tables)
-    for matches in (_by_api, _by_any_case, _by_parameter):
+    candidates = tables_with(_parts(name)[-1], tables)
+    for matches in (_by_api, _by_name_ignoring_case, _by_parameter):
         if found := [(t, columns) for t in candidates if (columns := matches(t, name)) is not None]:
             found.sort(key=lambda pair: target not in pair[0].api)
             return [
                 narrowed(t, {target, *columns} if target else set(t.api)) for t, columns in found
             ]
-    known = {word.lower(): word for table in load_all(tables).values() for word in _words(table)}
+    known = {
+        word.lower(): word for table in load_all(tables).values() for word in _all_names(table)
+    }
     close = difflib.get_close_matches(_parts(name)[-1].lower()[:100], known, 4, 0.7)
     hint = f"; did you mean {' or '.join(known[word] for word in close)}?" if close else ""
     raise ValueError(f"no table has {name!r}{hint}")
 
 
-def mentioning(word: str, tables: Folder) -> list[Table]:
+def tables_with(word: str, tables: Folder) -> list[Table]:
     """The tables that have the word, those whose concept is most like it first."""
-    return sorted(load_all(tables, word).values(), key=lambda table: -likeness(word, table))
+    return sorted(load_all(tables, word).values(), key=lambda table: -similarity(word, table))
 
 
-def likeness(word: str, table: Table) -> float:
+def similarity(word: str, table: Table) -> float:
     return difflib.SequenceMatcher(None, word.lower(), table.concept).ratio()
 
 
-def names_api(name: str, api: Api) -> bool:
+def matches_api(name: str, api: Api) -> bool:
     """Whether `name` is the API's full name, or what is left of it after an import."""
     given = _parts(name)
     for full in map(_parts, (api.name, *api.aliases)):
@@ -68,12 +70,12 @@ def _parts(name: str) -> list[str]:
 
 
 def _by_api(table: Table, name: str) -> list[Column] | None:
-    found = [c for c, api in table.api.items() if names_api(name, api) or name in api.strings]
+    found = [c for c, api in table.api.items() if matches_api(name, api) or name in api.strings]
     return found or (list(table.api) if name == table.concept else None)
 
 
-def _by_any_case(table: Table, name: str) -> list[Column] | None:
-    words = {word.lower() for word in (table.concept, *_api_words(table))}
+def _by_name_ignoring_case(table: Table, name: str) -> list[Column] | None:
+    words = {word.lower() for word in (table.concept, *_api_names(table))}
     return list(table.api) if name.lower() in words else None
 
 
@@ -82,26 +84,27 @@ def _by_parameter(table: Table, name: str) -> list[Column] | None:
     found = [
         column
         for column, api in table.api.items()
-        if last in _inner_words(table, column) and (not owner or names_api(".".join(owner), api))
+        if last in _parameter_names(table, column)
+        and (not owner or matches_api(".".join(owner), api))
     ]
     return found or None
 
 
-def _api_words(table: Table) -> Iterable[str]:
+def _api_names(table: Table) -> Iterable[str]:
     for api in table.api.values():
         yield from (_parts(name)[-1] for name in (api.name, *api.aliases, *api.strings))
 
 
-def _inner_words(table: Table, column: Column) -> list[str]:
+def _parameter_names(table: Table, column: Column) -> list[str]:
     """A column's parameters and members."""
     names = [spelling.name for spelling in table.spellings(column).values()]
     names += [member.columns.get(column) for member in table.members]
     return [name.lstrip("*").partition("(")[0] for name in names if name]
 
 
-def _words(table: Table) -> list[str]:
-    inner = [word for column in table.api for word in _inner_words(table, column)]
-    return [*inner, table.concept, *_api_words(table)]
+def _all_names(table: Table) -> list[str]:
+    inner = [word for column in table.api for word in _parameter_names(table, column)]
+    return [*inner, table.concept, *_api_names(table)]
 
 
 def narrowed(table: Table, columns: set[Column]) -> Table:

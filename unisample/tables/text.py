@@ -26,21 +26,18 @@ def outcome_text(outcome: Outcome) -> str:
         return f"raises {outcome.error}"
     if (spread := outcome.distribution) is None:
         return f"gives {json.dumps(outcome.result, ensure_ascii=False, default=str)}"
-    ends = (
-        ""
-        if spread.min is None or spread.max is None
-        else f", from {spread.min:.4g} to {spread.max:.4g}"
-    )
-    return f"has mean {spread.mean:.4g} and std {spread.std:.4g}{ends}"
+    text = f"has mean {spread.mean:.4g} and std {spread.std:.4g}"
+    if spread.min is None or spread.max is None:
+        return text
+    return f"{text}, from {spread.min:.4g} to {spread.max:.4g}"
 
 
 def setting_text(case: Case) -> str:
     """What a reader must know to follow the case's results."""
     calls = " ".join(outcome.call for outcome in case.columns.values())
     parts = []
-    if case.observe == "indices" or any(
-        word in calls for word in ("source", "dataset,", "dataset)", "rows")
-    ):
+    reads_rows = any(word in calls for word in ("source", "dataset,", "dataset)", "rows"))
+    if case.observe == "indices" or reads_rows:
         parts.append(f"{case.rows} rows")
     if case.observe == "weights":
         parts.append(f"shape {tuple(case.shape)}")

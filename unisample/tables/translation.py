@@ -5,19 +5,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from unisample.tables.calls import Values, bind, build, receiver
-from unisample.tables.conversion import convert, threats
+from unisample.tables.conversion import convert, hazards
 from unisample.tables.dtypes import dtype_in, dtype_name
 from unisample.tables.expressions import dotted, parse, substitute
 from unisample.tables.files import Folder
-from unisample.tables.schema import (
-    PYTHON_COLUMNS,
-    TITLES,
-    Column,
-    Spelling,
-    Table,
-    column_named,
-)
-from unisample.tables.search import lookup, mentioning, names_api
+from unisample.tables.schema import PYTHON_COLUMNS, TITLES, Column, Spelling, Table, column_named
+from unisample.tables.search import lookup, matches_api, tables_with
 
 
 class Translation(NamedTuple):
@@ -47,9 +40,11 @@ def translate(
         node = parse(call)
         if not (last := _last_name(node)):
             raise ValueError(f"expected one call, such as torch.randperm(5), got {call!r}")
-        if whole := _chain(node, origin, target, tables) or _made(node, origin, target, tables):
+        if whole := _chain(node, origin, target, tables) or _initializer_call(
+            node, origin, target, tables
+        ):
             return whole
-        found = _candidates(node, mentioning(last, tables), origin, target)
+        found = _candidates(node, tables_with(last, tables), origin, target)
         if not found:
             named = dotted(node.func if isinstance(node, ast.Call) else node) or last
             concept = lookup(named, tables=tables)[0].concept  # or its error, with suggestions
@@ -74,9 +69,9 @@ def _candidates(
     for table in tables:
         for column, api in table.api.items():
             if column in PYTHON_COLUMNS and origin in (None, column):
-                if api.form != "method" and name and names_api(name, api):
+                if api.form != "method" and name and matches_api(name, api):
                     functions.append((table, column))
-                elif api.form == "method" and on_object and names_api(_last_name(node), api):
+                elif api.form == "method" and on_object and matches_api(_last_name(node), api):
                     methods.append((table, column))
     found = functions or methods
     if "torch" in {column for _, column in found}:  # these two borrow torch's names
@@ -129,7 +124,7 @@ def _chain(
         node = inner
     if not methods or not _last_name(node):
         return None
-    for table, column in _candidates(node, mentioning(_last_name(node), tables), origin, target):
+    for table, column in _candidates(node, tables_with(_last_name(node), tables), origin, target):
         left, appended, notes = list(methods), Values(), list[str]()
         for id, spelling in table.spellings(column).items():
             if left and (read := _method(left[0], spelling, column, tables)) is not None:
@@ -142,16 +137,16 @@ def _chain(
     return None
 
 
-def _made(
+def _initializer_call(
     node: ast.expr, origin: Column | None, target: Column, tables: Folder
 ) -> Translation | None:
     """Translate MindSpore's `initializer(init, shape)` as the initializer that it runs."""
     if _last_name(node) != "initializer" or target == "mindspore":
         return None
-    for table, column in _candidates(node, mentioning("initializer", tables), origin, target):
+    for table, column in _candidates(node, tables_with("initializer", tables), origin, target):
         given = bind(node, table, column)
-        inner = _spelled_out(given["init"], tables)
-        found = _candidates(inner, mentioning(_last_name(inner), tables), column, target)
+        inner = _as_call(given["init"], tables)
+        found = _candidates(inner, tables_with(_last_name(inner), tables), column, target)
         if not found or "shape" not in given:
             raise ValueError("initializer needs a shape, and an initializer that is written out")
         shape, dtype = given["shape"], given.get("dtype")
@@ -174,10 +169,10 @@ def _made(
     return None
 
 
-def _spelled_out(init: ast.expr, tables: Folder) -> ast.expr:
+def _as_call(init: ast.expr, tables: Folder) -> ast.expr:
     """An initializer's call, from its name or a number."""
     if isinstance(init, ast.Constant) and isinstance(init.value, str):
-        for table in mentioning(name := init.value.lower(), tables):
+        for table in tables_with(name := init.value.lower(), tables):
             if "mindspore" in table.api and name in table.api["mindspore"].strings:
                 return parse(f"{table.api['mindspore'].name}()")
     elif isinstance(getattr(init, "operand", init), ast.Constant):
@@ -188,12 +183,12 @@ def _spelled_out(init: ast.expr, tables: Folder) -> ast.expr:
 def _method(
     call: ast.Call, spelling: Spelling, column: Column, tables: Folder
 ) -> tuple[Values, list[str]] | None:
-    """The values, by id, with which the spelling's `chain` is this call, and notes on the rest."""
+    """Match a method call to a spelling's `chain`: its values by id, and notes on dropped ones."""
     name = _last_name(call)
     models = [n for n in ast.walk(parse(spelling.chain or "None")) if isinstance(n, ast.Call)]
     if not models or _last_name(models[0]) != name:
         return None
-    for table, _ in _candidates(call, mentioning(name, tables), column, column):
+    for table, _ in _candidates(call, tables_with(name, tables), column, column):
         model = bind(ast.Call(call.func, models[0].args, models[0].keywords), table, column)
         given = bind(call, table, column)
         minor = {row.id for row in table.parameters if row.minor}
@@ -231,7 +226,7 @@ def _translate(
         *done.remarks,
         *(f"Supply {id}: {meanings[id]}" for id in done.supplied),
         *filter(None, [table.api[target].note]),
-        *(f"Beware: {case.summary} {case.safe}" for case in threats(table, origin, target)),
+        *(f"Beware: {case.summary} {case.safe}" for case in hazards(table, origin, target)),
         *(note for result in inner if result for note in result.notes),
     ]
     text = ".".join([ast.unparse(build(table, target, done.arguments)), *done.methods])
@@ -246,7 +241,7 @@ def _nested(
     node = given[name]
     if not isinstance(node, ast.Call) or not _last_name(node):
         return None
-    found = _candidates(node, mentioning(_last_name(node), tables), origin, target)
+    found = _candidates(node, tables_with(_last_name(node), tables), origin, target)
     if not found:
         return None
     try:

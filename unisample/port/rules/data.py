@@ -7,17 +7,17 @@ from typing import Any
 
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api, catalog
-from unisample.port.job import Job, Reference
+from unisample.port.job import PortJob, Reference
 from unisample.port.verdicts import Verdict
-from unisample.tables.calls import Values, is_splatted
+from unisample.tables.calls import Values, has_star_args
 from unisample.tables.expressions import is_none
 
 # Where each dialect's names live in the source, if not in its data package.
-_HOMES = {
+_SOURCE_MODULES = {
     "torch": dict.fromkeys(
         ("Generator", "default_generator", "manual_seed", "initial_seed"), "torch"
     )
-    | dict.fromkeys(("randperm", "randint", "multinomial"), ""),  # see draws.py
+    | dict.fromkeys(("randperm", "randint", "multinomial"), ""),  # see random_ops.py
     "mindspore": {"set_seed": "mindspore"},
 }
 _PACKAGES = {"torch": "torch.utils.data", "mindspore": "mindspore.dataset"}
@@ -25,17 +25,18 @@ SOURCES = ("mindspore.dataset.GeneratorDataset", "mindspore.dataset.NumpySlicesD
 SEEDS = ("torch.manual_seed", "mindspore.set_seed", "mindspore.dataset.config.set_seed")
 
 _SHUFFLERS = ("RandomSampler", "SubsetRandomSampler", "WeightedRandomSampler", "random_split")
-_NOT_DATASETS = ("create_", "get_", "output_", "num_", "split", "reset", "use_", "add_", "set_")
+_ENDS_CHAIN = ("create_", "get_", "output_", "num_", "split", "reset", "use_", "add_", "set_")
+"""Prefixes of the dataset methods that do not return one dataset."""
 
 
 @functools.cache
 def dialect_names() -> dict[str, tuple[str, str]]:
     """Each source name that a dialect has, with that dialect and its name there."""
     found = {}
-    for shape, package in _PACKAGES.items():
-        for name in _dialect(shape).__all__:
-            if home := _HOMES[shape].get(name, package):
-                found[f"{home}.{name}"] = shape, name
+    for dialect, package in _PACKAGES.items():
+        for name in _dialect(dialect).__all__:
+            if home := _SOURCE_MODULES[dialect].get(name, package):
+                found[f"{home}.{name}"] = dialect, name
     for name in dir(_dialect("mindspore").config):
         if name.startswith(("set_", "get_")):
             found[f"mindspore.dataset.config.{name}"] = "mindspore", f"config.{name}"
@@ -45,17 +46,17 @@ def dialect_names() -> dict[str, tuple[str, str]]:
     return found
 
 
-def dialect_module(shape: str, to: str) -> str:
-    return f"unisample.dialects.{shape}" + ("" if shape == to else f".on_{to}")
+def dialect_module(dialect: str, to: str) -> str:
+    return f"unisample.dialects.{dialect}" + ("" if dialect == to else f".on_{to}")
 
 
-def new_home(name: str, to: str) -> tuple[str, str]:
+def dialect_location(name: str, to: str) -> tuple[str, str]:
     """The module that takes over a source name, and its name there."""
-    shape, inner = dialect_names()[name]
-    return dialect_module(shape, to), inner
+    dialect, inner = dialect_names()[name]
+    return dialect_module(dialect, to), inner
 
 
-def judge(job: Job, ref: Reference) -> Verdict | None:
+def verdict_for(job: PortJob, ref: Reference) -> Verdict | None:
     """The verdict on a use of a name that a dialect takes over."""
     parent = job.names.parents[ref.node]
     if ref.name == "mindspore.dataset.config" and isinstance(parent, ast.Attribute):
@@ -63,35 +64,35 @@ def judge(job: Job, ref: Reference) -> Verdict | None:
     if ref.call is None:
         return None
     if ref.name in SOURCES:
-        _judge_methods(job, ref.call)
+        _check_methods(job, ref.call)
     if ref.name == "torch.Generator":
-        given = [*ref.call.args, *(keyword.value for keyword in ref.call.keywords)]
-        on_cpu = all(ast.unparse(device) == "'cpu'" for device in given)
+        devices = [*ref.call.args, *(keyword.value for keyword in ref.call.keywords)]
+        on_cpu = all(ast.unparse(device) == "'cpu'" for device in devices)
         return None if on_cpu else v.OPTION.because("A dialect's Generator is on the CPU only.")
     if ref.api is None:
         return None
     if ref.name in SEEDS:
         return v.SEEDS
-    given_by_name = _given(ref.api, ref.call)
-    if isinstance(given_by_name, Verdict):
-        return given_by_name
-    judges = {"torch": _torch, "mindspore": _mindspore, "mindspore_dataloader": _newer_mindspore}
-    return judges[ref.api.column](ref.api, given_by_name, is_splatted(ref.call))
+    given = _given(ref.api, ref.call)
+    if isinstance(given, Verdict):
+        return given
+    rules = {"torch": _torch, "mindspore": _mindspore, "mindspore_dataloader": _newer_mindspore}
+    return rules[ref.api.column](ref.api, given, has_star_args(ref.call))
 
 
-def may_shuffle(api: Api, given: Values, splatted: bool) -> bool:
+def may_shuffle(api: Api, given: Values, star_args: bool) -> bool:
     if api.short != "DataLoader":
         return api.short in _SHUFFLERS
     ordered = given.keys() & {"sampler", "batch_sampler"}
-    return not ordered and (_may_be_true(given["shuffle"]) if "shuffle" in given else splatted)
+    return not ordered and (_may_be_true(given["shuffle"]) if "shuffle" in given else star_args)
 
 
 def _given(api: Api, call: ast.Call) -> Values | Verdict:
-    """The arguments that show, less those that are None."""
+    """The arguments that are written out and not None, or the verdict on an invalid call."""
     try:
         given = (
             {k.arg: k.value for k in call.keywords if k.arg}
-            if is_splatted(call)
+            if has_star_args(call)
             else api.bind(call)
         )
     except ValueError as error:
@@ -103,21 +104,21 @@ def _may_be_true(node: ast.expr) -> bool:
     return not isinstance(node, ast.Constant) or bool(node.value)
 
 
-def _torch(api: Api, given: Values, splatted: bool) -> Verdict:
-    shared = may_shuffle(api, given, splatted) and "generator" not in given
+def _torch(api: Api, given: Values, star_args: bool) -> Verdict:
+    shared = may_shuffle(api, given, star_args) and "generator" not in given
     return v.GLOBAL_ORDER if shared else v.SAME
 
 
-def _newer_mindspore(api: Api, given: Values, splatted: bool) -> Verdict:
+def _newer_mindspore(api: Api, given: Values, star_args: bool) -> Verdict:
     if "generator" in given:
         return v.GENERATOR.because(
             "A NumPy generator does not carry over.", "Pass the dialect's Generator, seeded."
         )
-    shuffles = may_shuffle(api, given, splatted) or api.short == "DistributedSampler"
+    shuffles = may_shuffle(api, given, star_args) or api.short == "DistributedSampler"
     return v.OTHER_ORDER if shuffles else v.SAME
 
 
-def _mindspore(api: Api, given: Values, splatted: bool) -> Verdict:
+def _mindspore(api: Api, given: Values, star_args: bool) -> Verdict:
     if api.short == "PKSampler":
         return v.OPTION.because(
             "PKSampler works only with MindSpore's built-in readers.",
@@ -151,7 +152,7 @@ def _mended(api: Api, case_id: str, instead: str) -> Verdict:
     return v.MENDED.because(f"{summary} {instead}")
 
 
-def _judge_methods(job: Job, dataset: ast.AST) -> None:
+def _check_methods(job: PortJob, dataset: ast.AST) -> None:
     """Follow a dataset through its methods and the names that it is given in this module."""
     pending, seen = [dataset], job.followed
     while pending:
@@ -169,12 +170,12 @@ def _judge_methods(job: Job, dataset: ast.AST) -> None:
                 given = _given(api, call)
                 verdict = given if isinstance(given, Verdict) else _mindspore(api, given, False)
                 job.decide(call, full, verdict)
-            if not name.startswith(_NOT_DATASETS):
+            if not name.startswith(_ENDS_CHAIN):
                 pending.append(call)
             elif name == "split":
                 parts = map(job.names.made_by.get, ast.walk(job.names.statement(call)))
                 pending += [use for binding in parts if binding for use in binding.uses]
 
 
-def _dialect(shape: str) -> Any:
-    return importlib.import_module(f"unisample.dialects.{shape}")
+def _dialect(dialect: str) -> Any:
+    return importlib.import_module(f"unisample.dialects.{dialect}")

@@ -3,11 +3,11 @@
 import ast
 
 from unisample.port import verdicts as v
-from unisample.port.job import Job, Reference
+from unisample.port.job import PortJob, Reference
 from unisample.port.rewrite import verbatim
 from unisample.port.rules.data import SEEDS, may_shuffle
-from unisample.tables.calls import build, is_splatted
-from unisample.tables.conversion import convert, threats
+from unisample.tables.calls import build, has_star_args
+from unisample.tables.conversion import convert, hazards
 from unisample.tables.expressions import equal, is_none, parse
 from unisample.tables.schema import Column
 
@@ -15,7 +15,7 @@ from unisample.tables.schema import Column
 _NOT_NATIVE = ("generator", "num_workers", "worker_init_fn")
 
 
-def twin_of(job: Job, ref: Reference) -> str | None:
+def native_name(job: PortJob, ref: Reference) -> str | None:
     """The target's name that takes the same arguments, if this use of it is safe."""
     api = ref.api
     if api is None:
@@ -33,7 +33,7 @@ def twin_of(job: Job, ref: Reference) -> str | None:
     target, table = pairs.get((api.column, job.to)), api.tables[0]
     if target is None or target not in table.api or api.short == "get_worker_info":
         return None
-    if any(api.column in case.columns for case in threats(table, api.column, target)):
+    if any(api.column in case.columns for case in hazards(table, api.column, target)):
         return None
     if ref.call is None:
         unknown_arguments = api.short in ("DataLoader", "RandomSampler")
@@ -50,14 +50,14 @@ def twin_of(job: Job, ref: Reference) -> str | None:
     return table.api[target].name if given.keys() <= known else None
 
 
-def as_dataloader(job: Job, ref: Reference) -> bool:
+def as_dataloader(job: PortJob, ref: Reference) -> bool:
     """Turn an unshuffled GeneratorDataset that is only looped over into torch's DataLoader."""
     api, call = ref.api, ref.call
     if job.to != "torch" or api is None or call is None or api.short != "GeneratorDataset":
         return False
     batch = job.method_on(call)
     outer = call if batch is None else batch[1]
-    if is_splatted(call) or is_splatted(outer) or not _only_looped_over(job, outer):
+    if has_star_args(call) or has_star_args(outer) or not _only_looped_over(job, outer):
         return False
     try:
         given = job.arguments(api, call)
@@ -80,12 +80,12 @@ def as_dataloader(job: Job, ref: Reference) -> bool:
         known["batch_size"] = verbatim(sizes["batch_size"])
         known["drop_last"] = verbatim(sizes[names[1]]) if names[1] in sizes else parse("False")
         job.decide(outer, "mindspore.dataset.Dataset.batch", v.SAME)
-    done = convert(api.tables[0], "mindspore", "torch", given, known)
-    job.replace(ref, outer, build(api.tables[0], "torch", done.arguments))
+    conversion = convert(api.tables[0], "mindspore", "torch", given, known)
+    job.replace(ref, outer, build(api.tables[0], "torch", conversion.arguments))
     return True
 
 
-def _is_type(job: Job, node: ast.AST) -> bool:
+def _is_type(job: PortJob, node: ast.AST) -> bool:
     """Whether a name stands in an annotation or an isinstance check."""
     for parent in job.names.ancestors(node):
         if isinstance(parent, ast.stmt | ast.arg):
@@ -97,12 +97,12 @@ def _is_type(job: Job, node: ast.AST) -> bool:
     return False
 
 
-def _annotates(job: Job, statement: ast.AST, node: ast.AST) -> bool:
+def _annotates(job: PortJob, statement: ast.AST, node: ast.AST) -> bool:
     hint = getattr(statement, "annotation", None) or getattr(statement, "returns", None)
     return not is_none(hint) and hint in (node, *job.names.ancestors(node))
 
 
-def _only_looped_over(job: Job, node: ast.AST) -> bool:
+def _only_looped_over(job: PortJob, node: ast.AST) -> bool:
     parent = job.names.parents[node]
     if isinstance(parent, ast.Call) and ast.unparse(parent.func) in ("enumerate", "len", "list"):
         return True
@@ -112,7 +112,7 @@ def _only_looped_over(job: Job, node: ast.AST) -> bool:
     return getattr(parent, "iter", None) is node
 
 
-def _is_instance(job: Job, node: ast.expr | None) -> bool:
+def _is_instance(job: PortJob, node: ast.expr | None) -> bool:
     """Whether this is an object of a class in this module that is read by index alone."""
     if isinstance(node, ast.Name):
         values = job.names.values(node)

@@ -6,7 +6,7 @@ import re
 from unisample import init
 from unisample.backends import FRAMEWORKS
 from unisample.port import verdicts as v
-from unisample.port.job import Job
+from unisample.port.job import PortJob
 from unisample.port.names import Binding
 from unisample.port.rules.data import dialect_module
 from unisample.tables.expressions import parse
@@ -15,7 +15,7 @@ _DIALECT = re.compile(r"unisample\.dialects\.(torch|mindspore)(?:\.on_(\w+))?((?
 _IN_PLACE = {f"unisample.init.{name}" for name in init.__all__ if name.endswith("_")}
 
 
-def retarget(job: Job) -> None:
+def retarget(job: PortJob) -> None:
     for binding in (*job.names.bindings, *job.names.stars):
         _move(job, binding)
     for root in job.names.reaching:
@@ -25,7 +25,7 @@ def retarget(job: Job) -> None:
             _use(job, node, name + rest)
 
 
-def _new_home(name: str, to: str) -> tuple[str, str] | None:
+def _retargeted(name: str, to: str) -> tuple[str, str] | None:
     """The target's module, and the rest of the name, if this is another framework's dialect."""
     found = _DIALECT.fullmatch(name)
     if found is None or (found[2] or found[1]) in (to, "numpy"):
@@ -33,8 +33,8 @@ def _new_home(name: str, to: str) -> tuple[str, str] | None:
     return dialect_module(found[1], to), found[3]
 
 
-def _move(job: Job, binding: Binding) -> None:
-    if (home := _new_home(binding.imported or "", job.to)) is None:
+def _move(job: PortJob, binding: Binding) -> None:
+    if (home := _retargeted(binding.imported or "", job.to)) is None:
         return
     module, rest = home
     if rest in ("", ".*"):
@@ -43,14 +43,14 @@ def _move(job: Job, binding: Binding) -> None:
         job.rewrite.imports.moved[binding] = module
 
 
-def _use(job: Job, node: ast.expr, name: str) -> None:
+def _use(job: PortJob, node: ast.expr, name: str) -> None:
     sources = job.imports_of(node)
-    home = _new_home(name, job.to)
+    home = _retargeted(name, job.to)
     moved = all(binding in job.rewrite.imports.moved for binding in sources)
     if home and not moved and isinstance(node, ast.Attribute):
         job.rewrite.replace(node, parse("".join(home)), sources)
     if name in _IN_PLACE and job.to == "jax":
-        job.decide(node, name, v.FROZEN.because(v.FROZEN.reason, "Assign a new array instead."))
+        job.decide(node, name, v.NO_IN_PLACE._replace(remedy="Assign a new array instead."))
     call = job.names.parents[node]
     if not isinstance(call, ast.Call) or call.func is not node:
         return

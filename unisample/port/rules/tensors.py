@@ -1,8 +1,8 @@
-"""What the code shows of the tensor that an initializer fills."""
+"""Static analysis of the tensor that an initializer fills."""
 
 import ast
 
-from unisample.port.job import Job, Reference
+from unisample.port.job import PortJob, Reference
 from unisample.port.names import Binding
 from unisample.port.rewrite import verbatim
 from unisample.port.text import start_of
@@ -14,8 +14,8 @@ _VIEWS = ("T", "mT", "H", "real", "imag", "grad")
 _MAX_USES = 50  # past these, a tensor is taken to be shared
 
 
-def allocated(job: Job, node: ast.expr | None) -> ast.expr | None:
-    """The shape, if this call makes a float32 tensor and says nothing else."""
+def allocated_shape(job: PortJob, node: ast.expr | None) -> ast.expr | None:
+    """The shape, if this call only allocates a float32 tensor."""
     ref = job.called(node)
     if ref is None or ref.call is None or ref.name not in _ALLOCATIONS or ref.call.keywords:
         return None
@@ -28,13 +28,13 @@ def allocated(job: Job, node: ast.expr | None) -> ast.expr | None:
     return None if is_empty and job.to == "mindspore" else shape  # its initializers refuse that
 
 
-def allocation_of(job: Job, node: ast.expr | None) -> Binding | None:
+def allocation_of(job: PortJob, node: ast.expr | None) -> Binding | None:
     """The one assignment of a name, if it allocates the tensor."""
     bindings = job.names.bindings_of(node)
-    return bindings[0] if len(bindings) == 1 and allocated(job, bindings[0].value) else None
+    return bindings[0] if len(bindings) == 1 and allocated_shape(job, bindings[0].value) else None
 
 
-def is_unshared(job: Job, allocation: Binding, ref: Reference) -> bool:
+def is_unshared(job: PortJob, allocation: Binding, ref: Reference) -> bool:
     """Whether only its one name holds the tensor at this call, which is in the same block."""
     names = job.names
     made = names.parents[allocation.node]
@@ -48,7 +48,7 @@ def is_unshared(job: Job, allocation: Binding, ref: Reference) -> bool:
     )
 
 
-def has_views(job: Job, allocation: Binding) -> bool:
+def has_views(job: PortJob, allocation: Binding) -> bool:
     """Whether code may keep a view of the tensor, which `set_data` would leave behind."""
     if len(allocation.uses) > _MAX_USES:
         return True
@@ -64,12 +64,12 @@ def has_views(job: Job, allocation: Binding) -> bool:
     return False
 
 
-def is_parameter(job: Job, node: ast.expr | None) -> bool | None:
+def is_parameter(job: PortJob, node: ast.expr | None) -> bool | None:
     """True for `layer.weight`, a new Parameter or one of `model.parameters()`. None: unknown."""
     if isinstance(node, ast.Attribute):
         values = job.attributes.get(node.attr, [])
         made = all(is_none(value) or _makes_parameter(job, value) for value in values)
-        return made and is_plain(node) and node.attr not in _VIEWS
+        return made and is_repeatable(node) and node.attr not in _VIEWS
     bindings = job.names.bindings_of(node)
     if bindings and all(
         _makes_parameter(job, binding.value) or _is_from_parameters(job, binding)
@@ -79,19 +79,19 @@ def is_parameter(job: Job, node: ast.expr | None) -> bool | None:
     return False if any(job.called(binding.value) for binding in bindings) else None
 
 
-def is_plain(node: ast.expr | None) -> bool:
-    """Whether it can be written several times: it calls nothing, and is itself no slice."""
+def is_repeatable(node: ast.expr | None) -> bool:
+    """Whether the expression is safe to evaluate twice: a name or attribute with no call."""
     if not isinstance(node, ast.Name | ast.Attribute):
         return False
     return not any(isinstance(inner, ast.Call | ast.NamedExpr) for inner in ast.walk(node))
 
 
-def _makes_parameter(job: Job, node: ast.expr | None) -> bool:
+def _makes_parameter(job: PortJob, node: ast.expr | None) -> bool:
     if isinstance(node, ast.IfExp):
         return all(is_none(one) or _makes_parameter(job, one) for one in (node.body, node.orelse))
     return getattr(job.called(node), "name", "") in _PARAMETER
 
 
-def _is_from_parameters(job: Job, binding: Binding) -> bool:
+def _is_from_parameters(job: PortJob, binding: Binding) -> bool:
     loop = job.names.statement(binding.node)
     return isinstance(loop, ast.For) and ast.unparse(loop.iter).endswith("parameters()")

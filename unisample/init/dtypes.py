@@ -1,4 +1,4 @@
-"""What each element type can hold."""
+"""Element types: naming them, and checking that values fit them."""
 
 import functools
 import math
@@ -77,7 +77,7 @@ def require_within(what: str, value: float, dtype: DType) -> None:
 
 
 @functools.lru_cache(maxsize=256)
-def ends(low: float, high: float, dtype: DType) -> tuple[float, float]:
+def inner_bounds(low: float, high: float, dtype: DType) -> tuple[float, float]:
     """The first and the last value of `dtype` in [low, high); or `low` alone, if they are equal."""
     first, last, beyond = np.array([low, high, np.inf]).astype(dtype)
     if low == high:

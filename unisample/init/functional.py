@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from unisample.init import distributions as d
-from unisample.init.placing import Options, Placement, ShapeLike, make
+from unisample.init.placing import Options, ShapeLike, TensorOptions, make
 
 
 def uniform(
@@ -37,17 +37,17 @@ def trunc_normal(
     return make(partial(d.trunc_normal, mean, std, a, b), shape, **options)
 
 
-def constant(shape: ShapeLike, value: float, **options: Unpack[Placement]) -> Any:
+def constant(shape: ShapeLike, value: float, **options: Unpack[TensorOptions]) -> Any:
     """Every element equal to `value`."""
     return make(partial(d.constant, value), shape, **options)
 
 
-def zeros(shape: ShapeLike, **options: Unpack[Placement]) -> Any:
+def zeros(shape: ShapeLike, **options: Unpack[TensorOptions]) -> Any:
     """Every element 0."""
     return make(partial(d.constant, 0), shape, **options)
 
 
-def ones(shape: ShapeLike, **options: Unpack[Placement]) -> Any:
+def ones(shape: ShapeLike, **options: Unpack[TensorOptions]) -> Any:
     """Every element 1."""
     return make(partial(d.constant, 1), shape, **options)
 

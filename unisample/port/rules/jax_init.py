@@ -4,25 +4,25 @@ import ast
 
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api
-from unisample.port.job import Job, Reference
+from unisample.port.job import PortJob, Reference
 from unisample.port.rewrite import verbatim
-from unisample.port.rules.drafts import (
+from unisample.port.rules.builders import (
+    as_partial,
     has_axes,
     is_array,
     is_random,
-    own_call,
-    own_initializer,
     torch_call,
-    waiting,
+    unisample_call,
+    unisample_initializer,
 )
 from unisample.port.verdicts import Verdict
-from unisample.tables.calls import Values, is_splatted
+from unisample.tables.calls import Values, has_star_args
 from unisample.tables.expressions import parse
 
 KEY = "jax.random.key"
 
 
-def from_jax(job: Job, ref: Reference, api: Api) -> Verdict:
+def from_jax(job: PortJob, ref: Reference, api: Api) -> Verdict:
     if ref.name == KEY:
         return _key(job, ref)
     is_value = api.tables[0].api["jax"].form == "value"
@@ -36,7 +36,7 @@ def from_jax(job: Job, ref: Reference, api: Api) -> Verdict:
     parent = job.names.parents[whole]
     if isinstance(parent, ast.keyword) and (parent.arg or "").endswith("_init"):
         return _for_layer(job, ref, whole, given, str(parent.arg))
-    if not isinstance(parent, ast.Call) or parent.func is not whole or is_splatted(parent):
+    if not isinstance(parent, ast.Call) or parent.func is not whole or has_star_args(parent):
         return v.KEY.because("It will be called with a key, which does not carry over.")
     passed = dict(zip(("key", "shape", "dtype"), parent.args, strict=False))
     passed |= {str(keyword.arg): keyword.value for keyword in parent.keywords}
@@ -47,22 +47,21 @@ def from_jax(job: Job, ref: Reference, api: Api) -> Verdict:
 
 
 def _tensor(
-    job: Job, ref: Reference, whole: ast.expr, given: Values, key: ast.expr, shape: ast.expr
+    job: PortJob, ref: Reference, whole: ast.expr, given: Values, key: ast.expr, shape: ast.expr
 ) -> Verdict:
-    """One key gave one result, and so does one seed."""
+    """A draw with a literal key becomes `unisample.init` with that number as its seed."""
     assert ref.api is not None
     dtype, random = given.pop("dtype", None), is_random(ref.api)
     if dtype is not None and ast.unparse(dtype) in ("float", "int"):
         dtype = ast.Constant(f"{ast.unparse(dtype)}32")  # as JAX reads them
-    made = job.called(key) or (
-        job.called(found[0]) if len(found := job.names.values(key)) == 1 else None
-    )
-    seed = _seed_of(made)
-    if random and (seed is None or not (isinstance(seed, ast.Constant) or made is job.called(key))):
+    inline_key, assigned = job.called(key), job.names.values(key)
+    seed = _seed_of(job.called(assigned[0]) if len(assigned) == 1 else inline_key)
+    if random and (seed is None or not (isinstance(seed, ast.Constant) or inline_key)):
         return v.KEY
     if any(is_array(job, value) for value in given.values()):
         return v.NO_COUNTERPART.because("unisample.init takes numbers, and this takes an array.")
-    new = own_call(job, ref.api, given, shape, dtype, verbatim(seed) if random and seed else None)
+    seed = verbatim(seed) if random and seed else None
+    new = unisample_call(job, ref.api, given, shape, dtype, seed)
     if new is None:
         return v.NO_COUNTERPART
     job.replace(ref, whole, new)
@@ -70,7 +69,7 @@ def _tensor(
     return v.OTHER_VALUES if random else v.SAME
 
 
-def _for_layer(job: Job, ref: Reference, whole: ast.expr, given: Values, use: str) -> Verdict:
+def _for_layer(job: PortJob, ref: Reference, whole: ast.expr, given: Values, use: str) -> Verdict:
     """A Flax layer's kernel becomes a weight in torch's layout."""
     assert ref.api is not None
     api, known = ref.api, Values()
@@ -80,18 +79,18 @@ def _for_layer(job: Job, ref: Reference, whole: ast.expr, given: Values, use: st
         known = {"in_axis": parse("1"), "out_axis": parse("0"), "column_axis": parse("0")}
     if job.to == "torch":
         function = torch_call(api, given, parse("tensor"), known)
-        new = None if function is None else waiting(function)
+        new = None if function is None else as_partial(function)
     else:
-        draft = api.to("mindspore", given, known, all_defaults=True)
-        new = None if draft is None else draft.node()
-    if (new := new or own_initializer(job, api, given, known)) is None:
+        ported = api.convert_to("mindspore", given, known, all_defaults=True)
+        new = None if ported is None else ported.node()
+    if (new := new or unisample_initializer(job, api, given, known)) is None:
         return v.NO_COUNTERPART
     job.replace(ref, whole, new)
     return v.CALLABLE
 
 
-def _key(job: Job, ref: Reference) -> Verdict:
-    """Judged last: a key is gone once every call that it went to has its number as a seed."""
+def _key(job: PortJob, ref: Reference) -> Verdict:
+    """Runs last: a key becomes its number once every call that took it has been ported."""
     seed = _seed_of(ref)
     if ref.call is None or seed is None:
         return v.KEY
@@ -104,7 +103,7 @@ def _key(job: Job, ref: Reference) -> Verdict:
 
 
 def _seed_of(ref: Reference | None) -> ast.expr | None:
-    if ref is None or ref.name != KEY or ref.call is None or is_splatted(ref.call):
+    if ref is None or ref.name != KEY or ref.call is None or has_star_args(ref.call):
         return None
     match ref.call.args, ref.call.keywords:
         case [seed], [] if not isinstance(seed, ast.UnaryOp):  # unisample takes no negative seed

@@ -4,28 +4,28 @@ import ast
 
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api, catalog
-from unisample.port.job import Job, Reference
+from unisample.port.job import PortJob, Reference
 from unisample.port.rewrite import origin, verbatim
-from unisample.port.rules.drafts import (
+from unisample.port.rules.builders import (
+    as_partial,
     call,
     has_axes,
+    is_integer,
     is_random,
-    is_whole,
-    is_wide,
-    own_call,
-    own_initializer,
+    needs_x64,
     torch_call,
-    waiting,
+    unisample_call,
+    unisample_initializer,
 )
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
 
-_HOME = "mindspore.common.initializer."
+_MODULE = "mindspore.common.initializer."
 _LATE = "unisample.dialects.late_init."
 
 
-def from_mindspore(job: Job, ref: Reference, api: Api) -> Verdict:
+def from_mindspore(job: PortJob, ref: Reference, api: Api) -> Verdict:
     if job.to == "torch" and api.short == "Initializer" and _is_plain_base(job, ref.node):
         job.replace(ref, ref.node, f"{_LATE}Initializer")
         return v.CALLABLE
@@ -36,32 +36,32 @@ def from_mindspore(job: Job, ref: Reference, api: Api) -> Verdict:
     given = job.arguments(api, ref.call)
     if api.short == "initializer":
         return _tensor(job, ref, given)
-    if _is_opened(job, ref.call):
+    if _is_used_as_object(job, ref.call):
         return v.NO_COUNTERPART.because("It is called on an array, or its attributes are used.")
     if job.to == "torch":
         function = torch_call(api, given, parse("tensor"))
-        new = None if function is None else waiting(function)
+        new = None if function is None else as_partial(function)
     else:
-        draft = api.to("jax", given, all_defaults=True)
-        new = own_initializer(job, api, given, {}) if draft is None else draft.node()
+        ported = api.convert_to("jax", given, all_defaults=True)
+        new = unisample_initializer(job, api, given, {}) if ported is None else ported.node()
     if new is None:
         return v.NO_COUNTERPART
     job.replace(ref, ref.call, new)
     return v.LAYOUT if job.to == "jax" and has_axes(api) else v.CALLABLE
 
 
-def _tensor(job: Job, ref: Reference, given: Values) -> Verdict:
+def _tensor(job: PortJob, ref: Reference, given: Values) -> Verdict:
     inner = job.called(origin(given["init"]))
     try:
         verdict = _write_tensor(job, ref, given)
     except ValueError as error:
         verdict = v.ARGUMENTS.because(f"{error}.")
-    if inner is not None and inner.api is not None and inner.name.startswith(_HOME):
+    if inner is not None and inner.api is not None and inner.name.startswith(_MODULE):
         job.decide(inner.node, inner.name, verdict)
     return verdict
 
 
-def _write_tensor(job: Job, ref: Reference, given: Values) -> Verdict:
+def _write_tensor(job: PortJob, ref: Reference, given: Values) -> Verdict:
     assert ref.call is not None
     if "shape" not in given:
         return v.DYNAMIC.because("It has no shape.", "Pass the shape, and port again.")
@@ -89,28 +89,28 @@ def _write_tensor(job: Job, ref: Reference, given: Values) -> Verdict:
         job.replace(ref, whole, late)
         return v.OTHER_VALUES
     api, arguments = found
-    if is_random(api) and is_whole(job, given.get("dtype")):
+    if is_random(api) and is_integer(job, given.get("dtype")):
         return v.NO_COUNTERPART.because("MindSpore truncates these draws to integers.")
     if job.to == "torch":
         new: ast.expr | None = torch_call(api, arguments, tensor)
     else:
-        new = own_call(job, api, arguments, given["shape"], given.get("dtype"))
+        new = unisample_call(job, api, arguments, given["shape"], given.get("dtype"))
     if new is None:
         return v.NO_COUNTERPART
     job.replace(ref, whole, new)
     if job.to == "jax" and owner is not None:
-        return v.IMMUTABLE
-    if is_wide(job, given.get("dtype")):
-        return v.WIDE
+        return v.NEW_ARRAY
+    if needs_x64(job, given.get("dtype")):
+        return v.NEEDS_X64
     return v.OTHER_VALUES if is_random(api) else v.SAME
 
 
-def _distribution(job: Job, part: ast.expr) -> tuple[Api, Values] | None:
+def _distribution(job: PortJob, part: ast.expr) -> tuple[Api, Values] | None:
     """The initializer and its arguments, from its call, its name or a number."""
     number = part.operand if isinstance(part, ast.UnaryOp) else part
     if isinstance(number, ast.Constant):
         if not isinstance(number.value, str):
-            return catalog().apis[f"{_HOME}Constant"], {"value": part}
+            return catalog().apis[f"{_MODULE}Constant"], {"value": part}
         api = catalog().strings.get(number.value.lower())
         return api and (api, {})
     inner = job.called(origin(part))
@@ -120,18 +120,19 @@ def _distribution(job: Job, part: ast.expr) -> tuple[Api, Values] | None:
 
 
 def _is_class(ref: Reference | None) -> bool:
-    return ref is not None and ref.name.startswith(_HOME) and ref.name[len(_HOME)].isupper()
+    return ref is not None and ref.name.startswith(_MODULE) and ref.name[len(_MODULE)].isupper()
 
 
-def _holds_initializer(job: Job, node: ast.expr | None) -> bool:
+def _holds_initializer(job: PortJob, node: ast.expr | None) -> bool:
     """Whether a name is only ever given one of MindSpore's initializer objects."""
     values = job.names.values(node)
     return bool(values) and all(
-        value and _is_class(job.called(value)) and not _is_opened(job, value) for value in values
+        value and _is_class(job.called(value)) and not _is_used_as_object(job, value)
+        for value in values
     )
 
 
-def _is_opened(job: Job, made: ast.expr) -> bool:
+def _is_used_as_object(job: PortJob, made: ast.expr) -> bool:
     """Whether code uses the object as MindSpore's own class, which its port is not."""
     uses = [use for binding in job.names.assigned.get(made, ()) for use in binding.uses]
     parents = ((use, job.names.parents[use]) for use in (made, *uses))
@@ -141,7 +142,7 @@ def _is_opened(job: Job, made: ast.expr) -> bool:
     )
 
 
-def _is_plain_base(job: Job, node: ast.expr) -> bool:
+def _is_plain_base(job: PortJob, node: ast.expr) -> bool:
     """Whether this is the base of a class that does not ask MindSpore for a seed."""
     parent = job.names.parents[node]
     return isinstance(parent, ast.ClassDef) and not any(
@@ -150,7 +151,7 @@ def _is_plain_base(job: Job, node: ast.expr) -> bool:
     )
 
 
-def _parameter_set_by(job: Job, value: ast.expr) -> tuple[ast.expr, ast.Call] | None:
+def _parameter_set_by(job: PortJob, value: ast.expr) -> tuple[ast.expr, ast.Call] | None:
     """The `parameter` in `parameter.set_data(value)`, and that call."""
     match job.names.parents[value]:
         case ast.Call(ast.Attribute(parameter, "set_data"), [_], []) as outer:

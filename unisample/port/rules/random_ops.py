@@ -3,16 +3,16 @@
 import ast
 
 from unisample.port import verdicts as v
-from unisample.port.catalog import Api, Draft
-from unisample.port.job import Job, Reference
+from unisample.port.catalog import Api, TargetCall
+from unisample.port.job import PortJob, Reference
 from unisample.port.rewrite import origin, verbatim
+from unisample.port.rules.builders import call, is_array, is_integer, needs_x64, unisample_call
 from unisample.port.rules.data import dialect_module
-from unisample.port.rules.drafts import call, is_array, is_whole, is_wide, own_call
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
 
-# What the torch dialect's functions take. They give torch's very values.
+# What the torch dialect's functions take. They give exactly torch's values.
 _IN_DIALECT = {
     "torch.randperm": {"n", "generator"},
     "torch.randint": {"low", "high", "size", "generator"},
@@ -20,7 +20,7 @@ _IN_DIALECT = {
 }
 
 
-def from_draw(job: Job, ref: Reference, api: Api) -> Verdict:
+def from_random_op(job: PortJob, ref: Reference, api: Api) -> Verdict:
     if ref.call is None:
         return v.DYNAMIC
     given = job.arguments(api, ref.call)
@@ -34,7 +34,7 @@ def from_draw(job: Job, ref: Reference, api: Api) -> Verdict:
     device, dtype = given.pop("device", None), given.pop("dtype", None)
     if api.short == "uniform" and job.dtype_name(dtype) == "float32":
         dtype = None
-    if api.short == "randint" and job.dtype_name(dtype) and not is_whole(job, dtype):
+    if api.short == "randint" and job.dtype_name(dtype) and not is_integer(job, dtype):
         return v.NO_COUNTERPART.because("The target's randint makes only integer types.")
     for name in given.keys() & {"minval", "maxval", "mean", "stddev"}:
         given[name] = _number(job, given[name])
@@ -50,14 +50,14 @@ def from_draw(job: Job, ref: Reference, api: Api) -> Verdict:
     if isinstance(size := given.get("size"), ast.List):
         given["size"] = ast.Tuple(size.elts)  # MindSpore takes no list
     new = None if "generator" in given else has_native and _native(job, api, given, dtype)
-    new = new or _in_dialect(job, api, given, dtype) or _own(job, api, given, dtype)
+    new = new or _in_dialect(job, api, given, dtype) or _in_unisample(job, api, given, dtype)
     if new is None:
         return v.NO_COUNTERPART.because(f"The target has no {api.short} with these arguments.")
     if moments:
         new = ast.BinOp(ast.BinOp(new, ast.Mult(), moments[1]), ast.Add(), moments[0])
     job.replace(ref, ref.call, new)
-    if is_wide(job, dtype) and api.short in ("randn", "uniform"):
-        return v.WIDE
+    if needs_x64(job, dtype) and api.short in ("randn", "uniform"):
+        return v.NEEDS_X64
     if api.name == "mindspore.ops.randperm":
         return v.GENERATOR.because(
             "MindSpore gave the same order on every call, and this gives a new one.",
@@ -70,40 +70,41 @@ def from_draw(job: Job, ref: Reference, api: Api) -> Verdict:
     return v.OTHER_VALUES.because(v.OTHER_VALUES.reason + typed + placed)
 
 
-def _native(job: Job, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:
+def _native(job: PortJob, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:
     unseeded = {name: value for name, value in given.items() if name not in ("seed", "offset")}
     typed = job.dtype(dtype, job.to)
-    draft = api.to(job.to, unseeded | ({"dtype": typed} if typed else {}))
-    return draft and _call(draft, given)
+    ported = api.convert_to(job.to, unseeded | ({"dtype": typed} if typed else {}))
+    return ported and _call(ported, given)
 
 
-def _in_dialect(job: Job, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:
-    draft = api.to("torch", given)
-    if draft is None or not draft.arguments.keys() <= _IN_DIALECT.get(draft.name, set()):
+def _in_dialect(job: PortJob, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:
+    ported = api.convert_to("torch", given)
+    if ported is None or not ported.arguments.keys() <= _IN_DIALECT.get(ported.name, set()):
         return None
     if dtype and job.dtype_name(dtype) != "int64":
         return None
-    function = _call(draft, given)
-    function.func = parse(dialect_module("torch", job.to) + draft.name.removeprefix("torch"))
+    function = _call(ported, given)
+    function.func = parse(dialect_module("torch", job.to) + ported.name.removeprefix("torch"))
     return function
 
 
-def _own(job: Job, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:
+def _in_unisample(job: PortJob, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:
     # One seed would give the same values on every call, unlike MindSpore's.
-    return own_call(job, api, {n: value for n, value in given.items() if n != "seed"}, None, dtype)
+    unseeded = {name: value for name, value in given.items() if name != "seed"}
+    return unisample_call(job, api, unseeded, None, dtype)
 
 
-def _call(draft: Draft, given: Values) -> ast.Call:
+def _call(ported: TargetCall, given: Values) -> ast.Call:
     if "input" in given:
-        draft.arguments["input"] = given["input"]  # a tensor still, once its maker is ported
-    return draft.call()
+        ported.arguments["input"] = given["input"]  # stays a tensor after the port
+    return ported.call()
 
 
 def _is_number(part: ast.expr) -> bool:
     return isinstance(getattr(part, "operand", part), ast.Constant)
 
 
-def _number(job: Job, part: ast.expr) -> ast.expr:
+def _number(job: PortJob, part: ast.expr) -> ast.expr:
     """MindSpore takes these as tensors, and the others as numbers."""
     bindings = job.names.bindings_of(origin(part))
     only_here = len(bindings) == 1 and len(bindings[0].uses) == 1
