@@ -114,7 +114,7 @@ def _is_supported(scalar: type) -> bool:
     """By scalar type, since ml_dtypes reuses NumPy's one-letter codes for its own types."""
     if scalar in (np.longdouble, np.clongdouble):
         return False
-    return scalar is np.bool_ or bool(jax.dtypes.issubdtype(scalar, np.number))
+    return scalar is np.bool_ or bool(jax.numpy.issubdtype(scalar, np.number))
 
 
 def _narrowed(array: Array) -> Array:

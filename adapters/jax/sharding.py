@@ -68,21 +68,19 @@ class ShardingLayout:
 
     def _check_ranks(self, batches: BatchSpec) -> None:
         """JAX accepts local data that does not add up to one array, so ask the other processes."""
-        reports = _gather(
-            repr((batches.order, batches.layout, self._ranks)), batches.rank, self.rank
-        )
-        if len(set(reports[:, 0].tolist())) > 1:
+        peers = _gather(repr((batches.order, batches.layout, self._ranks)), batches.rank, self.rank)
+        if len(set(peers[:, 0].tolist())) > 1:
             raise ValueError(
                 "processes differ in their Loader's size, seed, batch size, column shapes or "
                 f"position; build the same one on each. Here: {batches.order}, {batches.layout}"
             )
-        pairs = {(rank, block) for _, rank, block in reports.tolist()}
+        pairs = {(rank, block) for _, rank, block in peers.tolist()}
         matched = len(pairs) == len(dict(pairs)) == self._ranks == self.num_replicas
         if self._ranks > 1 and not matched:
             raise ValueError(
                 f"the sharding divides a batch among {self.num_replicas} groups of processes, "
                 f"which does not match the Loaders' num_replicas={self._ranks} and ranks "
-                f"{reports[:, 1].tolist()}; pass distributed=True, backend='jax' and device=sharding"
+                f"{peers[:, 1].tolist()}; pass distributed=True, backend='jax' and device=sharding"
             )
 
 

@@ -405,7 +405,9 @@ def test_values_that_were_not_kept_are_read_again(monkeypatch):
     monkeypatch.setattr(recording, "_BLOCK", 1)
     changed = cut(X, np.where(Y == 9, 90, Y))
     assert (
-        not recording.record("a", changed, recording.Request(1, None, False, False)).epochs[0].kept
+        not recording.record("a", changed, recording.ReadOptions(1, None, False, False))
+        .epochs[0]
+        .kept
     )
     found = compare(us.Loader(DATA, 4), changed).first_difference
     assert (found.step, found.a, found.b) == (2, 9, 90)
@@ -434,3 +436,41 @@ def test_values_that_were_not_kept_are_read_again(monkeypatch):
 def test_bad_input(arguments, options, error, message):
     with pytest.raises(error, match=message):
         compare(*arguments, **options)
+
+
+class Drawing:
+    """Its generator and sampler lie deep inside, behind long containers."""
+
+    def __init__(self):
+        self.parts = [np.random.default_rng(0), us.RandomSampler(10)]
+        for _ in range(100):
+            self.parts = [*([] for _ in range(100)), self.parts]
+
+    def __iter__(self):
+        parts = self.parts
+        while len(parts) > 2:
+            parts = parts[-1]
+        return iter([parts[0].permutation(10), A(list(parts[1]))])
+
+
+def test_state_is_put_back_however_deep_it_lies():
+    used = Drawing()
+    assert compare(used, used)
+    assert np.array_equal(list(used), list(Drawing()))
+
+
+def test_state_is_put_back_behind_a_chain_of_functions():
+    rng = random.Random(0)
+
+    def draw():
+        return rng.random()
+
+    assert compare(lambda: iter([draw()]), lambda: iter([draw()]))
+    assert rng.random() == random.Random(0).random()
+
+
+def test_a_class_is_not_known_by_its_name():
+    class RepeatDataset(list):
+        __module__, count = "train_mindspore", -1
+
+    assert compare(RepeatDataset([1, 2]), [1, 2])

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from unisample import interpreter
 from unisample.cli.main import main
-from unisample.comparing import compare, plot, scripts
+from unisample.comparing import compare, plot
 
 
 @pytest.fixture
@@ -77,7 +78,7 @@ def test_workers_find_the_scripts_classes(run):
 
 
 def test_text_cannot_steer_the_terminal_nor_a_thread_hold_the_command(run, monkeypatch):
-    monkeypatch.setattr(scripts, "_GRACE", 0.05)
+    monkeypatch.setattr(interpreter, "_GRACE", 0.05)
     write(
         "a.py",
         """
@@ -90,6 +91,16 @@ def test_text_cannot_steer_the_terminal_nor_a_thread_hold_the_command(run, monke
     )
     status, out, _ = run("a.py:loader", "a.py:loader", "--steps", "3")
     assert (status, "\x1b" in out, "\\x1b[2J" in out) == (0, False, True)
+
+
+# The fork lives for as long as the test's folder has no file named "done".
+FORKS_AND_DIES = """
+    import os, time
+    if not os.fork():
+        while not os.path.exists("done"):
+            time.sleep(0.01)
+    os._exit(3)
+"""
 
 
 @pytest.mark.parametrize(
@@ -108,12 +119,14 @@ def test_text_cannot_steer_the_terminal_nor_a_thread_hold_the_command(run, monke
         ("def x(): yield 1 / 0", ["a.py:x"], "the script failed with ZeroDivisionError"),
         ("raise SystemExit(0)", ["a.py:x"], r"called exit\(0\)"),
         ("import os; os._exit(0)", ["a.py:x"], "exited with 0 before"),
+        (FORKS_AND_DIES, ["a.py:x"], "exited with 3 before"),
         ("import os; os.kill(os.getpid(), 9)", ["a.py:x"], r"crashed \(Killed"),
     ],
 )
 def test_bad_input(run, script, arguments, message):
     write("a.py", script)
     status, out, err = run(arguments[0], *arguments)
+    write("done", "")
     assert (status, out) == (2, "")
     assert re.search(message, err.splitlines()[-1])
 

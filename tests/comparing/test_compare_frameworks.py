@@ -1,5 +1,8 @@
 """`compare` on the frameworks' own loaders."""
 
+import itertools
+import multiprocessing
+
 import grain
 import jax
 import mindspore.dataset as ds
@@ -243,3 +246,44 @@ def test_set_epoch_reaches_a_pipelines_home_made_sampler(api):
 
     rows = api.GeneratorDataset([(np.array(y),) for y in Y], "y", sampler=Turning()).batch(10)
     assert compare(rows, lambda epoch: [[np.roll(Y, epoch)]], set_epoch=True)
+
+
+def test_the_persistent_workers_that_compare_started_are_ended():
+    before = set(multiprocessing.active_children())
+    loader = data.DataLoader(
+        TENSORS, 4, num_workers=1, persistent_workers=True, multiprocessing_context="spawn"
+    )
+    assert compare(loader, ours())
+    assert set(multiprocessing.active_children()) <= before
+
+
+@pytest.mark.parametrize("api", [ds, mindspore_shaped])
+def test_an_endless_repeat_is_refused_wherever_it_stands(api):
+    rows = api.GeneratorDataset(ARRAYS, ["x", "y", "s"], shuffle=False).repeat()
+    for endless in rows.batch(2).repeat(2), rows.take(3):
+        with pytest.raises(ValueError, match="a repeats for ever"):
+            compare(endless, [])
+
+
+def test_an_iterator_over_an_endless_repeat_is_refused():
+    with pytest.raises(ValueError, match="a repeats for ever"):
+        compare(lambda: iter(pipeline().repeat()), [])
+
+
+def test_a_loader_that_only_draws_from_an_endless_dataset_is_finite():
+    class FirstRows:
+        rows = pipeline().repeat()
+
+        def __iter__(self):
+            return itertools.islice(self.rows.create_tuple_iterator(output_numpy=True), 10)
+
+    assert compare(FirstRows(), pipeline())
+
+
+@pytest.mark.parametrize("api", [data, torch_shaped])
+def test_the_hint_about_set_epoch_follows_the_method_and_not_the_name(api):
+    class Shards(api.DistributedSampler):
+        pass
+
+    loader = api.DataLoader(ROWS, 4, sampler=Shards(ROWS, 1, 0))
+    assert "set_epoch=True" in str(compare(loader, loader))

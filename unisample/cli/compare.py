@@ -40,11 +40,11 @@ def add_to(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> N
 
 
 def _compare(options: argparse.Namespace) -> int:
-    from unisample.comparing.api import judge  # slow to import
+    from unisample.comparing.api import compare_sides  # slow to import
     from unisample.comparing.scripts import Script
-    from unisample.comparing.sources import Request
+    from unisample.comparing.sources import ReadOptions
 
-    request = Request.checked(
+    reading = ReadOptions.checked(
         options.epochs, options.steps, options.set_epoch, options.fresh_iterators
     )
     scripts = [Script.parse(options.a), Script.parse(options.b)]
@@ -54,7 +54,7 @@ def _compare(options: argparse.Namespace) -> int:
         except ModuleNotFoundError as error:
             raise ValueError(str(error)) from None
         plot.check_target(options.plot)
-    result = judge([script.read for script in scripts], request)
+    result = compare_sides([script.read for script in scripts], reading)
     print(json.dumps(result.to_dict(), indent=2) if options.json else printable(str(result)))
     if options.plot is not None:
         plot.draw(result, (printable(options.a), printable(options.b))).savefig(options.plot)

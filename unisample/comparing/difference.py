@@ -7,25 +7,25 @@ import numpy as np
 
 from unisample.arguments import show
 from unisample.comparing.hashing import hash_rows
-from unisample.comparing.pairing import Pairing, Rows
+from unisample.comparing.pairing import PairedEpoch, Pairing
 from unisample.comparing.recording import UNBATCHED
 from unisample.comparing.result import Difference
 from unisample.trees import Array, Path
 
 Fetch = Callable[[int, int], dict[Path, Any] | None]
-"""From a side and a row's number in the epoch to its values; None if they cannot be had."""
+"""From a side and a row's number in the epoch to its values; None if they cannot be read again."""
 
 
 def first_difference(
-    epoch: int, a: Rows, b: Rows, pairing: Pairing, fetch: Fetch
+    epoch: int, a: PairedEpoch, b: PairedEpoch, pairing: Pairing, fetch: Fetch
 ) -> Difference | None:
     step = _first_unequal(a.sizes, b.sizes)
     bounds = np.concatenate([[0], np.abs(a.sizes).cumsum()])
     sizes = [int(rows.sizes[step]) if step < len(rows.sizes) else None for rows in (a, b)]
     # Up to here the batches line up, so a row has one number on both sides.
     shared = int(bounds[step]) + min(abs(size or 0) for size in sizes)
-    lone = any(pairing.unpaired)
-    position = 0 if lone else _first_unequal(a.hashes[:shared], b.hashes[:shared])
+    unmatched = any(pairing.unpaired)
+    position = 0 if unmatched else _first_unequal(a.hashes[:shared], b.hashes[:shared])
     if position >= shared:
         if sizes == [None, None]:
             return None
@@ -36,7 +36,7 @@ def first_difference(
     paths: list[Path | None] = [unpaired[0] if unpaired else None for unpaired in pairing.unpaired]
     rounded = False
     for pair, ours, theirs in zip(pairing.pairs, a.columns, b.columns, strict=True):
-        if not lone and ours[position] != theirs[position]:
+        if not unmatched and ours[position] != theirs[position]:
             paths, rounded = list(pair.paths), pair.rounded
             break
     values, texts = [], []
@@ -51,7 +51,8 @@ def first_difference(
             if row is None
             else (_text(value) if path in row else "no such column")
         )
-    detail = _inside(values[0], values[1], rounded) or f"a has {texts[0]}, b has {texts[1]}"
+    inner = _inner_difference(values[0], values[1], rounded)
+    detail = inner or f"a has {texts[0]}, b has {texts[1]}"
     name = next(pairing.name(side, path) for side, path in enumerate(paths) if path is not None)
     row_number = position - int(bounds[step])
     return Difference(epoch, step, row_number, name, values[0], values[1], detail, position)
@@ -76,8 +77,8 @@ def _text(value: Any) -> str:
     return show(value)
 
 
-def _inside(a: Any, b: Any, rounded: bool) -> str | None:
-    """Where two long values part, which a shortened form of them would hide."""
+def _inner_difference(a: Any, b: Any, rounded: bool) -> str | None:
+    """Where two long values first differ, which printing them shortened would hide."""
     if isinstance(a, str) and isinstance(b, str) and max(len(a), len(b)) > 24:
         at = _first_unequal(np.array(list(a), str), np.array(list(b), str))
         return f"from character {at}, a has {a[at : at + 24]!r}, b has {b[at : at + 24]!r}"

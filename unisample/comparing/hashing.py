@@ -21,7 +21,7 @@ from unisample.trees import Array, ColumnError
 Kinds = set[tuple[str, tuple[int, ...]]]
 """The dtypes and row shapes that a column has shown."""
 
-_CACHED = 2**16  # numbers hashed at once
+_CHUNK = 2**16  # numbers hashed at once
 
 
 def hash_rows(rows: Array | Sequence[Any], kinds: Kinds) -> Words:
@@ -33,10 +33,10 @@ def hash_rows(rows: Array | Sequence[Any], kinds: Kinds) -> Words:
     """
     if isinstance(rows, np.ndarray):
         kinds.add((_name(rows.dtype), rows.shape[1:]))
-        return _numbers(rows)
+        return _hash_numbers(rows)
     types = set(map(type, rows))
     if len(types) == 1 and not types & {np.ndarray, list, tuple}:
-        return _alike(rows, kinds)
+        return _hash_same_type(rows, kinds)
     groups = defaultdict(list)
     for place, row in enumerate(rows):
         kind = type(row)
@@ -44,7 +44,7 @@ def hash_rows(rows: Array | Sequence[Any], kinds: Kinds) -> Words:
         groups[kind, size].append(place)
     hashes = np.empty((2, len(rows)), np.uint64)
     for places in groups.values():
-        hashes[:, places] = _alike([rows[place] for place in places], kinds)
+        hashes[:, places] = _hash_same_type([rows[place] for place in places], kinds)
     return hashes
 
 
@@ -56,7 +56,7 @@ def combined(columns: Sequence[Words], count: int) -> Words:
     return total
 
 
-def _alike(rows: Sequence[Any], kinds: Kinds) -> Words:
+def _hash_same_type(rows: Sequence[Any], kinds: Kinds) -> Words:
     first = rows[0]
     if isinstance(first, np.ndarray):
         return hash_rows(np.array(rows), kinds)
@@ -65,9 +65,9 @@ def _alike(rows: Sequence[Any], kinds: Kinds) -> Words:
             return hash_rows(stack_numbers(rows), kinds)
         except ColumnError:  # ragged, mixed with text, or past 64 bits
             if len(rows) > 1:  # a row's hash must not depend on its neighbours
-                return np.concatenate([_alike([row], kinds) for row in rows], axis=1)
+                return np.concatenate([_hash_same_type([row], kinds) for row in rows], axis=1)
     if isinstance(first, list | tuple | dict):
-        return np.stack([_nested(row, kinds) for row in rows], axis=1)
+        return np.stack([_hash_nested(row, kinds) for row in rows], axis=1)
     kinds.add(("object" if isinstance(first, Opaque) else type(first).__name__, ()))
     if isinstance(first, str):
         contents = [row.encode(errors="surrogatepass") for row in rows]
@@ -84,22 +84,22 @@ def _starts_with_number(value: Any) -> bool:
     return isinstance(value, int | float | complex | np.ndarray)
 
 
-def _nested(row: Any, kinds: Kinds) -> Words:
+def _hash_nested(row: Any, kinds: Kinds) -> Words:
     named = isinstance(row, dict)
     items = [part for key in sorted(row) for part in (key, row[key])] if named else row
     inner: Kinds = set()
-    total = _weighted(np.ascontiguousarray(hash_rows(items, inner)).view(np.uint32), 2)
+    total = _weighted_sum(np.ascontiguousarray(hash_rows(items, inner)).view(np.uint32), 2)
     kinds.update((dtype, (len(row), *shape)) for dtype, shape in inner)
     return words(derive_key("nested", named, len(row)), total.view(np.int64))
 
 
-def _numbers(rows: Array) -> Words:
+def _hash_numbers(rows: Array) -> Words:
     key = _shape_key(rows.dtype.kind == "c", rows.shape[1:])
     if rows.dtype.kind == "c":
         rows = np.stack([rows.real, rows.imag], axis=-1)
     flat = rows.reshape(len(rows), math.prod(rows.shape[1:]))
     sums = np.empty((2, len(rows)), np.uint64)
-    step = max(_CACHED // max(flat.shape[1], 1), 1)
+    step = max(_CHUNK // max(flat.shape[1], 1), 1)
     with np.errstate(all="ignore"):
         for start in range(0, len(flat), step):
             _sum_into(sums[:, start : start + step], flat[start : start + step])
@@ -107,33 +107,33 @@ def _numbers(rows: Array) -> Words:
 
 
 def _sum_into(sums: Words, values: Array) -> None:
-    whole = values.dtype.kind in "iub"
-    head = values.astype(np.float32, order="C")
-    if not whole:
-        head += 0  # makes -0.0 into 0.0
-        if np.isnan(head.max(initial=0)):
-            head[np.isnan(head)] = np.nan
-    sums[:] = _weighted(head.view(np.uint32), 0)
-    if values.itemsize <= (2 if whole else 4):
+    is_integer = values.dtype.kind in "iub"
+    nearest = values.astype(np.float32, order="C")
+    if not is_integer:
+        nearest += 0  # makes -0.0 into 0.0
+        if np.isnan(nearest.max(initial=0)):
+            nearest[np.isnan(nearest)] = np.nan
+    sums[:] = _weighted_sum(nearest.view(np.uint32), 0)
+    if values.itemsize <= (2 if is_integer else 4):
         return
-    if whole:
-        if max(head.max(initial=0), -head.min(initial=0)) >= 2**24:
+    if is_integer:
+        if max(nearest.max(initial=0), -nearest.min(initial=0)) >= 2**24:
             low = values & 2047  # float64 holds the other 53 bits exactly
-            sums += _remainder((values - low).astype(np.float64) - head + low)
+            sums += _remainder((values - low).astype(np.float64) - nearest + low)
         return
-    rest = values - head
-    if not np.isfinite(head).all():
-        rest[~np.isfinite(head)] = 0
+    rest = values - nearest
+    if not np.isfinite(nearest).all():
+        rest[~np.isfinite(nearest)] = 0
         # A number that float32 overflows on has not been rounded, but lost.
-        sums += _remainder(np.where(np.isinf(head) & np.isfinite(values), values, 0))
+        sums += _remainder(np.where(np.isinf(nearest) & np.isfinite(values), values, 0))
     sums[0] += _remainder(rest)
 
 
 def _remainder(rest: Array) -> Words:
-    return _weighted(np.add(rest, 0.0, dtype=np.float64, order="C").view(np.uint32), 1)
+    return _weighted_sum(np.add(rest, 0.0, dtype=np.float64, order="C").view(np.uint32), 1)
 
 
-def _weighted(parts: Array, purpose: int) -> Words:
+def _weighted_sum(parts: Array, purpose: int) -> Words:
     """Each row's sum under random weights. Parts of 32 bits leave no way to cancel at the top."""
     width = parts.shape[1]
     total: Words = np.einsum("ij,j->i", parts, _weights(purpose, width.bit_length())[:width])

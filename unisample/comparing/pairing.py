@@ -1,4 +1,4 @@
-"""Which column of one side is which of the other, and the rows that they make."""
+"""Matching the two sides' columns, and hashing whole rows from the matched ones."""
 
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from unisample.arguments import Ints
 from unisample.comparing.hashing import combined, hash_rows
-from unisample.comparing.recording import Epoch, Trace
+from unisample.comparing.recording import RecordedEpoch, Recording
 from unisample.order.keys import Words
 from unisample.trees import Path
 
@@ -18,15 +18,15 @@ class Pair(NamedTuple):
     """One is float64 and the other float32."""
 
 
-class Rows(NamedTuple):
+class PairedEpoch(NamedTuple):
     """One epoch of one side, without its padding."""
 
     sizes: Ints
     columns: list[Words]
     """The paired columns."""
     hashes: Words
-    whole: Words
-    """As `hashes`, but exact, and of the unpaired columns too."""
+    exact_hashes: Words
+    """As `hashes`, but never rounded, and with the unpaired columns."""
     places: Ints | None
     """Where there was padding, each row's number among all that were read."""
 
@@ -36,12 +36,12 @@ def _dotted(path: Path) -> str:
 
 
 class Pairing:
-    def __init__(self, a: Trace, b: Trace) -> None:
-        self._traces = a, b
+    def __init__(self, a: Recording, b: Recording) -> None:
+        self._recordings = a, b
         self.masks = _mask(a, b), _mask(b, a)
         self.paths = [
-            [path for path in trace.kinds if path != mask]
-            for trace, mask in zip(self._traces, self.masks, strict=True)
+            [path for path in recording.kinds if path != mask]
+            for recording, mask in zip(self._recordings, self.masks, strict=True)
         ]
         self.unpaired = [list(paths) for paths in self.paths]
         self.pairs: list[Pair] = []
@@ -49,20 +49,21 @@ class Pairing:
         if a.keyed or b.keyed:
             self._pair(lambda side, path: path if _named(path) else None)
             self._pair(lambda side, path: path[-1] if path and _named(path[-1:]) else None)
-        if any(map(_lost_order, self._traces, self.unpaired)) and len(self.unpaired[0]) > 1:
+        if any(map(_lost_order, self._recordings, self.unpaired)) and len(self.unpaired[0]) > 1:
             self.by_content = True
             self._pair_by_content()
         for paths in list(zip(*self.unpaired, strict=False)):
             self._add(*paths)
         self.pairs.sort(key=lambda pair: self.paths[0].index(pair.paths[0]))
-        if not all(self.paths) and not all(sum(e.rows for e in t.epochs) for t in self._traces):
+        has_rows = (any(epoch.rows for epoch in side.epochs) for side in (a, b))
+        if not all(self.paths) and not all(has_rows):
             self.unpaired = [[], []]  # a side with no rows says nothing about its columns
 
     def name(self, side: int, path: Path) -> str:
         """A column's name within its batch, which in a padded step is the first of two parts."""
         return _dotted(path[1:] if self.masks[side] == (1,) else path)
 
-    def rows(self, side: int, epoch: Epoch) -> Rows:
+    def rows(self, side: int, epoch: RecordedEpoch) -> PairedEpoch:
         sizes, places, mask = epoch.sizes, None, self.masks[side]
         if mask in epoch.hashes:
             real = _column(epoch, mask, False) != hash_rows([False], set())[0, 0]
@@ -75,10 +76,10 @@ class Pairing:
 
         count = int(np.abs(sizes).sum())
         columns = [column(pair.paths[side], pair.rounded) for pair in self.pairs]
-        whole = hashes = combined(columns, count)
+        exact = hashes = combined(columns, count)
         if len(columns) < len(self.paths[side]) or any(pair.rounded for pair in self.pairs):
-            whole = combined([column(path, False) for path in self.paths[side]], count)
-        return Rows(sizes, columns, hashes if columns else whole, whole, places)
+            exact = combined([column(path, False) for path in self.paths[side]], count)
+        return PairedEpoch(sizes, columns, hashes if columns else exact, exact, places)
 
     def _pair(self, key: Callable[[int, Path], Hashable]) -> None:
         """Pair the columns whose key occurs once on each side."""
@@ -90,11 +91,11 @@ class Pairing:
 
     def _pair_by_content(self) -> None:
         def kinds(side: int, path: Path) -> frozenset[tuple[bool, tuple[int, ...]]]:
-            found = self._traces[side].kinds[path]
+            found = self._recordings[side].kinds[path]
             return frozenset(("float" in dtype, shape) for dtype, shape in found)
 
         def hashes(side: int, path: Path) -> Words:
-            return _column(self._traces[side].epochs[0], path, True)
+            return _column(self._recordings[side].epochs[0], path, True)
 
         self._pair(lambda side, path: hashes(side, path)[:1024].tobytes())
         self._pair(lambda side, path: int(hashes(side, path).sum()))
@@ -102,8 +103,8 @@ class Pairing:
 
     def _add(self, first: Path, second: Path) -> None:
         widths = [
-            {dtype for dtype, _ in trace.kinds[path]}
-            for trace, path in zip(self._traces, (first, second), strict=True)
+            {dtype for dtype, _ in recording.kinds[path]}
+            for recording, path in zip(self._recordings, (first, second), strict=True)
         ]
         rounded = any(
             ours & {"float64", "complex128"}
@@ -116,7 +117,7 @@ class Pairing:
         self.unpaired[1].remove(second)
 
 
-def _column(epoch: Epoch, path: Path, rounded: bool) -> Words:
+def _column(epoch: RecordedEpoch, path: Path, rounded: bool) -> Words:
     return epoch.hashes[path][rounded] if path in epoch.hashes else np.zeros(epoch.rows, np.uint64)
 
 
@@ -124,18 +125,18 @@ def _named(path: Path) -> bool:
     return any(isinstance(key, str) for key in path)
 
 
-def _lost_order(trace: Trace, paths: list[Path]) -> bool:
+def _lost_order(recording: Recording, paths: list[Path]) -> bool:
     names = [_dotted(path) for path in paths if _named(path)]
-    return trace.sorts_keys and len(names) > 1 and names == sorted(names)
+    return recording.keys_sorted and len(names) > 1 and names == sorted(names)
 
 
-def _mask(trace: Trace, other: Trace) -> Path | None:
+def _mask(recording: Recording, other: Recording) -> Path | None:
     """The mask of `(batch, mask)` steps. Labels can be bool too, so its type is not enough."""
-    last = next(reversed(trace.kinds), None)
-    if last not in ((1,), ("mask",)) or trace.kinds[last] != {("bool", ())}:
+    last = next(reversed(recording.kinds), None)
+    if last not in ((1,), ("mask",)) or recording.kinds[last] != {("bool", ())}:
         return None
-    extra = len(trace.kinds) - len(other.kinds)
-    if trace.padded or (other.padded and not extra):
+    extra = len(recording.kinds) - len(other.kinds)
+    if recording.padded or (other.padded and not extra):
         return last
-    nested = all(len(path) > 1 for path in trace.kinds if path != last)
+    nested = all(len(path) > 1 for path in recording.kinds if path != last)
     return last if nested and extra == 1 and not other.padded else None

@@ -89,9 +89,9 @@ def _panel(orders: Any, strip: Any, a: Ints, b: Ints, names: tuple[str, str]) ->
     for side, name, own, other, style in zip("ab", names, (a, b), (b, a), styles, strict=True):
         at = shown[shown < len(own)]
         orders.scatter(at, own[at], label=side if name == side else f"{side}: {name}", **style)
-        if len(lone := _thinned(np.flatnonzero(~np.isin(own, other)), _POINTS // 10)):
+        if len(missing := _thinned(np.flatnonzero(~np.isin(own, other)), _POINTS // 10)):
             label = "row that the other side lacks"
-            orders.scatter(lone, own[lone], 70, _RED, marker="x", lw=1, label=label, zorder=3)
+            orders.scatter(missing, own[missing], 70, _RED, marker="x", lw=1, label=label, zorder=3)
     bins = min(count, _BINS)
     marked = np.zeros((1, bins))
     marked[0, unequal * bins // count] = 1

@@ -1,13 +1,14 @@
 """What a comparison finds."""
 
 from dataclasses import dataclass, field, fields
+from itertools import zip_longest
 from typing import Any, Literal
 
 import numpy as np
 
 from unisample.order.keys import Words
 
-Verdict = Literal["same batches", "same rows in another order", "other rows"]
+ComparisonVerdict = Literal["same batches", "same rows in another order", "other rows"]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Difference:
 class Comparison:
     """What `compare` returns. It is true for the same batches, and prints as a report."""
 
-    verdict: Verdict
+    verdict: ComparisonVerdict
     recut: bool
     """The rows and their order are the same, and only the batches' bounds differ."""
     first_difference: Difference | None
@@ -89,12 +90,8 @@ class Comparison:
         ours, theirs = _cells(self.a), _cells(self.b)
         table = [("", "a", "b")]
         for title in ours:
-            first, second = ours[title], theirs[title]
-            for line in range(max(len(first), len(second))):
-                cells = [side[line] if line < len(side) else "" for side in (first, second)]
-                table.append(("" if line else title, *cells))  # type: ignore[arg-type]
-        if not any(self.a.padding + self.b.padding):
-            table = [line for line in table if line[0] != "padding rows"]
+            if title != "padding rows" or any(self.a.padding + self.b.padding):
+                table += zip_longest([title], ours[title], theirs[title], fillvalue="")
         width = max(len(line[1]) for line in table)
         lines += ["", *(f"{title:15}{a:{width}}   {b}".rstrip() for title, a, b in table)]
         return "\n".join(lines + [""] * bool(self.notes) + [f"note: {n}" for n in self.notes])

@@ -2,24 +2,16 @@
 
 import ast
 import operator
-import pickle
-import signal
-import subprocess
 import sys
-import tempfile
 import traceback
 import types
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from unisample.comparing.recording import Trace, record
-from unisample.comparing.sources import Request
-
-_START = (
-    "import sys; sys.path.append(sys.argv[1]); from unisample.comparing import scripts; "
-    "sys.path.pop(); scripts.serve(sys.argv[2])"
-)
-_GRACE = 5  # seconds for a script's threads to end, once it has been read
+from unisample.comparing.recording import Recording, record
+from unisample.comparing.sources import ReadOptions
+from unisample.interpreter import Interpreter
 
 
 class Script(NamedTuple):
@@ -42,57 +34,32 @@ class Script(NamedTuple):
             raise ValueError(f"{text}: the file is not valid Python: {error}") from None
         return cls(text, Path(file).absolute(), name)
 
-    def read(self, request: Request) -> Trace:
-        with tempfile.TemporaryDirectory(prefix="unisample-") as folder:
-            Path(folder, "request").write_bytes(pickle.dumps((self, request)))
-            answer = Path(folder, "answer")
-            command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), folder]
-            # What the script prints goes to our standard error, away from the report.
-            with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=2) as process:
-                try:
-                    _wait(process, answer)
-                finally:
-                    process.kill()
-            if not answer.exists():
-                code = process.returncode
-                how = f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
-                raise ValueError(f"{self.text}: the script {how} before its loader was read")
-            found: Trace | str = pickle.loads(answer.read_bytes())
+    def read(self, options: ReadOptions) -> Recording:
+        try:
+            with closing(Interpreter()) as interpreter:
+                found = interpreter.call(_record_script, self, options)
+        except ChildProcessError as error:
+            found = f"the script {error} before its loader was read"
         if isinstance(found, str):
             raise ValueError(f"{self.text}: {found}")
         return found
 
 
-def _wait(process: "subprocess.Popen[bytes]", answer: Path) -> None:
-    while True:
-        answered = answer.exists()
-        try:
-            process.wait(_GRACE)
-            return
-        except subprocess.TimeoutExpired:
-            if answered:
-                return
-
-
-def serve(folder: str) -> None:
-    """The other process: run the script, read its loader, and leave the trace or the fault."""
-    script, request = pickle.loads(Path(folder, "request").read_bytes())
-    found: Trace | str
+def _record_script(script: Script, options: ReadOptions) -> Recording | str:
+    """Run the script and read its loader. A string says why that failed."""
     try:
-        found = record(script.name, _find(_run(script.file), script.name), request)
+        return record(script.name, _find(_run(script.file), script.name), options)
     except SystemExit as error:
-        found = (
+        return (
             f"the script called exit({error.code!r}) before its loader was read; it is run with "
             'no arguments, so keep argument parsing under `if __name__ == "__main__"`'
         )
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        ours = Path(frames[-1].filename).parent == Path(__file__).parent
-        if not ours:
-            traceback.print_exc()
-        found = str(error) if ours else f"the script failed with {type(error).__name__}: {error}"
-    Path(folder, "partial").write_bytes(pickle.dumps(found))
-    Path(folder, "partial").rename(Path(folder, "answer"))
+        if Path(frames[-1].filename).parent == Path(__file__).parent:  # our own refusal
+            return str(error)
+        traceback.print_exc()
+        return f"the script failed with {type(error).__name__}: {error}"
 
 
 def _run(file: Path) -> types.ModuleType:

@@ -2,18 +2,31 @@
 
 import copy
 import inspect
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from unisample.arguments import flag, integer, is_iterable, is_one_shot, show
-from unisample.comparing import isolation
+from unisample.comparing.isolation import state_kept
 from unisample.comparing.values import Fields
 from unisample.loading.loader import Loader
+from unisample.reachable import reachable
 from unisample.samplers.epochs import SamplerBase
 
+_MINDSPORE = ("mindspore", "unisample.dialects.mindspore")
 
-class Request(NamedTuple):
+
+@runtime_checkable
+class _Pipeline(Protocol):
+    """A MindSpore dataset, native or from the dialect."""
+
+    def create_tuple_iterator(self, **options: Any) -> Any: ...
+
+    def get_col_names(self) -> list[str]: ...
+
+
+class ReadOptions(NamedTuple):
     """How to read one side."""
 
     epochs: int
@@ -21,12 +34,14 @@ class Request(NamedTuple):
     set_epoch: bool
     fresh_iterators: bool
     by_position: bool | None = None
-    """For `Layout`."""
+    """Whether a step that is a list holds columns. None leaves that to `BatchStructure`."""
     until: tuple[int, int] | None = None
     """An epoch and a row in it: read only so far, and keep that row."""
 
     @classmethod
-    def checked(cls, epochs: Any, steps: Any, set_epoch: Any, fresh_iterators: Any) -> "Request":
+    def checked(
+        cls, epochs: Any, steps: Any, set_epoch: Any, fresh_iterators: Any
+    ) -> "ReadOptions":
         return cls(
             integer("epochs", epochs, 1, 10_000),
             None if steps is None else integer("steps", steps, 1),
@@ -35,8 +50,8 @@ class Request(NamedTuple):
         )
 
 
-def check(name: str, given: Any, request: Request) -> None:
-    """Refuse what is no loader, before anything is read."""
+def check(name: str, given: Any, options: ReadOptions) -> None:
+    """Refuse what is not a loader, before anything is read."""
     if _is_function(given):
         if (needed := _required(given)) not in ([], ["epoch"]):
             raise TypeError(
@@ -48,75 +63,92 @@ def check(name: str, given: Any, request: Request) -> None:
             f"{name} must be a loader, a list of batches or a function that returns one, got "
             f"{show(given)} of type {type(given).__name__}"
         )
-    elif is_one_shot(given) and request.epochs > 1 and request.steps is None:
-        raise _spent(name, request)
+    elif is_one_shot(given) and options.epochs > 1 and options.steps is None:
+        raise _spent(name, options)
 
 
-class Source:
-    """One side's passes. `undo` ends its workers and puts it back where it stood."""
+class EpochReader:
+    """One side's passes. `undo` ends its workers and restores its state."""
 
-    def __init__(self, name: str, given: Any, request: Request, undo: ExitStack) -> None:
-        check(name, given, request)
-        self.name, self._given, self._request, self._undo = name, given, request, undo
-        self._remade = self._gave = False
+    def __init__(self, name: str, given: Any, options: ReadOptions, undo: ExitStack) -> None:
+        check(name, given, options)
+        self.name, self._given, self._options, self._undo = name, given, options, undo
+        self._calls_each_epoch = self._has_yielded = False
         self._iterator: Any = None
-        isolation.hold(given, undo)
+        undo.enter_context(state_kept(given))
         self._open(0)
         if _is_function(given):
-            self._remade = bool(_required(given)) or (
-                isinstance(self.loader, Iterator) and not _is_mindspore(self.loader)
-            )
+            # MindSpore's iterators go on to their next epoch when they are looped over again.
+            is_iterator = isinstance(self.loader, Iterator)
+            one_pass = is_iterator and not defined_in(self.loader, *_MINDSPORE)
+            self._calls_each_epoch = one_pass or bool(_required(given))
         self.repeatable = not isinstance(given, Iterator)
-        held = isolation.parts(self.loader)
-        ours = _passed_on(self.loader, held)
-        self.padded = ours is not None and ours.last_batch == "pad"
-        self.keeps_keys = ours is not None or type(self.loader).__module__.startswith("unisample.")
-        # Even under `take`, which waits for the end of what it takes from.
-        self.endless = any(map(_repeats_for_ever, held))
-        own = ours or (self.loader if isinstance(self.loader, SamplerBase) else None)
-        self.first_epoch = 0 if own is None or request.set_epoch else own.epoch
+        self._wrapped = wrapped = _wrapped_loader(self.loader)
+        self.padded = wrapped is not None and wrapped.last_batch == "pad"
+        self.keeps_key_order = wrapped is not None or defined_in(self.loader, "unisample")
+        counter = wrapped or (self.loader if isinstance(self.loader, SamplerBase) else None)
+        self.first_epoch = 0 if counter is None or options.set_epoch else counter.epoch
+
+    @property
+    def endless(self) -> bool:
+        """Whether it has a MindSpore `repeat()`. Even `take` waits for the end of that."""
+        return any(map(_repeats_for_ever, _pipeline_nodes(self.loader)))
+
+    @property
+    def length(self) -> int | None:
+        """Its `len`, if it has one. A MindSpore dataset's would run a whole pass."""
+        try:
+            return None if isinstance(self.loader, _Pipeline) else len(self.loader)
+        except (TypeError, NotImplementedError, ValueError):
+            return None
+
+    @property
+    def repeat_hint(self) -> str:
+        """The likely reason, if its order turns out to be the same in every epoch."""
+        target = self._set_epoch_target()
+        advances_itself = self._wrapped is not None or isinstance(target, SamplerBase)
+        if target is not None and not advances_itself and not self._options.set_epoch:
+            return "if your loop calls set_epoch, ask for that (set_epoch=True, --set-epoch)"
+        if self._options.fresh_iterators and isinstance(self.loader, _Pipeline):
+            return "each new iterator of a seeded MindSpore dataset starts at its first epoch"
+        return ""
 
     @property
     def continues(self) -> bool:
         """Whether a pass that is cut short goes on from there, and not with the next epoch."""
-        return self._iterator is not None or (
-            isinstance(self.loader, Iterator) and not self._remade
-        )
+        is_iterator = isinstance(self.loader, Iterator)
+        return self._iterator is not None or (is_iterator and not self._calls_each_epoch)
 
     @property
     def unbatched(self) -> bool:
         """Whether it is a torch-shaped loader that hands out its dataset's items."""
-        return all(
-            getattr(self.loader, name, 0) is None for name in ("batch_size", "batch_sampler")
-        )
+        options = ("batch_size", "batch_sampler")
+        return all(getattr(self.loader, name, 0) is None for name in options)
 
     def epoch(self, number: int) -> Iterator[Any]:
-        if number and self._remade:
+        if number and self._calls_each_epoch:
             self._open(number)
-        loader, request = self.loader, self._request
-        target = self.epoch_setter() if request.set_epoch else None
+        loader, options = self.loader, self._options
+        target = self._set_epoch_target() if options.set_epoch else None
         if target is not None:
             target.set_epoch(number)
-        if not hasattr(loader, "create_tuple_iterator"):
+        if not isinstance(loader, _Pipeline):
             return self._steps(loader, number)
         # MindSpore copies the sampler into an iterator, so set_epoch reaches only a new one.
-        if request.fresh_iterators or target is not None or self._remade:
-            iterator = self._pipeline(1)
+        if options.fresh_iterators or target is not None or self._calls_each_epoch:
+            iterator = self._new_iterator(1)
         else:
-            iterator = self._iterator = self._iterator or self._pipeline(request.epochs)
+            iterator = self._iterator = self._iterator or self._new_iterator(options.epochs)
         names = loader.get_col_names()
         return (Fields(zip(names, row, strict=True)) for row in iterator)
 
-    def epoch_setter(self) -> Any:
+    def _set_epoch_target(self) -> Any:
         """What a training loop would call `set_epoch` on."""
         batches = getattr(self.loader, "batch_sampler", None)
         places = [self.loader, batches, getattr(batches, "sampler", None)]
-        node = self.loader
-        while node is not None:  # a MindSpore pipeline has its sampler at its far end
+        for node in (self.loader, *_pipeline_nodes(self.loader)):
             sampler = getattr(node, "sampler", None)
             places += [sampler, getattr(sampler, "sampler", None)]  # inside an IterSampler
-            children = getattr(node, "children", None)
-            node = children[0] if isinstance(children, list) and children else None
         places.append(getattr(self.loader, "dataset", None))
         return next((place for place in places if hasattr(place, "set_epoch")), None)
 
@@ -128,58 +160,81 @@ class Source:
                 raise TypeError(
                     f"{self.name} must return a loader, got the function {show(loader)}"
                 )
-            check(f"what {self.name} returns", loader, self._request._replace(epochs=1))
+            check(f"what {self.name} returns", loader, self._options._replace(epochs=1))
             if not epoch:
-                isolation.hold(loader, self._undo)
-        if isinstance(loader, Loader) and not self._remade:
+                self._undo.enter_context(state_kept(loader))
+        if isinstance(loader, Loader) and not self._calls_each_epoch:
             loader = self._undo.enter_context(copy.copy(loader))  # with workers of its own
         self.loader: Any = loader
 
-    def _pipeline(self, epochs: int) -> Any:
+    def _new_iterator(self, epochs: int) -> Any:
         iterator = self.loader.create_tuple_iterator(num_epochs=epochs, output_numpy=True)
         if hasattr(iterator, "stop"):
             self._undo.callback(iterator.stop)
         return iterator
 
     def _steps(self, loader: Iterable[Any], number: int) -> Iterator[Any]:
-        again, empty = self._gave and isinstance(loader, Iterator) and not self._remade, True
+        may_be_spent = self._has_yielded and self.continues
         try:
             for step in loader:
-                self._gave, empty = True, False
+                self._has_yielded, may_be_spent = True, False
                 yield step
         except RuntimeError as error:  # MindSpore's way to say that it has no more epochs
-            if not (again and empty and "epochs" in str(error)):
+            if not (may_be_spent and defined_in(loader, *_MINDSPORE) and "epochs" in str(error)):
                 raise
-        if again and empty:
+        if may_be_spent:
             if not _is_function(self._given):
-                raise _spent(self.name, self._request)
-            self._remade = True
+                raise _spent(self.name, self._options)
+            self._calls_each_epoch = True
             yield from self.epoch(number)
 
 
-def _passed_on(loader: Any, held: list[Any]) -> Loader | None:
-    """The Loader whose steps these are, unless a class of the user's may have reshaped them."""
-    if inspect.isgenerator(loader):
-        held = [inspect.getgeneratorlocals(loader).get("self")]
-    elif not isinstance(loader, Loader) and not type(loader).__module__.startswith(
-        ("unisample.", "mindspore.")
-    ):
-        return None
-    return next((part for part in held if isinstance(part, Loader)), None)
+def defined_in(value: Any, *packages: str) -> bool:
+    """Whether one of the packages defines its class or a base of it, or this generator's code."""
+    modules = [base.__module__ for base in type(value).__mro__]
+    if inspect.isgenerator(value) and value.gi_frame is not None:
+        modules = [value.gi_frame.f_globals.get("__name__", "")]
+    return any(f"{module}.".startswith(f"{name}.") for module in modules for name in packages)
 
 
-def _spent(name: str, request: Request) -> ValueError:
+def _wrapped_loader(loader: Any) -> Any:
+    """The Loader whose steps these are: itself, one of its passes, or an adapter around it."""
+    if nodes := _pipeline_nodes(loader):
+        loader = nodes[-1]
+    is_ours = defined_in(loader, "unisample.loading", "unisample.adapters")
+    return _nearest(loader, Loader) if is_ours else None
+
+
+def _nearest(root: Any, base: type) -> Any:
+    """`root` if it is an instance of `base`, or else the first one that it holds, or None."""
+    held = (value for level in reachable(root) for value in level)
+    return next((value for value in held if issubclass(type(value), base)), None)
+
+
+def _pipeline_nodes(loader: Any) -> list[Any]:
+    """The datasets of a MindSpore pipeline, with its sources last. Empty for other loaders."""
+    if isinstance(loader, Iterator) and defined_in(loader, "mindspore"):
+        loader = _nearest(loader, _Pipeline)
+    if not (isinstance(loader, _Pipeline) and defined_in(loader, *_MINDSPORE)):
+        return []
+    nodes: list[Any] = [loader]
+    for node in nodes:
+        nodes += node.children
+    return nodes
+
+
+def _spent(name: str, options: ReadOptions) -> ValueError:
     return ValueError(
-        f"{name} is a one-shot iterator, which cannot give {request.epochs} epochs; give the "
+        f"{name} is a one-shot iterator, which cannot give {options.epochs} epochs; give the "
         "loader itself or a function that makes a new iterator, or set epochs to 1"
     )
 
 
 def _repeats_for_ever(node: Any) -> bool:
-    """MindSpore's `repeat()`, or the dialect's."""
-    counts = {"RepeatDataset": "count", "Repeat": "repeat_count"}
-    name = counts.get(type(node).__name__) if _is_mindspore(node) else None
-    return name is not None and getattr(node, name) == -1
+    if defined_in(node, "mindspore"):  # its get_repeat_count would build the whole pipeline
+        repeat = sys.modules["mindspore.dataset.engine.datasets"].RepeatDataset
+        return isinstance(node, repeat) and node.count == -1
+    return bool(node.get_repeat_count() == -1)
 
 
 def _is_function(given: Any) -> bool:
@@ -193,7 +248,3 @@ def _required(function: Any) -> list[str]:
         if given.default is given.empty
         and given.kind not in (given.VAR_POSITIONAL, given.VAR_KEYWORD)
     ]
-
-
-def _is_mindspore(given: Any) -> bool:
-    return any("mindspore" in base.__module__ for base in type(given).__mro__)

@@ -10,13 +10,13 @@ from unisample.trees import Path, Tree
 _SEQUENCES = (list, tuple)
 
 
-class Layout:
-    """Settled once, on a loader's first steps, so that a chance shape cannot change it later.
+class BatchStructure:
+    """Inferred once, from a loader's first steps, so that all steps are split the same way.
 
     `by_position` says that a step is known to be a sequence of columns, or known not to be.
 
     >>> steps = [[[1], [2, 3]], [[4], [5]]]
-    >>> Layout(steps, None).columns(steps[1])
+    >>> BatchStructure(steps, None).columns(steps[1])
     {(): [[4], [5]]}
     """
 
@@ -25,7 +25,7 @@ class Layout:
         """What was taken for `by_position`, where the steps could be read either way."""
         self._by_position = by_position
         self._rows: set[Path] = set()
-        self._settle(list(steps), (), None)
+        self._infer(list(steps), (), None)
 
     def columns(self, step: Tree) -> dict[Path, Any]:
         """Each column by its path: an array, a list of rows, or a single value."""
@@ -45,17 +45,17 @@ class Layout:
         elif node is not None:
             found[path] = node
 
-    def _settle(self, nodes: list[Tree], path: Path, counts: list[int | None] | None) -> None:
-        """`nodes` holds one place of each step, and `counts` the rows that lie beside it."""
+    def _infer(self, nodes: list[Tree], path: Path, counts: list[int | None] | None) -> None:
+        """`nodes` holds the value at `path` in each step, and `counts` its siblings' row counts."""
         sequences = [node for node in nodes if type(node) in _SEQUENCES]
         if sequences and self._holds_rows(sequences, not path, counts):
             self._rows.add(path)
             return
         parts = [dict(_items(node)) for node in nodes if isinstance(node, (dict, *_SEQUENCES))]
-        beside = [_count_in(part) for part in parts]
-        counts = counts if None in beside else beside
+        own_counts = [_sibling_row_count(part) for part in parts]
+        counts = counts if None in own_counts else own_counts
         for key in {key: None for part in parts for key in part}:
-            self._settle([part[key] for part in parts if key in part], (*path, key), counts)
+            self._infer([part[key] for part in parts if key in part], (*path, key), counts)
 
     def _holds_rows(self, nodes: list[Any], top: bool, counts: list[int | None] | None) -> bool:
         if top and self._by_position is not None:
@@ -66,21 +66,21 @@ class Layout:
         flat = all(map(_is_flat, nodes))
         if flat and not top:
             return True
-        listed, inner = type(nodes[0]) is list, [_count(node) for node in nodes]
+        is_list, row_counts = type(nodes[0]) is list, [_row_count(node) for node in nodes]
         if any(len(_kinds(node)) > 1 for node in nodes):
             # Rows of several types, as an empty one has no type of its own, or else columns.
-            return not top and None in inner and all(map(_are_arrays, nodes))
-        native = not _has_array(nodes[0])
+            return not top and None in row_counts and all(map(_are_arrays, nodes))
+        python_values = not _has_array(nodes[0])
         if not top:
-            if None in inner or (native and listed):
+            if None in row_counts or (python_values and is_list):
                 return True
-            return counts == lengths != inner
-        if not native and not flat and None not in inner:
+            return counts == lengths != row_counts
+        if not python_values and not flat and None not in row_counts:
             return False
         # torch gives a column of text as a tuple, and several of them in a list.
         text = _kind(nodes[0][0]) == "text" if flat else None
-        words = _kind(nodes[0][0]) == frozenset({"text"}) and None not in inner
-        self.guess = not text and (words or not listed)
+        text_columns = _kind(nodes[0][0]) == frozenset({"text"}) and None not in row_counts
+        self.guess = not text and (text_columns or not is_list)
         return not self.guess
 
 
@@ -122,7 +122,7 @@ def _has_array(node: Tree) -> bool:
 
 
 def _kinds(items: Sequence[Any]) -> frozenset[Hashable]:
-    """An empty list and a missing value go with anything."""
+    """The kinds of the items. An empty list and None have none, so they fit any."""
     return frozenset(filter(None, map(_kind, items)))
 
 
@@ -138,23 +138,23 @@ def _kind(node: Tree) -> Hashable:
     return None if node is None else "text" if isinstance(node, str | bytes) else "object"
 
 
-def _count(node: Tree) -> int | None:
+def _row_count(node: Tree) -> int | None:
     """The rows in a node that is read as columns; None if they do not agree."""
     if isinstance(node, np.ndarray):
         return len(node) if node.ndim else None
     if isinstance(node, _SEQUENCES) and _is_flat(node):
         return len(node)
     if isinstance(node, (dict, *_SEQUENCES)):
-        counts = {_count(child) for _, child in _items(node)}
+        counts = {_row_count(child) for _, child in _items(node)}
         return counts.pop() if len(counts) == 1 else None
     return None
 
 
-def _count_in(part: dict[Any, Tree]) -> int | None:
+def _sibling_row_count(part: dict[Any, Tree]) -> int | None:
     """The rows of the first child that is certainly a column."""
     for child in part.values():
         if isinstance(child, _SEQUENCES):
-            if _is_flat(child) or (len(_kinds(child)) == 1 and _count(child) is None):
+            if _is_flat(child) or (len(_kinds(child)) == 1 and _row_count(child) is None):
                 return len(child)
         elif isinstance(child, np.ndarray) and child.ndim:
             return len(child)

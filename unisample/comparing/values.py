@@ -12,7 +12,7 @@ from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
 from unisample.trees import Array, Tree
 
-SCALARS = frozenset({int, float, bool, complex, str, bytes, type(None)})
+_SCALARS = frozenset({int, float, bool, complex, str, bytes, type(None)})
 
 
 class Fields(dict[Any, Any]):
@@ -21,7 +21,7 @@ class Fields(dict[Any, Any]):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Opaque:
-    """An object with no parts to look at. It can go to a process that lacks its class."""
+    """An object that is compared by its pickle. It can go to a process that lacks its class."""
 
     text: str
     content: bytes
@@ -41,7 +41,7 @@ def plain(value: Any) -> Tree:
 
 @per_type
 def _converter(kind: type) -> Callable[[Any], Tree]:
-    if kind in SCALARS:
+    if kind in _SCALARS:
         return lambda value: value
     if issubclass(kind, np.ndarray | np.generic):
         return _array if kind is np.ndarray else _special_array
@@ -51,7 +51,7 @@ def _converter(kind: type) -> Callable[[Any], Tree]:
         return _named
     if issubclass(kind, list | range | tuple):
         own: Any = tuple if issubclass(kind, tuple) else list
-        return lambda value: own(value if set(map(type, value)) <= SCALARS else map(plain, value))
+        return lambda value: own(value if set(map(type, value)) <= _SCALARS else map(plain, value))
     if issubclass(kind, set | frozenset):
         return lambda value: sorted(map(plain, value), key=repr)
     if issubclass(kind, enum.Enum):
@@ -62,7 +62,9 @@ def _converter(kind: type) -> Callable[[Any], Tree]:
     if hasattr(kind, "columns") and hasattr(kind, "__getitem__") and hasattr(kind, "shape"):
         return _table
     if hasattr(kind, "__array__") or hasattr(kind, "__array_interface__"):
-        return _tensor if adapter_for(kind) else lambda value: _array(np.asarray(value))
+        framework = adapter_for(kind)
+        is_torch = framework is not None and framework.name == "torch"
+        return _torch_tensor if is_torch else lambda value: _array(np.asarray(to_numpy(value)))
     return _object
 
 
@@ -75,18 +77,14 @@ def _table(table: Any) -> Tree:
     return _named({name: table[name] for name in names})
 
 
-def _tensor(tensor: Any) -> Tree:
-    if getattr(tensor, "is_nested", False):
+def _torch_tensor(tensor: Any) -> Tree:
+    if tensor.is_nested:
         return plain(list(tensor.unbind()))
-    sparse = (
-        "sparse" in str(getattr(tensor, "layout", "")) if hasattr(tensor, "to_dense") else False
-    )
-    return _array(np.asarray(to_numpy(tensor.to_dense() if sparse else tensor)))
+    return _array(to_numpy(tensor.to_dense()))
 
 
 def _special_array(value: Any) -> Tree:
-    masked = hasattr(value, "mask") and value.mask.any()
-    return plain(value.tolist()) if masked else _array(np.asarray(value))
+    return plain(value.tolist()) if np.ma.is_masked(value) else _array(np.asarray(value))
 
 
 def _array(array: Array) -> Tree:

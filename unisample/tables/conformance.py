@@ -2,20 +2,22 @@
 
 import importlib.util
 import math
+import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor
 from functools import partial
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
-import loky
 from msgspec.structs import replace
 
 from unisample.backends import FRAMEWORKS
+from unisample.interpreter import Interpreter
 from unisample.tables import probes
 from unisample.tables.files import Folder
 from unisample.tables.schema import PYTHON_COLUMNS, Case, Column, Outcome, Table
 from unisample.tables.text import outcome_text
 from unisample.tables.translation import translate
+
+T = TypeVar("T")
 
 _SECONDS = 120
 
@@ -36,7 +38,7 @@ class Runner:
     """Runs checks in another process, since a framework may crash or change global state."""
 
     def __init__(self) -> None:
-        self._pool: Any = None
+        self._interpreter: Interpreter | None = None
 
     def run(self, check: Check) -> CheckResult:
         if "DJL" in check.needs:
@@ -45,25 +47,24 @@ class Runner:
             return CheckResult("not checked", f"{missing[0]} is not installed")
         try:
             mismatch = check.mismatch(self)
-        except (BrokenExecutor, TimeoutError) as error:
+        except (ChildProcessError, TimeoutError) as error:
             mismatch = "it hangs" if isinstance(error, TimeoutError) else "it crashes"
         return CheckResult("ok") if mismatch is None else CheckResult("drift", mismatch)
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        if self._pool is None:
-            self._pool = loky.ProcessPoolExecutor(
-                1, initializer=probes.silence_output, env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
-            )
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
         try:
-            return self._pool.submit(function, *arguments).result(_SECONDS)
-        except (BrokenExecutor, TimeoutError):
+            if self._interpreter is None:
+                self._interpreter = Interpreter()
+                self._interpreter.call(probes.prepare_process, sys.path)
+            return self._interpreter.call(function, *arguments, timeout=_SECONDS)
+        except (ChildProcessError, TimeoutError):
             self.close()
             raise
 
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
-            self._pool = None
+        if self._interpreter is not None:
+            self._interpreter.close()
+            self._interpreter = None
 
     def __enter__(self) -> Self:
         return self
@@ -79,42 +80,37 @@ def checks(table: Table, folder: Folder = None) -> Iterator[Check]:
         if column == "djl":
             yield Check(name, ("DJL",), lambda _: None)
         elif column in PYTHON_COLUMNS:
-            yield Check(name, _needs(table, column), partial(_check_signature, table, column))
+            yield Check(name, _needs(table, column), partial(_signature_mismatch, table, column))
     for case in table.cases:
         for column, outcome in case.columns.items():
             name = f"{table.concept}-{case.id}-{column}"
             if column == "djl":
                 yield Check(name, ("DJL",), lambda _: None)
             elif column == "libtorch":
-                yield Check(name, (), partial(_check_libtorch_record, case))
+                yield Check(name, (), partial(_libtorch_mismatch, case))
             else:
-                yield from _outcome_checks(
-                    name, table, case, column, outcome, partial(str, outcome.call)
-                )
+                as_written = partial(str, outcome.call)
+                yield from _case_checks(name, table, case, column, outcome, as_written)
             for target in outcome.translates_to:
                 translated = partial(_translated, outcome.call, target, column, folder)
-                for run in _outcome_checks(
+                for run in _case_checks(
                     f"{name}-to-{target}", table, case, target, outcome, translated
                 ):
                     # The arguments may still be the first framework's tensors.
                     yield run._replace(needs=(*run.needs, *_needs(table, column)))
 
 
-def _outcome_checks(
+def _case_checks(
     name: str, table: Table, case: Case, column: Column, expected: Outcome, call: Callable[[], str]
 ) -> Iterator[Check]:
     """A native call runs in its own framework, and ours through each adapter."""
-    needs = _needs(table, column)
+    check = partial(_outcome_mismatch, case, column, expected, call)
     if column == "unisample" and case.observe != "value":
         for route in ("numpy", *FRAMEWORKS):
-            yield Check(
-                f"{name}-{route}",
-                (route,),
-                partial(_check_outcome, case, column, route, expected, call),
-            )
+            yield Check(f"{name}-{route}", (route,), partial(check, route))
     else:
         route = "numpy" if column == "unisample" else column.partition("_")[0]
-        yield Check(name, needs, partial(_check_outcome, case, column, route, expected, call))
+        yield Check(name, _needs(table, column), partial(check, route))
 
 
 def _needs(table: Table, column: Column) -> tuple[str, ...]:
@@ -122,9 +118,8 @@ def _needs(table: Table, column: Column) -> tuple[str, ...]:
     return (column.partition("_")[0], *([package] if package == "grain" else []))
 
 
-def _check_signature(table: Table, column: Column, runner: Runner) -> str | None:
-    mismatch: str | None = runner.call(probes.signature_mismatch, table, column)
-    return mismatch
+def _signature_mismatch(table: Table, column: Column, runner: Runner) -> str | None:
+    return runner.call(probes.signature_mismatch, table, column)
 
 
 def _translated(call: str, target: Column, source: Column, folder: Folder) -> str:
@@ -134,7 +129,7 @@ def _translated(call: str, target: Column, source: Column, folder: Folder) -> st
     return result.call
 
 
-def _check_libtorch_record(case: Case, runner: Runner) -> str | None:
+def _libtorch_mismatch(case: Case, runner: Runner) -> str | None:
     """libtorch is not run. Its recorded result must be ours, unless it is marked as a defect."""
     theirs, ours = case.columns["libtorch"], case.columns.get("unisample")
     if ours is None or _agree(theirs, ours) != theirs.defect:
@@ -142,12 +137,12 @@ def _check_libtorch_record(case: Case, runner: Runner) -> str | None:
     return f"libtorch's record {outcome_text(theirs)}, and unisample {outcome_text(ours)}"
 
 
-def _check_outcome(
+def _outcome_mismatch(
     case: Case,
     column: Column,
-    route: str,
     expected: Outcome,
     call_of: Callable[[], str],
+    route: str,
     runner: Runner,
 ) -> str | None:
     try:
@@ -159,7 +154,7 @@ def _check_outcome(
         runner.close()
     try:
         found = runner.call(probes.observe, replace(case, columns={}), column, route, call, wanted)
-    except BrokenExecutor:
+    except ChildProcessError:
         found = Outcome(call, crash=True)
     if case.isolated:
         runner.close()

@@ -4,9 +4,9 @@ import ast
 import builtins
 import importlib
 import math
-import multiprocessing
 import os
 import pkgutil
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -21,10 +21,10 @@ from unisample.tables.schema import Case, Column, Distribution, Outcome, Table
 _PACKAGES = ("numpy", "torch", "mindspore", "jax", "grain", "unisample")
 
 
-def silence_output() -> None:
-    """The frameworks log a great deal about the mistakes that cases make on purpose."""
+def prepare_process(path: list[str]) -> None:
+    """Import as the caller does, and hide what frameworks log about deliberate mistakes."""
+    sys.path[:] = path
     warnings.simplefilter("ignore")
-    multiprocessing.set_start_method(None, force=True)  # the frameworks' workers cannot use loky's
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
@@ -56,9 +56,8 @@ def observe(case: Case, column: Column, route: str, call: str, statistics: bool)
         names = _Names(case, column, Path(folder))
         try:
             observers.prepare(route)
-            value = _run(
-                call, names, route if (case.observe, column) == ("weights", "unisample") else None
-            )
+            backend = route if (case.observe, column) == ("weights", "unisample") else None
+            value = _run(call, names, backend)
             names["x"] = plain(getattr(observers, case.observe)(value, column, route, case))
             result = plain(_run(case.then, names, None))
         except Exception as error:
@@ -68,10 +67,8 @@ def observe(case: Case, column: Column, route: str, call: str, statistics: bool)
     if not statistics:
         return Outcome(call, result)
     values = np.array(result, float)
-    return Outcome(
-        call,
-        distribution=Distribution(*(float(f(values)) for f in (np.mean, np.std, np.min, np.max))),
-    )
+    summary = (float(f(values)) for f in (np.mean, np.std, np.min, np.max))
+    return Outcome(call, distribution=Distribution(*summary))
 
 
 def plain(value: Any) -> Any:
