@@ -1,18 +1,44 @@
+import json
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 ROOT = Path(__file__).parents[2]
 
+# Runs an example, and writes each figure's lines as JSON beside the picture.
+RECORD_PLOTS = """
+import json, pathlib, runpy, sys
+from matplotlib.figure import Figure
 
-def run(name, folder, *arguments):
-    command = [sys.executable, ROOT / "examples" / name, *arguments]
+def savefig(figure, path, save=Figure.savefig, **options):
+    lines = {line.get_label(): line.get_xydata().tolist() for line in figure.axes[0].lines}
+    pathlib.Path(path).with_suffix(".json").write_text(json.dumps(lines))
+    save(figure, path, **options)
+
+Figure.savefig = savefig
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def run(name, folder, *arguments, plots=False):
+    python = [sys.executable, "-c", RECORD_PLOTS] if plots else [sys.executable]
+    command = [*python, ROOT / "examples" / name, *arguments]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def curves(picture):
+    """The heights of each line in a picture, by label."""
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    lines = json.loads(picture.with_suffix(".json").read_text())
+    return {label: np.array(points)[:, 1] for label, points in lines.items()}
 
 
 def accuracies(output):
@@ -20,10 +46,14 @@ def accuracies(output):
 
 
 def test_the_demo(tmp_path):
-    output = run("digits.py", tmp_path)
+    output = run("digits.py", tmp_path, plots=True)
     assert output.count(" yes ") == 2
     assert min(accuracies(output)) > 90
-    assert (tmp_path / "build/digits.png").stat().st_size > 10_000
+    losses = curves(tmp_path / "build/digits.png")
+    assert list(losses) == ["torch", "MindSpore", "JAX"]
+    for curve in losses.values():
+        np.testing.assert_allclose(curve, losses["torch"], atol=1e-3)
+        assert curve[-10:].mean() < curve[0] / 5
 
 
 def test_training_from_parquet(tmp_path):
@@ -31,8 +61,12 @@ def test_training_from_parquet(tmp_path):
 
 
 def test_the_shuffle_plot(tmp_path):
-    run("shuffle_quality.py", tmp_path, "plot.png")
-    assert (tmp_path / "plot.png").stat().st_size > 10_000
+    run("shuffle_quality.py", tmp_path, "plot.png", plots=True)
+    imbalance = curves(tmp_path / "plot.png")
+    chunked, full = imbalance["ChunkDataset"], imbalance["A full shuffle"][0]
+    assert chunked[0] == 100 * 15 / 16  # one chunk holds one of the 16 classes
+    assert (np.diff(chunked) < 0).all()
+    assert abs(chunked[-1] - full) < 1
 
 
 def test_whole_models_give_equal_outputs(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from unisample.comparing.isolation import own_globals
+from unisample.comparing.isolation import global_generators_kept
 from unisample.port.job import Options
 from unisample.port.module import port_module
 
@@ -24,7 +24,7 @@ def ported(code, to, native=False):
 
 
 def result_of(code):
-    with own_globals():
+    with global_generators_kept():
         exec(code, found := {})
     tensor = found["r"]
     return str(tensor.dtype).lower().rpartition(".")[2], np.array(tensor.tolist(), float)

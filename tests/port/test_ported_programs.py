@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from unisample.backends import FRAMEWORKS
-from unisample.comparing.isolation import own_globals
+from unisample.comparing.isolation import global_generators_kept
 from unisample.port.job import Options
 from unisample.port.project import port
 
@@ -28,6 +28,13 @@ PROGRAMS = [
     for path in sorted((TESTS / "porting" / f"from_{source}").glob("*.py"))
     if to != source
 ]
+TORCH_DATA = """DataLoader ConcatDataset Subset random_split default_collate get_worker_info
+    SequentialSampler RandomSampler SubsetRandomSampler WeightedRandomSampler BatchSampler
+    DistributedSampler"""
+MINDSPORE_DATA = """GeneratorDataset NumpySlicesDataset SequentialSampler RandomSampler
+    SubsetSampler DistributedSampler Dataset.batch Dataset.map Dataset.project Dataset.repeat
+    Dataset.shuffle Dataset.skip Dataset.split Dataset.take config.set_seed
+    dataloader.DataLoader"""
 
 
 @functools.cache
@@ -50,8 +57,22 @@ def ported(tmp_path_factory):
     return make
 
 
-def test_there_are_enough_programs():
-    assert len({(source, name) for source, _, name in PROGRAMS}) >= 25
+@pytest.mark.parametrize(("source", "to"), sorted({program[:2] for program in PROGRAMS}))
+def test_every_program_is_rewritten(source, to, ported):
+    folder, report = ported(source, to)
+    assert sorted(report.changed) == sorted(map(str, folder.glob("*.py"))) != []
+
+
+@pytest.mark.parametrize(
+    ("source", "to", "package", "names"),
+    [
+        ("torch", "jax", "torch.utils.data", TORCH_DATA),
+        ("mindspore", "torch", "mindspore.dataset", MINDSPORE_DATA),
+    ],
+)
+def test_the_programs_cover_the_data_apis(source, to, package, names, ported):
+    called = {site.api for site in ported(source, to)[1].sites}
+    assert {f"{package}.{name}" for name in names.split()} - called == set()
 
 
 @pytest.mark.parametrize(("source", "to", "name"), PROGRAMS)
@@ -121,7 +142,7 @@ def test_a_ported_seed_decides_mindspores_weights_and_spares_the_programs_own(nu
         weights = initializer("normal", 3).init_data().tolist()
         return np.random.rand(), weights
 
-    with own_globals():
+    with global_generators_kept():
         first, again, other = run(1), run(1), run(2)
     assert first[1] == again[1]
     assert first[1] != other[1]
@@ -138,7 +159,7 @@ def test_mindspores_own_seed_call_takes_its_weights_back():
         mindspore.set_seed(3)
         return initializer("normal", 3).init_data().tolist()
 
-    with own_globals():
+    with global_generators_kept():
         before = run()
         manual_seed(3)
         assert run() == before

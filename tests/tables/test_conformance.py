@@ -3,12 +3,14 @@
 import copy
 import importlib.metadata
 import json
+import time
 from pathlib import Path
 
 import pytest
 from msgspec import UNSET
 
 from unisample import tables
+from unisample.tables import conformance
 from unisample.tables.conformance import Runner, checks
 from unisample.tables.schema import PYTHON_COLUMNS
 
@@ -67,37 +69,55 @@ def spoil(outcome):
         outcome.error, outcome.crash = "OSError", False
 
 
+def kind_of(outcome):
+    if outcome.result is not UNSET:
+        return "result"
+    return "distribution" if outcome.distribution else "crash" if outcome.crash else "error"
+
+
 def mutants(table):
-    """Copies with one thing wrong, each with the id of the check that must see it."""
+    """Each kind of mistake, a copy that has it, and the id of the check that must see it."""
     for column in (column for column in table.api if column in PYTHON_COLUMNS):
         signature = f"{table.concept}-signature-{column}"
         mutant = copy.deepcopy(table)
         mutant.api[column].name += "x"
-        yield pytest.param(mutant, signature, id=f"{signature}-api")
+        yield f"{column}-api", mutant, signature
         named = [id for id, spelling in table.spellings(column).items() if spelling.name]
         for field, value in (("name", "other"), ("default", "-17"), ("position", 99)) * bool(named):
             mutant = copy.deepcopy(table)
             spelling = mutant.spellings(column)[named[-1]]
             spelling.relation = "converted"  # so that the schema accepts any name
             setattr(spelling, field, value)
-            yield pytest.param(mutant, signature, id=f"{signature}-{field}")
+            yield f"{column}-{field}", mutant, signature
         if named:
             mutant = copy.deepcopy(table)
             mutant.parameters = [row for row in mutant.parameters if row.id != named[0]]
-            yield pytest.param(mutant, signature, id=f"{signature}-missing")
+            yield f"{column}-missing", mutant, signature
     for number, case in enumerate(table.cases):
         for column, outcome in case.columns.items():
-            slow = case.isolated or outcome.crash
-            if column != "djl" and not outcome.defect and (number == 0 or not slow):
+            if column != "djl" and not outcome.defect:
                 mutant = copy.deepcopy(table)
                 spoil(mutant.cases[number].columns[column])
                 name = f"{table.concept}-{case.id}-{column}"
-                yield pytest.param(mutant, name, id=f"{name}-outcome")
+                yield f"{column}-{case.observe}-{kind_of(outcome)}", mutant, name
 
 
-@pytest.mark.parametrize(("mutant", "name"), [m for t in TABLES.values() for m in mutants(t)])
-def test_mutant_is_caught(runner, mutant, name):
+MUTANTS = {kind: rest for table in TABLES.values() for kind, *rest in mutants(table)}
+
+
+@pytest.mark.parametrize("kind", MUTANTS)
+def test_one_mutant_of_each_kind_is_caught(runner, kind):
+    mutant, name = MUTANTS[kind]
     check = next(check for check in checks(mutant) if check.id in (name, f"{name}-numpy"))
     status, detail = runner.run(check)
     assert status == "drift"
     assert detail not in ("it crashes", "it hangs")
+
+
+def test_a_hang_is_reported_and_the_next_check_runs(monkeypatch):
+    sleeping = conformance.Check("sleep", (), lambda runner: runner.call(time.sleep, 600))
+    with Runner() as runner:
+        with monkeypatch.context() as patch:
+            patch.setattr(conformance, "_SECONDS", 0.1)
+            assert runner.run(sleeping) == ("drift", "it hangs")
+        assert runner.call(abs, -1) == 1

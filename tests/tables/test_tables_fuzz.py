@@ -1,6 +1,7 @@
-"""Any input to `translate` or the table loader gives a result or a ValueError."""
+"""Every valid call translates, and a damaged table gives a result or a ValueError."""
 
 import ast
+import itertools
 import random
 import re
 from contextlib import suppress
@@ -14,33 +15,64 @@ from unisample.tables import reference
 from unisample.tables.schema import PYTHON_COLUMNS
 
 ROUNDS = 120
+TABLES = tables.load_all()
 VALUES = [
     *("0", "-1", "1e999", "10**400", "2j", "None", "True", "...", "'a'", "b''", "f'{x}'", "x"),
-    *("[]", "()", "{}", "[*x]", "{**x}", "*x", "**x", "lambda: 0", "(y := 1)", "slice()"),
+    *("[]", "()", "{}", "[*x]", "{**x}", "lambda: 0", "(y := 1)", "slice()"),
     *("length()", "sizes(1, 2)", "x[0]", "a if b else c", "torch.half", "Normal(1)", "x.batch(2)"),
 ]
 
 
-def calls():
-    for table in tables.load_all().values():
-        for column, api in table.api.items():
-            if column in PYTHON_COLUMNS:
-                names = [s.name for s in table.spellings(column).values() if s.name]
-                yield api.name, [name for name in names if name.isidentifier()]
+def call_of(table, column, value_for, optional=()):
+    """A call with every required argument, and with the `optional` ones that it has."""
+    api, positional, keywords = table.api[column], {}, []
+    for id, spelling in table.spellings(column).items():
+        if spelling.name and spelling.name.isidentifier():
+            if spelling.default is None and spelling.position is not None:
+                positional[spelling.position] = value_for(spelling.name)
+            elif spelling.default is None or id in optional:
+                keywords.append(f"{spelling.name}={value_for(spelling.name)}")
+    name, arguments = api.name, [positional[place] for place in sorted(positional)] + keywords
+    if api.form == "method":
+        name, arguments = f"dataset.{name.rpartition('.')[2]}", arguments[1:]
+    return name if api.form == "value" else f"{name}({', '.join(arguments)})"
 
 
-def test_translate():
-    rng, known, translated = random.Random(0), list(calls()), 0
-    for _ in range(ROUNDS):
-        name, keys = rng.choice(known)
-        chosen = rng.sample(keys[1:], min(rng.randrange(3), len(keys[1:])))
-        arguments = [rng.choice(VALUES) for _ in range(rng.choice((0, 1, 1, 1, 2)))]
-        arguments += [f"{key}={rng.choice(VALUES)}" for key in chosen]
-        with suppress(ValueError):
-            result = tables.translate(f"{name}({', '.join(arguments)})", rng.choice(PYTHON_COLUMNS))
+def directions(table):
+    return list(itertools.permutations([c for c in table.api if c in PYTHON_COLUMNS], 2))
+
+
+@pytest.mark.parametrize("concept", [name for name in TABLES if directions(TABLES[name])])
+def test_every_valid_call_translates_whatever_its_arguments(concept):
+    table = TABLES[concept]
+    rng, ids = random.Random(concept), [row.id for row in table.parameters]
+    for source, target in directions(table):
+        calls = [call_of(table, source, str)] + [
+            call_of(table, source, lambda _: rng.choice(VALUES), rng.sample(ids, min(len(ids), 2)))
+            for _ in range(3)
+        ]
+        for call in calls:
+            result = tables.translate(call, target, source=source)
             ast.parse(result.call)
-            translated += 1
-    assert translated > ROUNDS / 20
+            assert TABLES[result.concept].api[target].name.rpartition(".")[2] in result.call, call
+            assert result.exact or result.notes, call
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("*x", "write the arguments out"),
+        ("w, **x", "write the arguments out"),
+        ("", "needs the argument tensor"),
+        ("w, 1, 2, g, 4", "takes 4 positional arguments, got 5"),
+        ("w, tensor=w", "two values for tensor"),
+        ("w, sigma=1", "no parameter 'sigma'"),
+        ("w, ,", "not one Python expression"),
+    ],
+)
+def test_an_invalid_call_is_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        tables.translate(f"torch.nn.init.normal_({arguments})", "jax")
 
 
 @pytest.mark.parametrize("concept", ["init_normal", "take"])
