@@ -257,6 +257,17 @@ def test_the_persistent_workers_that_compare_started_are_ended():
     assert set(multiprocessing.active_children()) <= before
 
 
+def test_a_dialect_loader_with_persistent_workers_starts_anew_afterwards():
+    def make():
+        options = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "spawn"}
+        generator = torch_shaped.Generator().manual_seed(5)
+        return torch_shaped.DataLoader(range(40), 40, shuffle=True, generator=generator, **options)
+
+    used = make()
+    assert compare(used, make)
+    assert np.array_equal(list(used), list(make()))
+
+
 @pytest.mark.parametrize("api", [ds, mindspore_shaped])
 def test_an_endless_repeat_is_refused_wherever_it_stands(api):
     rows = api.GeneratorDataset(ARRAYS, ["x", "y", "s"], shuffle=False).repeat()

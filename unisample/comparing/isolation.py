@@ -11,6 +11,8 @@ from unisample.generators import generators_among, generators_kept
 from unisample.reachable import of_types, reachable
 from unisample.samplers.epochs import SamplerBase
 
+_DATALOADER_MODULES = ("torch.utils.data", "unisample.dialects.torch.loader")
+
 
 @runtime_checkable
 class _HasSetEpoch(Protocol):
@@ -53,8 +55,8 @@ def state_kept(loader: Any) -> Iterator[None]:
         for sampler in instances(_HasSetEpoch):  # such as torch's DistributedSampler
             if type(getattr(sampler, "__dict__", {}).get("epoch")) is int:
                 undo.callback(setattr, sampler, "epoch", sampler.epoch)
-        if torch_data := sys.modules.get("torch.utils.data"):
-            for dataloader in instances(torch_data.DataLoader):
+        for module in filter(None, map(sys.modules.get, _DATALOADER_MODULES)):
+            for dataloader in instances(module.DataLoader):
                 _end_persistent_workers(dataloader, undo)
         yield
 

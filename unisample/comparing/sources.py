@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from unisample.arguments import flag, integer, is_iterable, is_one_shot, show
 from unisample.comparing.isolation import state_kept
 from unisample.comparing.values import Fields
+from unisample.loading.engine import Engine
 from unisample.loading.loader import Loader
 from unisample.reachable import reachable
 from unisample.samplers.epochs import SamplerBase
@@ -83,11 +84,12 @@ class EpochReader:
             one_pass = is_iterator and not defined_in(self.loader, *_MINDSPORE)
             self._calls_each_epoch = one_pass or bool(_required(given))
         self.repeatable = not isinstance(given, Iterator)
-        self._wrapped = wrapped = _wrapped_loader(self.loader)
-        self.padded = wrapped is not None and wrapped.last_batch == "pad"
-        self.keeps_key_order = wrapped is not None or defined_in(self.loader, "unisample")
-        counter = wrapped or (self.loader if isinstance(self.loader, SamplerBase) else None)
-        self.first_epoch = 0 if counter is None or options.set_epoch else counter.epoch
+        self._engine = engine = _engine_behind(self.loader)
+        self.padded = engine is not None and engine.options.last_batch == "pad"
+        self.keeps_key_order = engine is not None or defined_in(self.loader, "unisample")
+        sampler = self.loader if engine is None else engine.order
+        has_epoch = isinstance(sampler, SamplerBase) and not options.set_epoch
+        self.first_epoch = sampler.epoch if has_epoch else 0
 
     @property
     def endless(self) -> bool:
@@ -106,7 +108,7 @@ class EpochReader:
     def repeat_hint(self) -> str:
         """The likely reason, if its order turns out to be the same in every epoch."""
         target = self._set_epoch_target()
-        advances_itself = self._wrapped is not None or isinstance(target, SamplerBase)
+        advances_itself = self._engine is not None or isinstance(target, SamplerBase)
         if target is not None and not advances_itself and not self._options.set_epoch:
             return "if your loop calls set_epoch, ask for that (set_epoch=True, --set-epoch)"
         if self._options.fresh_iterators and isinstance(self.loader, _Pipeline):
@@ -197,12 +199,12 @@ def defined_in(value: Any, *packages: str) -> bool:
     return any(f"{module}.".startswith(f"{name}.") for module in modules for name in packages)
 
 
-def _wrapped_loader(loader: Any) -> Any:
-    """The Loader whose steps these are: itself, one of its passes, or an adapter around it."""
+def _engine_behind(loader: Any) -> Engine | None:
+    """The engine of a Loader, of one of its passes, or of an adapter around one."""
     if nodes := _pipeline_nodes(loader):
         loader = nodes[-1]
     is_ours = defined_in(loader, "unisample.loading", "unisample.adapters")
-    return _nearest(loader, Loader) if is_ours else None
+    return _nearest(loader, Engine) if is_ours else None
 
 
 def _nearest(root: Any, base: type) -> Any:
