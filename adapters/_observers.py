@@ -78,7 +78,7 @@ def indices(sampler: Any, column: Column, route: str, case: Case) -> Any:
     if column == "unisample":
         if route in ("numpy", "jax") or not len(sampler):
             loader = us.Loader(source, None if batched else 1, **given)
-            passes = _passes(_through(loader, route), route, case)
+            passes = _passes(loader, route, case)
             return _single([one if batched else [row[0] for row in one] for one in passes])
         adapter = importlib.import_module(f"unisample.adapters.{route}")
         given = {name: adapter.as_sampler(sampler) for name in given}
@@ -88,25 +88,20 @@ def indices(sampler: Any, column: Column, route: str, case: Case) -> Any:
     elif route == "mindspore" and column != "mindspore_dataloader":
         loader = package(route).dataset.GeneratorDataset(source, ["x"], **given)
     else:
-        module = (
-            package(route).utils.data if route == "torch" else package(route).dataset.dataloader
-        )
+        root = package(route)
+        module = root.utils.data if route == "torch" else root.dataset.dataloader
         loader = module.DataLoader(source, **given if batched else given | {"batch_size": None})
     return _single(_passes(loader, route, case))
 
 
 def items(made: Any, column: Column, route: str, case: Case) -> Any:
     """What iterating gives. A row of one column counts as that column."""
-    if column == "unisample" and not isinstance(made, us.Loader):
-        loader = us.Loader(made) if isinstance(made, us.ChunkDataset) else us.Loader(made, 1)
-        passes = _passes(_through(loader, route), route, case)
-        if not isinstance(made, us.ChunkDataset):
-            passes = [
-                [[c[0] for c in b] if isinstance(b, list | tuple) else b[0] for b in p]
-                for p in passes
-            ]
-        return _single(passes)
-    return _single(_passes(_through(made, route) if column == "unisample" else made, route, case))
+    if column != "unisample" or isinstance(made, us.Loader):
+        return _single(_passes(made, route, case))
+    if isinstance(made, us.ChunkDataset):
+        return _single(_passes(us.Loader(made), route, case))
+    passes = _passes(us.Loader(made, 1), route, case)
+    return _single([list(map(_first_row, batches)) for batches in passes])
 
 
 def parts(made: Any, column: Column, route: str, case: Case) -> Any:
@@ -133,27 +128,20 @@ def is_string_for(string: str, kind: type) -> bool:
     return type(lazy.init) is kind
 
 
-class _EachPass:
-    def __init__(self, start: Callable[[], Any]) -> None:
-        self._start = start
-
-    def __iter__(self) -> Any:
-        return self._start()
-
-
-def _through(loader: us.Loader, route: str) -> Any:
-    if route == "numpy":
-        return loader
-    adapter = importlib.import_module(f"unisample.adapters.{route}")
-    if route == "jax":
-        return _EachPass(functools.partial(adapter.batches, loader))
-    return adapter.as_dataloader(loader) if route == "torch" else adapter.as_dataset(loader)
+def _passes(made: Any, route: str, case: Case) -> list[list[Any]]:
+    """Each epoch's rows. A Loader is read through the route's adapter."""
+    if isinstance(made, us.Loader) and route != "numpy":
+        adapter = importlib.import_module(f"unisample.adapters.{route}")
+        if route == "jax":
+            return [list(map(_unwrapped, adapter.batches(made))) for _ in range(case.epochs)]
+        made = adapter.as_dataloader(made) if route == "torch" else adapter.as_dataset(made)
+    if hasattr(made, "create_tuple_iterator"):
+        made = made.create_tuple_iterator(num_epochs=case.epochs, output_numpy=True)
+    return [list(map(_unwrapped, made)) for _ in range(case.epochs)]
 
 
-def _passes(iterable: Any, route: str, case: Case) -> list[list[Any]]:
-    if hasattr(iterable, "create_tuple_iterator"):
-        iterable = iterable.create_tuple_iterator(num_epochs=case.epochs, output_numpy=True)
-    return [[_unwrapped(row) for row in iterable] for _ in range(case.epochs)]
+def _first_row(batch: Any) -> Any:
+    return [column[0] for column in batch] if isinstance(batch, list | tuple) else batch[0]
 
 
 def _unwrapped(row: Any) -> Any:

@@ -4,6 +4,7 @@ import copy
 import importlib.metadata
 import json
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ CHECKS = [check for table in TABLES.values() for check in checks(table)]
 
 @pytest.fixture(scope="module")
 def runner():
-    with Runner() as shared:
+    with closing(Runner()) as shared:
         yield shared
 
 
@@ -116,7 +117,7 @@ def test_one_mutant_of_each_kind_is_caught(runner, kind):
 
 def test_a_hang_is_reported_and_the_next_check_runs(monkeypatch):
     sleeping = conformance.Check("sleep", (), lambda runner: runner.call(time.sleep, 600))
-    with Runner() as runner:
+    with closing(Runner()) as runner:
         with monkeypatch.context() as patch:
             patch.setattr(conformance, "_SECONDS", 0.1)
             assert runner.run(sleeping) == ("drift", "it hangs")

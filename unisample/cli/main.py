@@ -7,6 +7,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -94,7 +95,7 @@ def _conform(options: argparse.Namespace) -> int:
     found = tables.load_all(options.tables)
     counts: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
-    with Runner() as runner:
+    with closing(Runner()) as runner:
         for number, table in enumerate(found.values(), 1):
             if sys.stderr.isatty():
                 print(f"\033[K{number}/{len(found)} {table.concept}", end="\r", file=sys.stderr)

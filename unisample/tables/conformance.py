@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -65,12 +65,6 @@ class Runner:
         if self._interpreter is not None:
             self._interpreter.close()
             self._interpreter = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def checks(table: Table, folder: Folder = None) -> Iterator[Check]:

@@ -8,7 +8,7 @@ import ast
 from typing import NamedTuple
 
 from unisample.tables.calls import Values, default_of
-from unisample.tables.expressions import equal, is_none, parse, substitute, text_of
+from unisample.tables.expressions import equal, is_none, parse, substitute
 from unisample.tables.schema import Case, Column, Spelling, Table
 
 
@@ -64,7 +64,7 @@ def convert(
                 remarks.append(f"Left out: {stated}.{hint}")
             else:
                 losses.append(f"Not carried over: {stated}.{hint}")
-    if any(text_of(value) == "..." for value in values.values()):
+    if any(ast.unparse(value) == "..." for value in values.values()):
         losses.append("Not carried over: an argument has a form that the table does not cover.")
     return Conversion(arguments, list(filter(None, chained.values())), supplied, losses, remarks)
 
@@ -87,7 +87,7 @@ def _parameter_values(spellings: dict[str, Spelling], given: Values) -> Values:
     for spelling in spellings.values():
         if spelling.name:
             value = given.get(spelling.name)
-            omitted = value is None or text_of(value) == spelling.default
+            omitted = value is None or ast.unparse(value) == spelling.default
             if (value := default_of(spelling) if omitted else value) is not None:
                 by_name[spelling.name.lstrip("*")] = value
     values = {}

@@ -41,14 +41,7 @@ def equal(first: ast.expr, second: ast.expr) -> bool:
     a, b = _number(first), _number(second)
     if a is not None and b is not None:
         return math.isclose(a, b, rel_tol=1e-9)
-    return text_of(first) == text_of(second)
-
-
-def text_of(node: ast.expr) -> str:
-    """`ast.unparse`, which is slow to start for the simple nodes that most arguments are."""
-    if isinstance(node, ast.Constant) and (node.value is None or type(node.value) is bool):
-        return repr(node.value)
-    return node.id if isinstance(node, ast.Name) else ast.unparse(node)
+    return ast.unparse(first) == ast.unparse(second)
 
 
 def dotted(node: ast.expr) -> str | None:

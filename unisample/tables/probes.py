@@ -3,7 +3,6 @@
 import ast
 import builtins
 import importlib
-import math
 import os
 import pkgutil
 import sys
@@ -18,7 +17,7 @@ from unisample.backends import to_numpy
 from unisample.tables import signatures
 from unisample.tables.schema import Case, Column, Distribution, Outcome, Table
 
-_PACKAGES = ("numpy", "torch", "mindspore", "jax", "grain", "unisample")
+_PACKAGES = ("math", "numpy", "torch", "mindspore", "jax", "grain", "unisample")
 
 
 def prepare_process(path: list[str]) -> None:
@@ -53,13 +52,13 @@ def observe(case: Case, column: Column, route: str, call: str, statistics: bool)
     """What the call gives, as an outcome to compare with the table's."""
     observers = _observers()
     with tempfile.TemporaryDirectory() as folder:
-        names = _Names(case, column, Path(folder))
+        names = {"shape": tuple(case.shape), "rows": case.rows, "folder": Path(folder)}
         try:
             observers.prepare(route)
-            backend = route if (case.observe, column) == ("weights", "unisample") else None
-            value = _run(call, names, backend)
+            backend = route if (case.observe, column) == ("weights", "unisample") else ""
+            value = _run(call, names, case, column, backend)
             names["x"] = plain(getattr(observers, case.observe)(value, column, route, case))
-            result = plain(_run(case.then, names, None))
+            result = plain(_run(case.then, names, case, column))
         except Exception as error:
             # The nearest built-in class: frameworks rename their own.
             kind = next(base for base in type(error).__mro__ if hasattr(builtins, base.__name__))
@@ -83,34 +82,21 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, int | float | str) else repr(value)
 
 
-def _run(source: str, names: "_Names", backend: str | None) -> Any:
-    """Run statements, and return the last one's value."""
-    *before, last = ast.parse(source).body
+def _run(source: str, names: dict[str, Any], case: Case, column: Column, backend: str = "") -> Any:
+    """Run statements, and return the last one's value. Only what they mention is imported."""
+    module = ast.parse(source)
+    for name in [node.id for node in ast.walk(module) if isinstance(node, ast.Name)]:
+        if name in _PACKAGES and name not in names:
+            names[name] = _observers().package(name)
+        elif name in _observers().FIXTURES and name not in names:
+            names[name] = _observers().FIXTURES[name](case, column)
+    last = module.body.pop()
     if not isinstance(last, ast.Expr):
         raise SyntaxError("a call must end with an expression")
     if backend and isinstance(last.value, ast.Call):
         last.value.keywords.append(ast.keyword("backend", ast.Constant(backend)))
-    for node in ast.walk(ast.Module([*before, last], [])):
-        if isinstance(node, ast.Name):
-            names.provide(node.id)
-    exec(ast.unparse(ast.Module(before, [])), names)
+    exec(ast.unparse(module), names)
     return eval(ast.unparse(last.value), names)
-
-
-class _Names(dict[str, Any]):
-    """The names that a case's code may use. Each is made only if the code mentions it."""
-
-    def __init__(self, case: Case, column: Column, folder: Path) -> None:
-        super().__init__(shape=tuple(case.shape), rows=case.rows, folder=folder, math=math)
-        self._case, self._column = case, column
-
-    def provide(self, name: str) -> None:
-        if name in self:
-            return
-        if name in _PACKAGES:
-            self[name] = _observers().package(name)
-        elif name in _observers().FIXTURES:
-            self[name] = _observers().FIXTURES[name](self._case, self._column)
 
 
 def _shown(parameter: signatures.SignatureEntry) -> str:
