@@ -3,13 +3,16 @@ PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: demo test lint installs bench docs browser
+.PHONY: demo quick test lint installs bench docs browser
 
 demo: .venv/demo.installed
 	@$(BIN)/python examples/digits.py
 
 test: lint browser
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+quick: lint
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m "not slow"
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -87,11 +87,12 @@ def cases() -> Iterator[Result]:
     for work, dataset in [("a 512 MB table", Table(4_000_000)), list(datasets.items())[-1]]:
         for kind, name in KINDS.items():
             with _ours(dataset, 32, kind) as ours:
-                own, theirs = _memory(ours), _memory(_theirs(dataset, 32))
-            figures = f"{own:.0f} MB", "DataLoader", f"{theirs:.0f} MB", f"{own / theirs:.2f}x"
-            yield Result(
-                f"Memory per worker, {work}, {name}", *figures, "at most 1x", own <= theirs
-            )
+                own = _memory(ours)
+            for method in ["fork", "spawn"] if kind == "spawn" else ["fork"]:
+                peer = _memory(_theirs(dataset, 32, multiprocessing_context=method))
+                figures = f"{own:.0f} MB", f"DataLoader, {method}", f"{peer:.0f} MB"
+                row = f"Memory per worker, {work}, {name}", *figures, f"{own / peer:.2f}x"
+                yield Result(*row, "at most 1x", own <= peer)
 
 
 def _ours(dataset: Any, size: int, kind: Any = "processes") -> us.Loader:
@@ -119,5 +120,6 @@ def _memory(loader: Any) -> float:
     """Megabytes that only a worker holds, after 20 batches."""
     before, running = set(psutil.Process().children()), iter(loader)
     drain(running, 20)
-    workers = set(psutil.Process().children()) - before
+    started = set(psutil.Process().children()) - before
+    workers = [one for one in started if "resource_tracker" not in " ".join(one.cmdline())]
     return sum(worker.memory_full_info().uss for worker in workers) / len(workers) / 1e6

@@ -26,10 +26,24 @@ TESTING = [
     "scipy",
     "pandas",
     "flax",
+    "h5py",
+    "lmdb",
 ]
 # These tests need the checkout, a launcher or a browser.
-NOT_CORE = "tables docs examples launchers package reference conformance commands"
-NOT_CORE += " port_command ported_programs"
+NOT_CORE = ["tables", "port", "cli"] + [
+    f"integration/test_{name}.py" for name in ("docs", "examples", "launchers", "package")
+]
+# Run where nothing but the library and one framework is installed, and no command is on the path.
+BREAKS = """
+import os, unisample as us
+for workers in ("processes", "spawn"):
+    with us.Loader(range(99), 1, num_workers=2, workers=workers, backend="{}") as loader:
+        for _ in range(3):
+            for step, _ in enumerate(loader):
+                if step == 2:
+                    break
+assert not open(f"/proc/self/task/{{os.getpid()}}/children").read()
+"""
 
 
 @pytest.hookimpl(wrapper=True)
@@ -65,6 +79,7 @@ def use(folder, backend):
     check = f"import importlib.util\nassert not any(map(importlib.util.find_spec, {others}))\n"
     (folder / "example.py").write_text(check + example.replace('="torch"', f'="{backend}"'))
     run(folder, "env/bin/python", "example.py")
+    run(folder, shutil.which("env"), "PATH=", "env/bin/python", "-c", BREAKS.format(backend))
     shutil.copy(ROOT / "examples/port_me.py", folder)
     run(folder, "env/bin/unisample", "translate", "torch.randn(2)", "--to", "mindspore")
     if backend != "torch":
@@ -76,7 +91,7 @@ def use(folder, backend):
 
 def run_core_tests(folder, *more):
     shutil.copytree(ROOT / "tests", folder / "tests", dirs_exist_ok=True)
-    left_out = [f"--ignore=tests/test_{name}.py" for name in NOT_CORE.split()]
+    left_out = [f"--ignore=tests/{name}" for name in NOT_CORE]
     options = "-q", "-p", "tests.installs", "--numprocesses=2", "--dist=loadfile", "--tb=short"
     run(folder, "env/bin/python", "-m", "pytest", "tests", *options, *left_out, *more)
 

@@ -3,7 +3,7 @@
 import operator
 import reprlib
 from collections.abc import Iterable, Iterator, Sized
-from typing import Any, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, Self, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,20 +43,31 @@ def integer(name: str, value: Any, minimum: int = 0, maximum: int = INT64_MAX) -
     return number
 
 
-class _DefaultSeed(int):
-    """Zero, told apart from a zero that was given."""
+class _Default(int):
+    """A default that can be told from the same value given."""
+
+    shown: str
+
+    def __new__(cls, value: int) -> Self:
+        default = super().__new__(cls, value)
+        default.shown = repr(value)
+        return default
+
+    def __repr__(self) -> str:
+        return self.shown
 
 
-DEFAULT_SEED: int = _DefaultSeed(0)
+DEFAULT_SEED: int = _Default(0)
+DEFAULT_FALSE: Any = _Default(False)
 
 
-def is_default_seed(seed: object) -> bool:
-    return type(seed) is _DefaultSeed
+def is_default(value: object) -> bool:
+    return type(value) is _Default
 
 
 def seed_of(value: Any) -> int:
     """A seed: any integer from 0 to 2**128 - 1."""
-    return DEFAULT_SEED if is_default_seed(value) else integer("seed", value, maximum=2**128 - 1)
+    return DEFAULT_SEED if is_default(value) else integer("seed", value, maximum=2**128 - 1)
 
 
 def size_of(name: str, value: Any) -> int:

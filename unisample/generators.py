@@ -35,14 +35,14 @@ def find_generators(root: Any, besides: Any = None) -> list[Any]:
     return generators_among(reachable(root, besides))
 
 
-def generators_among(levels: Iterable[list[Any]]) -> list[Any]:
+def generators_among(groups: Iterable[list[Any]]) -> list[Any]:
     """The generators among some objects, and among the globals beside their code."""
     found: list[Any] = []
     modules: dict[Any, None] = {}
-    for level in levels:
-        kinds = set(map(type, level))
-        found += of_types(level, set(filter(_is_generator, kinds)))
-        code = of_types(level, {kind for kind in kinds if issubclass(kind, type | FunctionType)})
+    for group in groups:
+        kinds = set(map(type, group))
+        found += of_types(group, set(filter(_is_generator, kinds)))
+        code = of_types(group, {kind for kind in kinds if issubclass(kind, type | FunctionType)})
         modules.update(dict.fromkeys(str(value.__module__) for value in code))
     for name in filter(sys.modules.get, modules):  # a library may keep one for all its transforms
         held = list(vars(sys.modules[name]).values())

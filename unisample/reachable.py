@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterator
-from itertools import compress
+from itertools import compress, filterfalse
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -13,33 +13,49 @@ from unisample import program
 
 _LEAVES = frozenset({str, bytes, int, float, bool, complex, type(None), CodeType, FrameType})
 _FLAT = frozenset({tuple, dict})  # if the collector does not track one, it is part of no cycle
+_GROUP = 1024
 _CODE = (type, FunctionType, ModuleType)
 _ANY_GLOBAL = frozenset({"globals", "eval", "exec"})
 
 
 def reachable(root: Any, besides: Any = None) -> Iterator[list[Any]]:
-    """The objects that `root` holds, a level at a time. Plain data may be left out.
+    """The objects that `root` holds, in groups, each after its holders. Plain data may be left out.
 
     It follows the classes of the program's own objects, and the globals that its functions name.
     It does not enter an installed library's modules or classes, nor the object `besides`.
 
-    >>> sum(level.count({2}) for level in reachable([{"a": ({2},)}]))
+    >>> sum(group.count({2}) for group in reachable([{"a": ({2},)}]))
     1
     """
-    # A dataset may hold millions of objects, so each step works on a whole level in C.
+    # A dataset may hold millions of objects, so each step works on a group of them in C.
     seen: dict[int, Any] = {id(besides): besides}
-    level = [root]
-    while kinds := set(map(type, level)) - _LEAVES:
-        if kinds <= _FLAT and not any(map(gc.is_tracked, level)):
-            level = gc.get_referents(*level)  # such as the (path, label) pairs of a million files
-            continue
-        level = _unseen(of_types(level, kinds), seen)
-        yield level
-        special = {kind for kind in kinds if issubclass(kind, (*_CODE, np.ndarray))}
-        children = gc.get_referents(*(of_types(level, kinds - special) if special else level))
-        for value in of_types(level, special):
-            children += _held_by(value)
-        level = children
+    waiting = [[root]]
+    while waiting:
+        group = waiting.pop()
+        kinds = set(map(type, group)) - _LEAVES
+        if kinds and kinds <= _FLAT:  # such as the (path, label) pairs of a million files
+            tracked = list(filter(gc.is_tracked, group))
+            flat = filterfalse(gc.is_tracked, group) if tracked else group
+            waiting += _in_groups(gc.get_referents(*flat))
+            group = tracked
+        if group := _unseen(of_types(group, kinds), seen):
+            yield group
+            waiting += _in_groups(_held_by_all(group, kinds))
+
+
+def _in_groups(values: list[Any]) -> list[list[Any]]:
+    """Groups that stay in the processor's cache, and whose referents take little memory."""
+    if len(values) <= _GROUP:
+        return [values]
+    return [values[start : start + _GROUP] for start in range(0, len(values), _GROUP)]
+
+
+def _held_by_all(group: list[Any], kinds: set[type]) -> list[Any]:
+    special = {kind for kind in kinds if issubclass(kind, (*_CODE, np.ndarray))}
+    held = gc.get_referents(*(of_types(group, kinds - special) if special else group))
+    for value in of_types(group, special):
+        held += _held_by(value)
+    return held
 
 
 def of_types(values: list[Any], kinds: set[type]) -> list[Any]:
@@ -47,9 +63,9 @@ def of_types(values: list[Any], kinds: set[type]) -> list[Any]:
     return list(compress(values, map(kinds.__contains__, map(type, values)))) if kinds else []
 
 
-def _unseen(level: list[Any], seen: dict[int, Any]) -> list[Any]:
-    fresh = dict(zip(map(id, level), level, strict=True))
-    for known in fresh.keys() & seen.keys():
+def _unseen(group: list[Any], seen: dict[int, Any]) -> list[Any]:
+    fresh = dict(zip(map(id, group), group, strict=True))
+    for known in seen.keys() & fresh.keys():
         del fresh[known]
     seen.update(fresh)
     return list(fresh.values())

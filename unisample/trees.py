@@ -51,7 +51,7 @@ class Containers:
         return type(value) is not list and isinstance(value, (tuple, dict, Mapping))
 
     def rebuild(self, branch: Tree, values: list[Any]) -> Tree:
-        return rebuild(branch, values)
+        return tuple(values) if type(branch) is tuple else rebuild(branch, values)
 
 
 class WithLists(Containers):
@@ -75,31 +75,34 @@ def map_tree(containers: Containers, function: Callable[[Any], Any], tree: Tree)
     >>> map_tree(WITH_LISTS, abs, {"a": [(-1,), (-2,)]})
     {'a': [(1,), (2,)]}
     """
-
-    def visit(node: Tree) -> Tree:
-        if type(node) is np.ndarray or not containers.is_branch(node):
-            return function(node)
-        return containers.rebuild(node, map_children(visit, node))
-
-    return visit(tree)
+    if type(tree) is np.ndarray or not containers.is_branch(tree):
+        return function(tree)
+    return containers.rebuild(tree, map_children(function, tree, containers))
 
 
 map_columns = partial(map_tree, Containers())
 """`map_tree` over a batch, in which a list is one column."""
 
 
-def map_children(function: Callable[[Any], Any], branch: Tree) -> list[Any]:
-    """`function` of each child. A ColumnError learns the key that it lies under."""
-    done: list[Any] = []
+def map_children(
+    function: Callable[[Any], Any], branch: Tree, containers: Containers | None = None
+) -> list[Any]:
+    """`function` of each child, or with `containers` of the leaves under each.
+
+    A ColumnError learns the key that it lies under.
+    """
+    done = []
     try:
-        done.extend(map(function, children(branch)))
+        for child in branch if type(branch) is tuple else children(branch):
+            if containers is None or type(child) is np.ndarray:
+                done.append(function(child))
+            else:
+                done.append(map_tree(containers, function, child))
     except ColumnError as error:
         error.under(keys(branch)[len(done)])
         raise
     except RecursionError:
         raise too_deep() from None
-    if len(done) < len(branch):  # `extend` has taken it for the end
-        raise RuntimeError("a column's function raised StopIteration")
     return done
 
 
@@ -126,7 +129,7 @@ def name_of(branch: Tree | None, column: Any, argument: str) -> Any:
 
 
 def children(branch: Tree) -> Iterable[Tree]:
-    if type(branch) is tuple:  # before the check for a Mapping, which is slow
+    if isinstance(branch, (tuple, list)):  # before the check for a Mapping, which is slow
         return branch
     return branch.values() if isinstance(branch, (dict, Mapping)) else branch
 

@@ -185,6 +185,7 @@ def _on_host() -> backends.Converter:
 
 def _collate(rule: Rule, plain: bool, rows: list[Any]) -> Tree:
     """For a stock DataLoader that a tool has built from our attributes."""
+    private_api.check_accelerate()
     if not plain:
         raise ValueError(
             "last_batch='pad' and with_info need the Loader to do its own sharding; build it with "

@@ -141,3 +141,27 @@ def test_an_impossible_count_is_refused(taken, claimed):
 def test_a_loader_rebuilt_from_the_attributes_has_the_same_tail():
     ours = as_dataloader(us.Loader(range(9), 2, num_replicas=2, rank=1))
     assert items(DataLoader(ours.dataset, batch_sampler=ours.batch_sampler)) == [[2, 3], [6], [8]]
+
+
+def test_a_private_name_that_has_changed_is_an_error(monkeypatch):
+    import accelerate
+
+    from unisample.adapters.torch import private_api
+
+    monkeypatch.setattr(accelerate.Accelerator, "prepare_data_loader", lambda self, loader: loader)
+    with pytest.raises(RuntimeError, match="relies on _is_accelerate_prepared"):
+        as_dataloader(us.Loader([1], 1))
+    monkeypatch.delattr(torch.cuda, "_lazy_seed_tracker")
+    with pytest.raises(RuntimeError, match=r"relies on torch\.cuda\._lazy_seed_tracker"):
+        private_api.cuda_seed_is_pending()
+    monkeypatch.setattr(torch.utils.data, "get_worker_info", lambda: None)
+    monkeypatch.setattr(torch.utils.data._utils.worker, "_worker_info", None)
+    with pytest.raises(RuntimeError, match="_worker_info"):
+        private_api.set_worker_info(id=0, num_workers=1, seed=0, dataset=None)
+
+
+@pytest.mark.parametrize("caller", ["torch.renamed", "torchdata.nodes", "mindspore.renamed"])
+def test_a_frameworks_loader_is_known_by_its_package_alone(caller):
+    sampler = us.RandomSampler(9)
+    with pytest.raises(ValueError, match=r"as_sampler|consumed"):
+        eval("next(iter(sampler)), sampler.state_dict()", {"__name__": caller, "sampler": sampler})

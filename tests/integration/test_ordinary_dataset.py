@@ -16,9 +16,8 @@ import config
 class Photos(torch.utils.data.Dataset):
     def __init__(self, paths):
         self.paths, self.labels = paths, lmdb.open("labels", readonly=True, lock=False)
-        self.transform = transforms.Compose(
-            [transforms.RandomResizedCrop(16), transforms.RandomHorizontalFlip(), transforms.ToTensor()]
-        )
+        steps = transforms.RandomResizedCrop(16), transforms.RandomHorizontalFlip()
+        self.transform = transforms.Compose([*steps, transforms.ToTensor()])
 
     def __len__(self):
         return len(self.paths)

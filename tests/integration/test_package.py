@@ -16,7 +16,7 @@ def test_the_core_imports_no_framework():
     code = (
         "import sys, unisample as us\n"
         "list(us.Loader([{'x': 1, 's': 'a'}], 1, shuffle=True))\n"
-        "print({'torch', 'mindspore', 'jax', 'pandas', 'pyarrow', 'cloudpickle'} & set(sys.modules))"
+        "print({'torch', 'mindspore', 'jax', 'pandas', 'pyarrow', 'tblib'} & set(sys.modules))"
     )
     assert python("-c", code).stdout == "set()\n"
 

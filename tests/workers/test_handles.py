@@ -236,6 +236,7 @@ def test_the_temporary_folder_does_not_matter(kind, folder, tmp_path):
     (tmp_path / "données 数据").mkdir()
     code = """
         import sys, numpy as np, unisample as us
-        print(sum(map(np.sum, us.Loader(np.ones((4, 9000)), 2, num_workers=1, workers=sys.argv[1]))))
+        loader = us.Loader(np.ones((4, 9000)), 2, num_workers=1, workers=sys.argv[1])
+        print(sum(map(np.sum, loader)))
     """
     assert run_script(tmp_path, code, kind, TMPDIR=str(tmp_path / folder)) == "36000.0"

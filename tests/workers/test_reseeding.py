@@ -29,7 +29,8 @@ class Imported(Rows):
 
 class Shuffled:
     def __init__(self, rng): self.rng, self.epoch, self.order = rng, None, None
-    def set_epoch(self, epoch): self.epoch, self.order = epoch, (self.rng or np.random).permutation(64)
+    def set_epoch(self, epoch):
+        self.epoch, self.order = epoch, (self.rng or np.random).permutation(64)
     def __len__(self): return 64
     def __getitem__(self, index): return self.order[index]
 """

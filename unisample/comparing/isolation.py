@@ -38,14 +38,14 @@ def global_generators_kept() -> Iterator[None]:
 @contextmanager
 def state_kept(loader: Any) -> Iterator[None]:
     """Put back afterwards every generator and sampler epoch that the loader can reach."""
-    levels = list(reachable(loader))
-    objects = [value for level in levels for value in level]
+    groups = list(reachable(loader))
+    objects = [value for group in groups for value in group]
     types = set(map(type, objects))
 
     def instances(base: type) -> list[Any]:
         return of_types(objects, {kind for kind in types if issubclass(kind, base)})
 
-    generators = [one for one in generators_among(levels) if not isinstance(one, _SavesDraws)]
+    generators = [one for one in generators_among(groups) if not isinstance(one, _SavesDraws)]
     with generators_kept(generators), ExitStack() as undo:
         for value in instances(_SavesDraws):
             undo.callback(value.save_draws())

@@ -70,7 +70,7 @@ def _decoded(generator: Any, encoded: str) -> Any:
 
 
 def checksum(value: Any, earlier: int = 0) -> int:
-    """A running checksum of indices or rows. An object that is neither data nor text adds nothing."""
+    """A running checksum of indices or rows. Only numbers, arrays and text count."""
 
     def add(leaf: Any) -> None:
         nonlocal earlier

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from unisample.arguments import choice, flag, integer, is_default_seed, ranks, show
+from unisample.arguments import choice, flag, integer, is_default, ranks, show
 from unisample.backends import Backend, DistributedBackend
 from unisample.datasets.collate.records import is_array_like
 from unisample.samplers.base import BatchSampler, BatchShard, Sampler
@@ -47,7 +47,7 @@ def global_batches(
             sampler = SubsetSampler(sampler)
         batches = sampler.batch(batch_size)
     check_size(batches, size)
-    if seed and is_default_seed(getattr(batches.root_sampler, "seed", None)):
+    if seed and is_default(getattr(batches.root_sampler, "seed", None)):
         name = type(batches.root_sampler).__name__
         raise ValueError(
             f"seed={seed} does not reach the {name}, which was given no seed and would have one "

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple
 
-from unisample.arguments import Ints, is_default_seed
+from unisample.arguments import Ints, is_default
 from unisample.datasets.base import parts_of
 from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.datasets.chunks.plan import ChunkPlan
@@ -116,7 +116,7 @@ class ChunkSource(BatchSource):
         conflicts = {
             "batch_size": options.batch_size not in (None, dataset.batch_size),
             "shuffle": options.shuffle not in (None, dataset.shuffle),
-            "seed": not is_default_seed(options.seed) and options.seed != dataset.seed,
+            "seed": not is_default(options.seed) and options.seed != dataset.seed,
             "sampler": options.sampler is not None,
             "batch_sampler": options.batch_sampler is not None,
         }

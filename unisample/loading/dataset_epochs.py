@@ -67,7 +67,7 @@ class EpochNotifier:
             return False  # the same epoch goes on
         if start.epoch or chosen:
             return True
-        # Epoch 0 is only a new Loader's default. It does not replace one that the user may have set.
+        # Epoch 0 is only a new Loader's default. It must not replace one that the user has set.
         epoch = getattr(dataset, "epoch", "unknown")
         return epoch is None or (isinstance(epoch, int) and epoch <= 0)
 

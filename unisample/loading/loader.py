@@ -6,7 +6,15 @@ from concurrent.futures import Executor
 from typing import Any, Literal, Self
 
 from unisample import backends
-from unisample.arguments import DEFAULT_SEED, choice, flag, integer, seed_of
+from unisample.arguments import (
+    DEFAULT_FALSE,
+    DEFAULT_SEED,
+    choice,
+    flag,
+    integer,
+    is_default,
+    seed_of,
+)
 from unisample.backends import Backend
 from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.datasets.collate.batchifiers import Rule, check_rule
@@ -54,7 +62,7 @@ class Loader:
         dataset: Any,
         batch_size: int | None = None,
         *,
-        shuffle: bool | None = None,
+        shuffle: bool = DEFAULT_FALSE,
         seed: int = DEFAULT_SEED,
         sampler: Any = None,
         batch_sampler: Any = None,
@@ -80,8 +88,8 @@ class Loader:
         ranks = arrange.own_rank(num_replicas, rank, distributed, group, found, device)
         choice("last_batch", last_batch, ("short", "drop", "pad"))
         check_rule(batchify)
-        shuffle = None if shuffle is None else flag("shuffle", shuffle)
-        order = OrderOptions(batch_size, shuffle, seed_of(seed), sampler, batch_sampler)
+        shuffled = None if is_default(shuffle) else flag("shuffle", shuffle)
+        order = OrderOptions(batch_size, shuffled, seed_of(seed), sampler, batch_sampler)
         source: BatchSource
         if not isinstance(dataset, ChunkDataset):
             source = IndexedSource(dataset, order, batchify)

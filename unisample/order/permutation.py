@@ -1,11 +1,11 @@
 """A keyed permutation of `range(size)` that can be read at any position in constant memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from unisample.arguments import Ints
-from unisample.order.keys import BLOCK, Words, derive_key, integers, words
+from unisample.order.keys import BLOCK, derive_key, integers, words
 
 # On a small grid a Feistel network is slow and measurably uneven, so small sizes sort words.
 # Both numbers are part of the order that a seed gives.
@@ -63,14 +63,8 @@ class Permutation:
         return current[1](offsets)
 
 
-def first_permutations(keys: Sequence[int], size: int) -> Ints:
-    """`Permutation(key, size).whole()` for each key at once, for a size that is sorted."""
-    counters = np.broadcast_to(np.arange(size), (len(keys), size))
-    return _sorted(np.array(keys, np.uint64)[:, None], counters)
-
-
-def _sorted(key: int | Words, counters: Ints) -> Ints:
-    """Shuffle the last axis. The index rides in the low bits, so there are no ties."""
+def _sorted(key: int, counters: Ints) -> Ints:
+    """The index rides in the low bits, so there are no ties."""
     keys = words(key, counters).view(np.int64)
     keys &= -_SORT_LIMIT
     keys |= np.arange(counters.shape[-1])

@@ -1,14 +1,13 @@
 """The samplers that need only a size, or a list of indices."""
 
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unisample.arguments import (
     DEFAULT_SEED,
-    Ints,
     Size,
     flag,
     index_array,
@@ -18,15 +17,13 @@ from unisample.arguments import (
 )
 from unisample.backends import to_numpy
 from unisample.order.keys import derive_key, digest, integers
-from unisample.order.permutation import Permutation, first_permutations
+from unisample.order.permutation import Permutation
 from unisample.samplers.base import BatchSampler, Sampler
 from unisample.samplers.checkpoint.progress import Point
 from unisample.samplers.checkpoint.state import Identity
 from unisample.samplers.epochs import Order
 from unisample.samplers.positions import Remaining
 from unisample.samplers.steps import Steps
-
-_TINY, _TOGETHER = 256, 32
 
 
 class SequentialSampler(Sampler):
@@ -85,7 +82,7 @@ class RandomSampler(Sampler):
     def order(self, epoch: int) -> Order:
         if self.replacement:
             return partial(integers, derive_key("draw", self.seed, epoch), self.size)
-        return _shuffle(self.seed, epoch, self.size, self.num_samples)
+        return Permutation(_key(self.seed, epoch), self.size)
 
     def identity(self) -> Identity:
         return {
@@ -127,7 +124,7 @@ class SubsetRandomSampler(SubsetSampler):
         self.seed = seed_of(seed)
 
     def order(self, epoch: int) -> Order:
-        indices, shuffle = self._indices, _shuffle(self.seed, epoch, self._length, self._length)
+        indices, shuffle = self._indices, Permutation(_key(self.seed, epoch), self._length)
         return lambda positions: indices.take(shuffle(positions))
 
     def identity(self) -> Identity:
@@ -156,20 +153,6 @@ class ListedBatches(BatchSampler):
 
     def identity(self) -> Identity:
         return {"kind": "listed_batches", "batches": digest(self._indices, self._sizes)}
-
-
-def _shuffle(seed: int, epoch: int, size: int, length: int) -> Order:
-    # A tiny shuffle is all overhead, so a run of many epochs makes several at once.
-    if length <= size <= _TINY and epoch >= _TOGETHER:
-        order: Ints = _tiny_shuffles(seed, epoch // _TOGETHER, size)[epoch % _TOGETHER]
-        return order.take
-    return Permutation(_key(seed, epoch), size)
-
-
-@lru_cache(maxsize=16)
-def _tiny_shuffles(seed: int, run: int, size: int) -> Ints:
-    epochs = range(run * _TOGETHER, (run + 1) * _TOGETHER)
-    return first_permutations([_key(seed, epoch) for epoch in epochs], size)
 
 
 def _key(seed: int, epoch: int) -> int:

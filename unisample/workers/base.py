@@ -30,7 +30,7 @@ class PendingTask:
 
 
 class WorkerTimeout(TimeoutError, RuntimeError):
-    """A worker did not answer in time. torch's loader raises a RuntimeError, which programs catch."""
+    """A worker did not answer in time. For that, torch raises a RuntimeError."""
 
 
 class UnsendableError(TypeError):

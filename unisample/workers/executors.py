@@ -43,7 +43,7 @@ class _FutureGroup(WorkerGroup):
 
 
 class DaemonThreads(Executor):
-    """Unlike a ThreadPoolExecutor's, a thread that never returns does not keep the program alive."""
+    """Unlike a ThreadPoolExecutor's, a thread that never returns lets the program end."""
 
     def __init__(self, count: int) -> None:
         self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()

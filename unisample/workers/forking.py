@@ -36,22 +36,22 @@ def worker_environment() -> dict[str, str]:
 
 
 class ForkedPayload:
-    """A payload and what it holds. The parent looks, as a fork would copy each page that it read."""
+    """A payload and what it holds. The parent looks, as a fork would copy the pages it read."""
 
     def __init__(self, payload: WorkerPayload) -> None:
         self.payload = payload
-        levels = list(reachable(payload))
-        self.generators = generators_among(levels)
-        self.needs_reopening = any(map(holds_process_locks, levels))
+        groups = list(reachable(payload))
+        self.generators = generators_among(groups)
+        self.needs_reopening = any(map(holds_process_locks, groups))
         """Whether it holds a handle that works only in the process that opened it."""
         classes, self._shared = {}, set()
-        for level in levels:
-            kinds = set(map(type, level))
-            for kind in of_types(level, {kind for kind in kinds if issubclass(kind, type)}):
+        for group in groups:
+            kinds = set(map(type, group))
+            for kind in of_types(group, {kind for kind in kinds if issubclass(kind, type)}):
                 if program.is_own(kind.__module__) or "<locals>" in kind.__qualname__:
                     classes[id(kind)] = kind
             # The pipes of multiprocessing's queues are made to be shared.
-            pipes = of_types(level, kinds & {Connection})
+            pipes = of_types(group, kinds & {Connection})
             self._shared |= {pipe.fileno() for pipe in pipes if not pipe.closed}
         self.codec = Codec(classes)
         self._thread_pools = _thread_pools(len(sys.modules))
@@ -68,6 +68,10 @@ class ForkedPayload:
         self._thread_pools.limit(limits=1, user_api="openmp")
         if "OMP_NUM_THREADS" not in os.environ:
             self._thread_pools.limit(limits=1, user_api="blas")
+            # That call starts OpenBLAS's threads again, which would spin for a tenth of a second.
+            for pool in self._thread_pools.select(internal_api="openblas").lib_controllers:
+                if hasattr(pool.dynlib, "blas_thread_shutdown_"):
+                    pool.dynlib.blas_thread_shutdown_()
         os.environ.update(worker_environment())
         for framework in self._frameworks:
             framework.after_fork()

@@ -151,10 +151,10 @@ class _PayloadPickler(TensorPickler):
     def dump_with_modules(self, payload: WorkerPayload) -> None:
         # Globals go first where they can, as unpickling the payload may run code that reads them.
         self._payload = payload
-        for level in reachable(payload):
-            kinds = set(map(type, level))
+        for group in reachable(payload):
+            kinds = set(map(type, group))
             code = {kind for kind in kinds if issubclass(kind, type | FunctionType | ModuleType)}
-            for value in of_types(level, code):
+            for value in of_types(group, code):
                 self._need(definitions.home_of(value))
         self._dump_globals()
         self.dump(payload)
@@ -260,17 +260,17 @@ def _unsendable(fault: str) -> str:
 
 def _name_of(culprit: Any, payload: WorkerPayload) -> str:
     """The nearest attribute or global that holds an object, for an error."""
-    levels = list(reachable(payload))
+    groups = list(reachable(payload))
     wanted, relation = {id(culprit)}, ""
-    for level in reversed(levels):
-        for holder in level:
+    for group in reversed(groups):
+        for holder in group:
             function = type(holder) is FunctionType
             named = holder.__globals__ if function else getattr(holder, "__dict__", {})
             for name, value in named.items():
                 if id(value) in wanted and (not function or name in holder.__code__.co_names):
                     owner = "the global " if function else f"{type(holder).__name__}."
                     return f"{relation}{owner}{name}"
-        containers = [one for one in level if not wanted.isdisjoint(map(id, gc.get_referents(one)))]
+        containers = [one for one in group if not wanted.isdisjoint(map(id, gc.get_referents(one)))]
         if any(type(one) is not dict for one in containers):
             relation = "something in "
         wanted |= set(map(id, containers))

@@ -127,7 +127,9 @@ def serve_spawned(descriptors: list[int]) -> None:
 def _serve_sent_pass(channel: "Channel", inbox: _Inbox) -> None:
     file, number = _NO_CLASSES.loads(inbox.take().parts)
     server = Server()
+    gc.disable()  # it would walk a large dataset again and again as that is unpickled
     server.start(lambda: server.load(file))
+    gc.enable()
     channel.send("loaded")
     server.start(lambda: server.initialize(number))
     _answer_tasks(channel, inbox, server)

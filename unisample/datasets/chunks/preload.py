@@ -16,7 +16,7 @@ _QUEUED = 64  # groups that may wait in the cache, however small they are
 
 
 class _Cache:
-    """Holds loads back while `capacity` rows wait. A group's rows are known only once it is read."""
+    """Holds loads back while `capacity` rows wait. A group's size is known once it is read."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity

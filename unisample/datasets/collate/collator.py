@@ -1,8 +1,6 @@
 """Turning rows into columns."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -18,8 +16,9 @@ from unisample.datasets.collate.stacking import (
     stack_integers,
     stack_numbers,
 )
-from unisample.datasets.collate.writers import ArrayWriter, RecordWriter, Writer
+from unisample.datasets.collate.writer import write_rows
 from unisample.trees import (
+    PLAIN_TYPES,
     Array,
     ColumnError,
     Tree,
@@ -30,6 +29,7 @@ from unisample.trees import (
     too_deep,
 )
 
+_SINGLE_VALUES = PLAIN_TYPES | {np.ndarray, np.int32, np.int64, np.float32, np.float64}
 _WIDE = 8  # with so many keys, visiting each row once is faster than once per key
 
 
@@ -44,24 +44,20 @@ class Collator:
 
     def __call__(self, rows: Sequence[Any]) -> Tree:
         types = set(map(type, rows))
-        fields = self.fields(rows, types)
+        fields = None if types <= _SINGLE_VALUES else self.fields(rows, types)
         if fields is None:
             return self.column(rows, types)
         return self.container(rows[0], fields, map_children(self, fields))
 
     def collect(self, rows: Iterator[Any], count: int) -> Tree:
         """Records for `finish`. Each row is written into them before the next is asked for."""
-        first = next(rows)
-        writer = self._writer_for(first, count)
-        writer.add(first)
-        deque(map(writer.add, rows), maxlen=0)
-        return writer.records()
+        return write_rows(rows, count, self)
 
     def finish(self, records: Tree) -> Tree:
         """The batch for a tree of columns, any of which may still be separate `Rows`."""
         if isinstance(records, Rows):
             return self(records)
-        if not is_branch(records):
+        if type(records) is np.ndarray or not is_branch(records):
             return self.stacked(records)
         return self.container(records, records, map_children(self.finish, records))
 
@@ -88,26 +84,16 @@ class Collator:
         """Whether `collect` may keep rows of this type as a dict or tuple of columns."""
         return _family(kind) in ("mapping", "tuple")
 
-    def converts(self, kind: type) -> bool:
-        """Whether values of this type, which is no array or tensor, are stacked as arrays."""
-        return _family(kind) == "array" and not _is_pandas(kind) and not hasattr(kind, "mask")
+    def array_reader(self, kind: type) -> Callable[[Any], Array | None] | None:
+        """What gives the array of a tensor or an image, for `collect` to write."""
+        if _family(kind) == "tensor" and (framework := adapter_for(kind)) is not None:
+            return framework.plain_array
+        plain = _family(kind) == "array" and not _is_pandas(kind) and not hasattr(kind, "mask")
+        return np.asarray if plain else None
 
     def snapshot(self, value: Any) -> Any:
         """A copy of a value that `collect` cannot write into an array."""
         return copy_row(value)
-
-    def _writer_for(self, value: Any, count: int) -> Writer:
-        kind = type(value)
-        if self.is_record(kind) and len(value):
-            child = partial(self._writer_for, count=count)
-            return RecordWriter(value, child, self.snapshot)
-        if kind is np.ndarray:
-            return ArrayWriter(value, count, self.snapshot)
-        if _family(kind) == "tensor" and (framework := adapter_for(kind)) is not None:
-            return ArrayWriter(value, count, self.snapshot, framework)
-        if (kind is np.memmap or self.converts(kind)) and not is_immutable(kind):
-            return ArrayWriter(value, count, self.snapshot, np.asarray)
-        return Writer(self.snapshot)
 
 
 COLLATOR = Collator()
@@ -159,8 +145,6 @@ def _is_array(value: Any) -> bool:
 
 def _transpose(rows: Sequence[Any], types: set[type]) -> Tree | None:
     families = set(map(_family, types))
-    if families <= {"number", "constant", "tensor"}:
-        return None
     if families == {"mapping"}:
         return _by_key(rows, types)
     if families == {"array"} and any(map(_is_pandas, types)):

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,13 +58,13 @@ class Source(ABC):
 
 def each_row(function: Callable[[Any], Any], inputs: Sequence[Any], indices: Ints) -> Iterator[Any]:
     """A user's function of each input. An exception gets a note with the row's index."""
-    for number, value in enumerate(inputs):
-        try:
-            row = function(value)
-        except Exception as error:
-            note_row(error, indices[number])
-            raise
-        yield row
+    remaining = iter(inputs)
+    try:
+        for value in remaining:
+            yield function(value)
+    except Exception as error:
+        note_row(error, indices[len(inputs) - length_hint(remaining) - 1])
+        raise
 
 
 def depth_over(sources: Iterable[Source]) -> int:

@@ -1,4 +1,4 @@
-"""What an iterator's order depends on besides its seed, so that a resume can repeat and check it."""
+"""What an iterator's order depends on besides its seed, for a resume to repeat and check."""
 
 from collections import defaultdict, deque
 from typing import Any
@@ -25,7 +25,7 @@ class SavedJournal(msgspec.Struct):
 
 
 class Journal:
-    """An iterator's record. Given a saved one, it replays that once `reach_saved_epoch` is called."""
+    """An iterator's record. Given a saved one, it replays that from `reach_saved_epoch` on."""
 
     def __init__(self, saved: SavedJournal | None = None) -> None:
         self.read_ahead: list[Pass[Any]] = []

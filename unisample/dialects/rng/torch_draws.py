@@ -1,6 +1,5 @@
 """What torch's CPU generator makes of its words: permutations, integers and weighted draws."""
 
-from collections import deque
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -47,19 +46,10 @@ class Twister:
     [4, 1, 7, 5, 3, 9, 0, 8, 6, 2]
     """
 
-    # A new source costs as much as a small epoch, and seeding an old one next to nothing.
-    _spare: deque[tuple[np.random.MT19937, np.random.RandomState]] = deque(maxlen=8)  # noqa: RUF012
-
     def __init__(self, seed: int) -> None:
-        try:
-            self._source, self._seeder = self._spare.pop()
-        except IndexError:
-            self._source = twister(0)
-            self._seeder = np.random.RandomState(self._source)
+        self._source = twister(0)
+        self._seeder = np.random.RandomState(self._source)
         self.restart(seed)
-
-    def __del__(self) -> None:
-        self._spare.append((self._source, self._seeder))
 
     def restart(self, seed: int) -> None:
         self.seed = seed

@@ -22,9 +22,14 @@ from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.state import Count, Identity, SavedIdentity, Sealed
 
 _FORMAT = "unisample-torch-dialect"
-_OWN_SAMPLERS = (
-    *(SequentialSampler, RandomSampler, SubsetRandomSampler),
-    *(WeightedRandomSampler, DistributedSampler),
+_OWN_SAMPLERS = frozenset(
+    {
+        SequentialSampler,
+        RandomSampler,
+        SubsetRandomSampler,
+        WeightedRandomSampler,
+        DistributedSampler,
+    }
 )
 _SETTINGS = ("num_samples", "replacement", "num_replicas", "shuffle", "seed", "drop_last")
 
@@ -166,9 +171,9 @@ def _sampler_of(loader: Any) -> Any:
 def _draws_once(sampler: Any) -> bool:
     """Whether it is one of ours, and draws from a shared generator only for its first batch."""
     kind = type(sampler)
-    if not (kind.__module__.startswith(__package__) and issubclass(kind, _OWN_SAMPLERS)):
+    if not kind.__module__.startswith(__package__) or _OWN_SAMPLERS.isdisjoint(kind.__mro__):
         return False
-    if not issubclass(kind, RandomSampler) or sampler.generator is None:
+    if RandomSampler not in kind.__mro__ or sampler.generator is None:
         return True
     return not sampler.replacement and sampler.num_samples <= len(sampler.data_source)
 

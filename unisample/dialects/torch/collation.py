@@ -10,7 +10,7 @@ import numpy as np
 from unisample import backends
 from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
-from unisample.datasets.collate.collator import Collator, collate
+from unisample.datasets.collate.collator import Collator
 from unisample.datasets.collate.records import Rows, copy_array
 from unisample.datasets.collate.stacking import NUMBERS, RaggedError
 from unisample.dialects.torch_backend import loaded_torch
@@ -95,10 +95,9 @@ class TorchCollator(Collator):
         return _transposed(rows) if family == "sequence" else None
 
     def container(self, model: Any, fields: Tree, columns: list[Any]) -> Any:
-        if _family(type(model)) == "sequence":  # there, torch leaves text in a tuple
-            columns = [tuple(one) if type(one) is Rows else one for one in columns]
-        else:
-            columns = [list(one) if type(one) is Rows else one for one in columns]
+        if Rows in map(type, columns):  # torch leaves text in a tuple, except in a mapping
+            holder = tuple if _family(type(model)) == "sequence" else list
+            columns = [holder(one) if type(one) is Rows else one for one in columns]
         return _like(model, columns)
 
     def column(self, values: Sequence[Any], types: set[type]) -> Any:
@@ -108,9 +107,17 @@ class TorchCollator(Collator):
             return Rows(values)  # until it is known what holds it
         if family == "object":
             raise _unfit(first)
-        if self._torch is not None and all(adapter_for(kind) is self._torch for kind in types):
-            return self._torch.stack_as_is(values)  # keeps the device and the gradients
-        return self.tensor(_stacked(values))
+        torch = self._torch
+        if family == "tensor" and torch and all(adapter_for(kind) is torch for kind in types):
+            return torch.stack_as_is(values)  # keeps the device and the gradients
+        try:
+            array = super().column(values, types)
+        except RaggedError:
+            shapes = list(dict.fromkeys(np.shape(to_numpy(value)) for value in values))
+            raise UnevenRows(f"rows have the shapes {show(shapes)}; {_FIX}") from None
+        if type(array) is not np.ndarray or array.dtype.kind not in _NUMERIC:
+            raise _unfit(first)
+        return self.tensor(array)
 
     def stacked(self, array: Array) -> Any:
         return self.tensor(array)
@@ -118,8 +125,8 @@ class TorchCollator(Collator):
     def is_record(self, kind: type) -> bool:
         return kind is tuple or kind is dict
 
-    def converts(self, kind: type) -> bool:
-        return False
+    def array_reader(self, kind: type) -> Callable[[Any], Array | None] | None:
+        return None if _family(kind) == "object" else super().array_reader(kind)
 
     def snapshot(self, value: Any) -> Any:
         return map_tree(_COPIED, _copy_of_leaf, value)
@@ -180,17 +187,6 @@ def _transposed(rows: Sequence[Any]) -> tuple[tuple[Any, ...], ...]:
     return tuple([tuple(map(itemgetter(place), rows)) for place in range(width)])
 
 
-def _stacked(rows: Sequence[Any]) -> Array:
-    try:
-        array = collate(rows)
-    except RaggedError:
-        shapes = list(dict.fromkeys(np.shape(to_numpy(row)) for row in rows))
-        raise UnevenRows(f"rows have the shapes {show(shapes)}; {_FIX}") from None
-    if type(array) is not np.ndarray or array.dtype.kind not in _NUMERIC:
-        raise _unfit(rows[0])
-    return array
-
-
 def _unfit(value: Any) -> ColumnTypeError:
     return ColumnTypeError(
         "rows must hold tensors, numeric arrays, numbers, text, or dicts and sequences of those, "
@@ -203,7 +199,7 @@ def _like(model: Any, values: list[Any]) -> Any:
     kind = type(model)
     if kind is dict:
         return dict(zip(model, values))  # noqa: B905 (strict is slower)
-    if kind is list:
+    if kind is list or kind is tuple:
         return values
     if isinstance(model, tuple):
         return kind(*values) if hasattr(model, "_fields") else values

@@ -1,5 +1,6 @@
 """What `iter(DataLoader)` returns. It supplies the engine's tasks, and draws when torch would."""
 
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -175,6 +176,8 @@ class DataLoaderIterator:
             worker = Worker(fetcher, loader._streamed, *setup)
             config = WorkerConfig(workers, _kind_of(loader), fork_if_unsendable=True)
             self._group = pool.start(config, WorkerPayload(worker, worker.start))
+            if loader.persistent_workers:
+                weakref.finalize(self, pool.finish, self._group)
         self._prefetcher = Prefetcher(
             pool,
             self._group,

@@ -42,8 +42,8 @@ class Fetcher(NamedTuple):
         if getattr(dataset, "__getitems__", None) and not standard.only_loops(dataset):
             return collate.collate(dataset.__getitems__(index))
         indices = index if type(index) is list else list(index)
-        if not indices:
-            raise IndexError("the batch sampler gave a batch with no index")
+        if len(indices) < 2:  # no later row can overwrite it
+            return collate.collate([dataset[one] for one in indices])
         return collate.collate_as_read((dataset[one] for one in indices), len(indices))
 
     def stream(self) -> Iterator[Any]:
@@ -89,7 +89,7 @@ class Answer(NamedTuple):
 
 @dataclass(eq=False)
 class Worker:
-    """What each worker process has a copy of. A task is an index, or for a stream a pass's number."""
+    """What each worker process runs. A task is an index, or for a stream a pass's number."""
 
     fetcher: Fetcher
     streamed: bool

@@ -211,7 +211,8 @@ class Cursor(Generic[P]):
                 f"the last iterator stopped somewhere from epoch {latest.start.epoch} to "
                 f"{epoch - 1}: its pipeline has .repeat with an operation that hides which "
                 "epoch a row is from, such as .filter, or .shuffle after .repeat. Keep one "
-                f"iterator, or choose the next epoch with set_epoch; those from {epoch} on are unused"
+                f"iterator, or choose the next epoch with set_epoch; those from {epoch} on are "
+                "unused"
             )
         return origin.point
 
