@@ -201,6 +201,7 @@ def test_a_bad_call_is_explained(call, message):
         us.translate(call, "jax")
 
 
+@pytest.mark.slow
 def test_only_conform_runs_code(run, tmp_path):
     mark = tmp_path / "ran"
     code = f"open({str(mark)!r}, 'w').close()"

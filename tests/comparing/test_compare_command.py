@@ -13,6 +13,8 @@ from unisample import interpreter
 from unisample.cli.main import main
 from unisample.comparing import compare, plot
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capfd):

@@ -209,6 +209,7 @@ def test_the_mindspore_dialect_resumes_at_every_step(seed, make):
         assert [row for _ in range(epoch, EPOCHS) for row in items(iterator)] == expected[done:]
 
 
+@pytest.mark.slow
 def test_a_resumed_pipeline_reads_no_skipped_batch_and_keeps_its_workers_draws():
     def make(**options):
         source = Rows(augmented=bool(options))

@@ -20,7 +20,7 @@ from torch.utils import data as real
 from unisample.dialects import torch as plain
 from unisample.dialects.torch import on_numpy
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(fork|worker processes)")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*(fork|worker processes)")]
 
 
 def rows_of(function, size):

@@ -16,6 +16,8 @@ from tests.chunks import SizedNumbers
 from tests.processes import children
 from tests.reading import flat, items
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def held(tmp_path, monkeypatch):

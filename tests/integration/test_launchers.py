@@ -14,6 +14,8 @@ import torch
 import unisample as us
 from tests.reading import flat, items
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = Path(__file__).parents[1] / "programs"
 BIN = Path(sys.executable).parent
 HOST = "127.0.0.1"

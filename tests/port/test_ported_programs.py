@@ -20,6 +20,8 @@ from unisample.comparing.isolation import global_generators_kept
 from unisample.port.job import Options
 from unisample.port.project import port
 
+pytestmark = pytest.mark.slow
+
 TESTS = Path(__file__).parents[1]
 PROGRAMS = [
     (source, to, path.stem)

@@ -15,6 +15,8 @@ from unisample.tables import conformance
 from unisample.tables.conformance import Runner, checks
 from unisample.tables.schema import PYTHON_COLUMNS
 
+pytestmark = pytest.mark.slow
+
 TABLES = tables.load_all()
 CHECKS = [check for table in TABLES.values() for check in checks(table)]
 

@@ -12,6 +12,8 @@ from selenium.webdriver.support.select import Select
 from unisample import tables
 from unisample.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[2] / "docs"
 MARKUP = "</script><img src=x onerror='document.title=1'> /*DATA*/ [a](b) | *c* &amp;"
 

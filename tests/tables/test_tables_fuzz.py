@@ -43,6 +43,7 @@ def directions(table):
 
 
 @pytest.mark.parametrize("concept", [name for name in TABLES if directions(TABLES[name])])
+@pytest.mark.slow
 def test_every_valid_call_translates_whatever_its_arguments(concept):
     table = TABLES[concept]
     rng, ids = random.Random(concept), [row.id for row in table.parameters]

@@ -101,6 +101,7 @@ def test_where_jax_is_loaded_workers_are_fresh_interpreters_that_outlive_a_break
         ("mindspore", "(lib.Tensor([1.0]) + lib.Tensor([1.0])).asnumpy().sum()", False),
     ],
 )
+@pytest.mark.slow
 def test_by_default_workers_are_forks_unless_a_library_would_hang(
     library, operation, forked, tmp_path
 ):
@@ -209,6 +210,7 @@ def test_an_idle_interpreter_that_has_died_is_replaced():
 
 
 @every_kind
+@pytest.mark.slow
 def test_timeout(workers, tmp_path, nothing_left):
     def row(n):
         while n == 2 and not (tmp_path / "go").exists():
@@ -279,6 +281,7 @@ for batch in us.Loader(data, 1, num_workers=2, workers=sys.argv[1]):
 
 @every_kind
 @pytest.mark.parametrize("how", ["ctrl-c", "kill", "kill all"])
+@pytest.mark.slow
 def test_a_program_that_is_stopped_leaves_nothing(workers, how, tmp_path):
     with subprocess.Popen(
         [sys.executable, "-c", SLEEPER, workers],
@@ -338,6 +341,7 @@ def test_what_workers_print_arrives_once(kind, tmp_path):
     assert sorted(run_script(tmp_path, code, kind).split()) == ["row", "row", "start"]
 
 
+@pytest.mark.slow
 def test_fresh_interpreters_stay_the_same_size_over_100_epochs():
     def usage():
         everyone = [psutil.Process(), *(children() - others)]

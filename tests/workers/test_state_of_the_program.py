@@ -203,6 +203,7 @@ def test_a_module_that_is_imported_by_a_computed_name_is_refused(module):
         items(us.Loader(data, 1, num_workers=1, workers="spawn"))
 
 
+@pytest.mark.slow
 def test_the_frameworks_settings_reach_fresh_interpreters():
     import jax
     import torch
@@ -233,6 +234,7 @@ def test_the_frameworks_settings_reach_fresh_interpreters():
 
 
 @pytest.mark.parametrize("route", [".pth", "PYTHONPATH"])
+@pytest.mark.slow
 def test_packages_that_come_through_another_folder(route, tmp_path):
     venv.create(tmp_path / "env", symlinks=True)
     packages, variables = sysconfig.get_path("purelib"), {}
