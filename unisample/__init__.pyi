@@ -12,6 +12,7 @@ from .datasets.formats.arrow import ArrowReader, ParquetReader
 from .datasets.formats.npy import NumpyReader
 from .loading.engine import BatchInfo
 from .loading.loader import Loader
+from .loading.stats import LoaderStats
 from .samplers.balanced import ClassBalancedSampler, PKSampler
 from .samplers.base import BatchSampler, Sampler
 from .samplers.basic import (
@@ -42,6 +43,7 @@ __all__ = [
     "DistributedRandomSampler",
     "DistributedSequentialSampler",
     "Loader",
+    "LoaderStats",
     "MixtureSampler",
     "NumpyReader",
     "PKSampler",

@@ -13,6 +13,7 @@ from unisample.arguments import Ints, choice, flag, index_array, integer, seed_o
 from unisample.backends import to_numpy
 from unisample.datasets.collate.batchifiers import batchify
 from unisample.datasets.collate.records import RowUse, to_rows
+from unisample.datasets.describing import columns_of, count_of
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources import standard
 from unisample.datasets.sources.base import Source
@@ -134,7 +135,7 @@ class RandomAccessDataset(Transformable["View"]):
         return self.concat(other)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self)} rows>"
+        return describe(self)
 
     def subset(self, indices: ArrayLike) -> "View":
         """The rows at `indices`, in that order. They may repeat."""
@@ -270,6 +271,14 @@ def parts_of(dataset: Any) -> Parts:
     if standard.kind_of(dataset) == "Subset":
         return SubsetSource(dataset, parts_of), Selection(len(dataset))
     return source_for(dataset), Selection(len(dataset))
+
+
+def describe(dataset: Any) -> str:
+    """Its class, its number of rows, and its columns with their types and shapes."""
+    source, rows = parts_of(dataset)
+    return (
+        f"<{type(dataset).__name__} of {count_of(rows.size, 'row')} ({columns_of(source, rows)})>"
+    )
 
 
 def require_fixed(source: Source) -> None:

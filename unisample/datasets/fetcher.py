@@ -1,12 +1,16 @@
 """Reading one batch: the unit of work, in this process or in a worker."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from unisample.arguments import Ints
+import numpy as np
+
+from unisample.arguments import Ints, show
 from unisample.datasets.collate.batchifiers import Rule, batchify, collector_for, row_use
-from unisample.datasets.sources.base import RngContext, Source
+from unisample.datasets.collate.records import copy_columns
+from unisample.datasets.sources.base import RngContext, Source, note_batch
 from unisample.order.keys import derive_key
-from unisample.trees import Tree
+from unisample.trees import Tree, columns, map_columns
 
 
 class Task(NamedTuple):
@@ -19,14 +23,37 @@ class Task(NamedTuple):
         return derive_key("worker", context.seed, context.epoch, int(context.positions[0]))
 
 
-class BatchFetcher:
-    """Turns one pass's tasks into NumPy batches."""
+BatchFunctions = tuple[Callable[[Tree], Tree], ...]
 
-    def __init__(self, source: Source, rule: Rule) -> None:
-        self.source, self.rule = source.for_pass(row_use(rule)), rule
-        self.layout = self.source.layout if rule is None else None
+
+class BatchFetcher:
+    """Turns one pass's tasks into NumPy batches, and passes those through `functions`."""
+
+    def __init__(self, source: Source, rule: Rule, functions: BatchFunctions = ()) -> None:
+        self.source, self.rule, self.functions = source.for_pass(row_use(rule)), rule, functions
+        self.layout = self.source.layout if rule is None and not functions else None
         """Each column's type and row shape, if no code of the user's runs and they cannot vary."""
         self._collect = collector_for(rule)
 
     def __call__(self, task: Task) -> Tree:
-        return batchify(self.source.read(*task, self._collect), self.rule)
+        batch = batchify(self.source.read(*task, self._collect), self.rule)
+        for function in self.functions:
+            batch = _mapped(function, batch, task.indices)
+        return batch
+
+
+def _mapped(function: Callable[[Tree], Tree], batch: Tree, indices: Ints) -> Tree:
+    """The function's result, in memory of its own: it may have returned a buffer that it keeps."""
+    ours = {id(column): column for _, column in columns(batch) if type(column) is np.ndarray}
+    try:
+        result = function(batch)
+    except Exception as error:
+        note_batch(error, indices)
+        raise
+    if result is None:
+        raise TypeError(f"fn must return the batch, but {show(function)} returned None")
+
+    def owned(column: Any) -> Any:
+        return column if ours.pop(id(column), None) is not None else copy_columns(column)
+
+    return map_columns(owned, result)

@@ -157,5 +157,7 @@ def _listed(name: str, given: Any) -> Any:
     raise TypeError(
         f"{name} must be one of unisample's samplers or a list, got {type(given).__name__}, whose "
         "order could be neither resumed nor kept the same on all ranks; use the unisample sampler "
-        f"of that kind, subclass unisample.Sampler, or pass list({name}) for one fixed order"
+        f"of that kind, subclass unisample.Sampler, or pass list({name}) for one fixed order. To "
+        "keep the sampler as it is, use the dialect's loader: unisample.dialects.torch.DataLoader, "
+        "or unisample.dialects.mindspore.GeneratorDataset"
     )

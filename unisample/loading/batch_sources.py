@@ -10,7 +10,7 @@ from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.datasets.chunks.plan import ChunkPlan
 from unisample.datasets.chunks.sampler import ChunkSampler
 from unisample.datasets.collate.batchifiers import Rule
-from unisample.datasets.fetcher import BatchFetcher, Task
+from unisample.datasets.fetcher import BatchFetcher, BatchFunctions, Task
 from unisample.datasets.sources.base import RngContext
 from unisample.datasets.sources.map_style import require_size
 from unisample.loading import arrange
@@ -36,6 +36,8 @@ class BatchSource(ABC):
     batch_size: int | None
     rule: Rule
     sampler: Any = None
+    functions: BatchFunctions = ()
+    """What `Loader.map` has added."""
 
     @abstractmethod
     def order_for(self, last_batch: str, num_replicas: int, rank: int) -> SamplerBase[Any, Any]:
@@ -77,7 +79,7 @@ class IndexedSource(BatchSource):
 
     def fetcher(self) -> BatchFetcher:
         require_size(self._dataset, self._rows.size)
-        return BatchFetcher(parts_of(self._dataset)[0], self.rule)
+        return BatchFetcher(parts_of(self._dataset)[0], self.rule, self.functions)
 
     def tasks(self, epoch: int, plan: Steps) -> Generator[Task, None, None]:
         for block, indices, positions in self._blocks(epoch, plan):
@@ -133,7 +135,7 @@ class ChunkSource(BatchSource):
         return self._order.derive(last_batch, num_replicas, rank)
 
     def fetcher(self) -> BatchFetcher:
-        return self._dataset.fetcher(self.rule)
+        return self._dataset.fetcher(self.rule, self.functions)
 
     def tasks(self, epoch: int, plan: ChunkPlan) -> Generator[Task, None, None]:
         return self._dataset.run_pass(self._order, epoch, plan, None)

@@ -4,20 +4,21 @@ The adapters use a Loader through its `engine`.
 """
 
 import copy
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unisample.arguments import Ints
+from unisample.arguments import INT64_MAX, Ints
 from unisample.backends import BatchSpec, Converter, global_generators
 from unisample.datasets.fetcher import BatchFetcher, Task
 from unisample.generators import find_generators, generators_kept
 from unisample.loading.batch_sources import BatchSource
 from unisample.loading.dataset_epochs import EpochNotifier, with_set_epoch
+from unisample.loading.stats import Meter
 from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.cursor import Pass
 from unisample.samplers.checkpoint.progress import START, Point
@@ -48,6 +49,27 @@ class EngineOptions(NamedTuple):
     timeout: float | None
 
 
+class PassIterator(chain[Any]):
+    """What `iter(loader)` returns. Its length is the steps that it has still to give."""
+
+    engine: "Engine"
+    begun: list[Pass[Any]]
+    close: Callable[[], object]
+
+    def __len__(self) -> int:
+        order = self.engine.order
+        if self.begun:
+            count, received = self.begun[0].plan.count, self.begun[0].received
+        else:
+            count, received = order.plan(order.epoch_cursor.upcoming()).count, 0
+        if count == INT64_MAX:
+            raise TypeError("the number of batches is not known without the reader's chunk_sizes()")
+        return int(count - received)
+
+    def __bool__(self) -> bool:
+        return True
+
+
 class Engine:
     def __init__(
         self, source: BatchSource, options: EngineOptions, num_replicas: int, rank: int
@@ -58,13 +80,21 @@ class Engine:
         self.num_replicas, self.rank = num_replicas, rank
         self.fetcher = source.fetcher()
         """That of the latest pass."""
-        self._pool, self._notifier = WorkerPool(), EpochNotifier()
+        self.meter, self._pool, self._notifier = Meter(), WorkerPool(), EpochNotifier()
 
     def __copy__(self) -> "Engine":
         """Over the same source, with a place and workers of its own."""
         other = object.__new__(Engine)
         vars(other).update(vars(self), order=copy.copy(self.order))
-        other._pool, other._notifier = WorkerPool(), EpochNotifier()
+        other.meter, other._pool, other._notifier = Meter(), WorkerPool(), EpochNotifier()
+        return other
+
+    def mapped(self, function: Callable[[Tree], Tree]) -> "Engine":
+        """A copy whose batches also pass through `function`."""
+        other = copy.copy(self)
+        other.source = copy.copy(self.source)
+        other.source.functions += (function,)
+        other.fetcher = other.source.fetcher()
         return other
 
     # State
@@ -103,8 +133,16 @@ class Engine:
 
     # Passes
 
-    def run_pass(self, converter: Converter) -> Iterator[Any]:
-        yield from self._deliver(self.order.begin_pass(), converter)
+    def run_pass(self, converter: Converter) -> "PassIterator":
+        begun: list[Pass[Any]] = []
+
+        def steps() -> Generator[Any, None, None]:
+            begun.append(self.order.begin_pass())
+            yield from self._deliver(begun[0], converter)
+
+        iterator = PassIterator(generator := steps())
+        iterator.engine, iterator.begun, iterator.close = self, begun, generator.close
+        return iterator
 
     def run_steps(self, converter: Converter, count: int | None) -> Iterator[Any]:
         """`count` steps from the saved position on, across epochs."""
@@ -186,7 +224,7 @@ class Engine:
         """Only what gets past the converter counts as received."""
         with closing(self.produce(current.start, current.plan)) as batches:
             steps = self._with_info(converter.stream(batches), current.start.epoch, current.plan)
-            yield from current.deliver(steps)
+            yield from current.deliver(self.meter.measure(steps, current.plan))
 
     def _with_masks(self, batches: Iterator[Tree], plan: Any) -> Iterator[Tree]:
         if self.options.last_batch == "pad":

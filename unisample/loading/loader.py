@@ -1,26 +1,34 @@
 """`Loader`."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
+from operator import length_hint
 from typing import Any, Literal, Self
 
 from unisample import backends
 from unisample.arguments import (
     DEFAULT_FALSE,
     DEFAULT_SEED,
+    INT64_MAX,
     choice,
     flag,
     integer,
     is_default,
     seed_of,
+    show,
 )
 from unisample.backends import Backend
+from unisample.datasets.base import describe
 from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.datasets.collate.batchifiers import Rule, check_rule
+from unisample.datasets.describing import count_of, position_of
 from unisample.loading import arrange
 from unisample.loading.batch_sources import BatchSource, ChunkSource, IndexedSource, OrderOptions
 from unisample.loading.engine import Engine, EngineOptions
+from unisample.loading.keywords import explains_keywords
+from unisample.loading.stats import LoaderStats
+from unisample.samplers.checkpoint.progress import Point
 from unisample.workers.pool import WorkerKind
 
 
@@ -47,7 +55,7 @@ class Loader:
         num_workers: How many workers read batches. The order does not depend on it.
         workers: "threads" or "processes". Those are forks where that is safe, and else fresh
             interpreters; "fork" and "spawn" choose.
-        executor: Read on this executor of yours, in place of workers.
+        executor: Read on this executor of yours, in place of workers. It may run on other machines.
         prefetch: How many batches may be read ahead; by default two per worker.
         timeout: How many seconds to wait for a worker's batch; by default for ever.
 
@@ -57,6 +65,7 @@ class Loader:
     ([[0, 1], [2, 3], [4]], 1)
     """
 
+    @explains_keywords
     def __init__(
         self,
         dataset: Any,
@@ -141,6 +150,32 @@ class Loader:
         """
         return self.engine.run_steps(self._converter, None if n is None else integer("n", n))
 
+    def progress(self, **options: Any) -> Iterator[Any]:
+        """The next pass behind a tqdm bar with these options. After a resume it starts part way."""
+        from tqdm.auto import tqdm
+
+        steps, order = iter(self), self.engine.order
+        whole = order.plan(Point(order.epoch_cursor.upcoming().epoch)).count
+        if whole != INT64_MAX:
+            options = {"total": whole, "initial": max(whole - length_hint(steps), 0)} | options
+        return iter(tqdm(steps, **options))
+
+    def map(self, fn: Callable[[Any], Any]) -> Self:
+        """A Loader whose finished NumPy batches pass through `fn`, in the workers if there are any.
+
+        It starts where this one stands, and then keeps its own place.
+
+        >>> list(Loader(range(4), 2).map(lambda x: {"sum": x.sum(keepdims=True)}))
+        [{'sum': array([1])}, {'sum': array([5])}]
+        """
+        if not callable(fn):
+            raise TypeError(f"fn must be callable, got {show(fn)}")
+        return self._with_engine(self.engine.mapped(fn))
+
+    def stats(self) -> LoaderStats:
+        """What has been delivered, and what share of the loop's time went into waiting for it."""
+        return self.engine.meter.stats()
+
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-ready dict, the same on every rank.
 
@@ -172,12 +207,22 @@ class Loader:
         return True  # else Python would ask for a length, which chunked data may not have
 
     def __repr__(self) -> str:
-        return f"<Loader over {type(self.dataset).__name__}, epoch {self.epoch}>"
+        engine, dataset = self.engine, self.dataset
+        size = "varying size" if self.batch_size is None else self.batch_size
+        backend = self.backend if isinstance(self.backend, str) else type(self.backend).__name__
+        facts = [f"{count_of(length_hint(self, -1), 'batch')} of {size}", position_of(engine.order)]
+        if self.num_replicas > 1:
+            facts.append(f"rank {self.rank} of {self.num_replicas}")
+        data = repr(dataset) if isinstance(dataset, ChunkDataset) else describe(dataset)
+        return f"<Loader of {', '.join(facts)}, to {backend}, over {data}>"
 
     def __copy__(self) -> Self:
         """A Loader over the same dataset, with a place of its own."""
+        return self._with_engine(copy.copy(self.engine))
+
+    def _with_engine(self, engine: Engine) -> Self:
         other = object.__new__(type(self))
-        other.__setstate__(vars(self) | {"engine": copy.copy(self.engine)})
+        other.__setstate__(vars(self) | {"engine": engine})
         return other
 
     def __getstate__(self) -> dict[str, Any]:

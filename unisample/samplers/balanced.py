@@ -14,7 +14,7 @@ from unisample.order.keys import derive_key, digest
 from unisample.samplers.base import BatchSampler, Sampler
 from unisample.samplers.checkpoint.progress import Point
 from unisample.samplers.checkpoint.state import Identity
-from unisample.samplers.epochs import Order
+from unisample.samplers.epochs import Order, is_longer
 from unisample.samplers.labels import classes_of
 from unisample.samplers.mixture import MixtureSampler
 from unisample.samplers.positions import Remaining
@@ -56,6 +56,9 @@ class ClassBalancedSampler(Sampler):
     def order(self, epoch: int) -> Order:
         rows, mixed = self._rows, self._mixture.order(epoch)
         return lambda positions: rows.take(mixed(positions))
+
+    def extends(self, saved: Identity) -> bool:
+        return is_longer(self.order_identity, saved)
 
     def identity(self) -> Identity:
         mixture = self._mixture

@@ -21,7 +21,7 @@ from unisample.order.permutation import Permutation
 from unisample.samplers.base import BatchSampler, Sampler
 from unisample.samplers.checkpoint.progress import Point
 from unisample.samplers.checkpoint.state import Identity
-from unisample.samplers.epochs import Order
+from unisample.samplers.epochs import Order, is_longer
 from unisample.samplers.positions import Remaining
 from unisample.samplers.steps import Steps
 
@@ -43,6 +43,9 @@ class SequentialSampler(Sampler):
 
     def order(self, epoch: int) -> Order:
         return partial(np.add, self.start_index)
+
+    def extends(self, saved: Identity) -> bool:
+        return is_longer(self.order_identity, saved)
 
     def identity(self) -> Identity:
         return {
@@ -83,6 +86,9 @@ class RandomSampler(Sampler):
         if self.replacement:
             return partial(integers, derive_key("draw", self.seed, epoch), self.size)
         return Permutation(_key(self.seed, epoch), self.size)
+
+    def extends(self, saved: Identity) -> bool:
+        return is_longer(self.order_identity, saved)
 
     def identity(self) -> Identity:
         return {

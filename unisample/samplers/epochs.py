@@ -12,10 +12,10 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from unisample.arguments import MAX_DEPTH, Ints, integer, within
+from unisample.arguments import INT64_MAX, MAX_DEPTH, Ints, integer, within
 from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.cursor import Cursor, P, Pass, advance
-from unisample.samplers.checkpoint.progress import FINISHED, Point
+from unisample.samplers.checkpoint.progress import FINISHED, START, Point, Progress
 from unisample.samplers.checkpoint.state import Identity
 from unisample.samplers.positions import Positions
 
@@ -76,6 +76,10 @@ class SamplerBase(ABC, Generic[Item, P]):
     def identity(self) -> Identity:
         """The arguments that decide the order. State saved under other values is refused."""
         return {"kind": type(self).__name__, "size": self.size}
+
+    def extends(self, saved: Identity) -> bool:
+        """Whether its epochs start with the whole epochs of the sampler with that identity."""
+        return False
 
     @abstractmethod
     def plan(self, start: Point) -> P:
@@ -148,6 +152,20 @@ class SamplerBase(ABC, Generic[Item, P]):
             current.counted = False
             read_ahead.append(current)
         yield from self.follow_pass(current)
+
+    def steps_received(self) -> int | None:
+        """How many of this epoch's items the state counts. None where that is not known."""
+        current = self.epoch_cursor.current()
+        if current is not None and not current.counted:
+            return None
+        start = self.epoch_cursor.upcoming() if current is None else current.start
+        if current is not None and current.complete:
+            return 0
+        received = 0 if current is None else current.received
+        if start.progress == START:
+            return received
+        whole, rest = self.plan(Point(start.epoch)).count, self.plan(start).count
+        return None if whole == INT64_MAX else max(whole - rest, 0) + received
 
     def begin_pass(self) -> Pass[P]:
         return self.epoch_cursor.begin(self.plan)
@@ -225,7 +243,11 @@ class SamplerBase(ABC, Generic[Item, P]):
         return advance(start, plan, consumed)
 
     def decode_state(self, state_dict: Mapping[str, Any], loader: Identity) -> Point:
-        point = state.decode(state_dict, self.order_identity, loader)
+        shorter = state.sampler_of(state_dict)
+        if self.root_sampler.extends(shorter):
+            point = _in_longer_run(state.decode(state_dict, shorter, loader), shorter)
+        else:
+            point = state.decode(state_dict, self.order_identity, loader)
         if not point.progress.finished and not self.root_sampler._reaches(point):
             raise state.unreachable(point)
         return point
@@ -248,3 +270,23 @@ class SamplerBase(ABC, Generic[Item, P]):
         for stream in streams:
             streams.extend(stream.derived_samplers)
         return streams
+
+
+def is_longer(own: Identity, saved: Identity) -> bool:
+    """For `extends`: whether the two differ only in that `own` has more samples."""
+    count = saved.get("num_samples")
+    if not str(count).isdecimal() or int(str(count)) >= int(own["num_samples"]):
+        return False
+    return state.portable(own | {"num_samples": str(count)}) == saved | {"num_samples": str(count)}
+
+
+def _in_longer_run(point: Point, saved: Identity) -> Point:
+    """The same rows received, in an epoch that goes on after them."""
+    if point.epoch or point.progress.rounds:
+        cause = "whose earlier epochs were shorter" if point.epoch else "cut into contiguous shards"
+        raise ValueError(
+            f"num_samples is {saved['num_samples']} in the state and larger here, but the state is "
+            f"of a run {cause}, so the order so far is not the same. Keep num_samples, and train "
+            "for more epochs"
+        )
+    return Point(0, Progress(int(saved["num_samples"]))) if point.progress.finished else point

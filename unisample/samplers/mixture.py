@@ -24,7 +24,7 @@ from unisample.order.interleave import MAX_LENGTH, Interleave
 from unisample.order.keys import derive_key, digest
 from unisample.samplers.base import Sampler
 from unisample.samplers.checkpoint.state import Identity
-from unisample.samplers.epochs import Order
+from unisample.samplers.epochs import Order, is_longer
 from unisample.samplers.shares import exact, whole_weights
 
 _MAX_ONCE = 1024  # "once" interleaves anew as each source ends, so its set-up is quadratic
@@ -98,6 +98,12 @@ class MixtureSampler(Sampler):
 
     def order(self, epoch: int) -> Order:
         return partial(self._indices, derive_key("mixture", self.seed, epoch))
+
+    def extends(self, saved: Identity) -> bool:
+        # Only under "once" do the turns depend on where the epoch ends.
+        if "once" in (self.stop, saved.get("stop")):
+            return False
+        return is_longer(self.order_identity | {"stop": saved.get("stop", "")}, saved)
 
     def identity(self) -> Identity:
         return {

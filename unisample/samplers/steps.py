@@ -97,6 +97,15 @@ class Steps:
         """How many rows this rank's batches hold."""
         return self._plain() * self.size + len(self._rest())
 
+    def rows_in(self, steps: int) -> int:
+        """How many rows this rank's first `steps` batches hold, without padding."""
+        if self.num_replicas == 1:
+            return min(self._edge(steps), self.rows.count)
+        plain = max(min(self._plain(), steps) - 1, 0)  # the last full one may hold padding
+        batches = np.arange(plain, steps) * self.num_replicas + self.rank
+        starts, stops = (np.minimum(self._edges(batches + n), self.rows.count) for n in (0, 1))
+        return plain * self.size + int((stops - starts).sum())
+
     def items(self, window: range) -> Ints:
         """The items in a window of this rank's batches, laid end to end."""
         head = self._plain() * self.size

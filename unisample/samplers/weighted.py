@@ -11,7 +11,7 @@ from unisample.order.keys import derive_key, digest
 from unisample.order.weighted import AliasTable, Floats, draw_distinct
 from unisample.samplers.base import Sampler
 from unisample.samplers.checkpoint.state import Identity
-from unisample.samplers.epochs import Order
+from unisample.samplers.epochs import Order, is_longer
 
 
 class WeightedRandomSampler(Sampler):
@@ -48,6 +48,9 @@ class WeightedRandomSampler(Sampler):
         if self._table is None:
             return draw_distinct(key, self._weights, self.num_samples).take
         return partial(self._table.draw, key)
+
+    def extends(self, saved: Identity) -> bool:
+        return is_longer(self.order_identity, saved)
 
     def identity(self) -> Identity:
         return {

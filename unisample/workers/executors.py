@@ -1,130 +1,217 @@
-"""Workers that answer through futures: our threads, and the user's own executor."""
+"""Running a pass on the user's executor, whose processes may be on other machines.
 
+An executor cannot address one worker, so each task says which payload it needs. A worker on this
+machine opens the payload's file. Any other answers that it lacks it, and is then sent its bytes,
+which it keeps for later passes that have the same ones.
+"""
+
+import functools
+import hashlib
 import os
+import tempfile
 import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent import futures
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, replace
 from functools import partial
-from queue import SimpleQueue
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from unisample.workers.base import PendingTask, WorkerGroup, WorkerPayload
+from unisample.workers.codec import Codec
+from unisample.workers.payload import SerializedPayload
+from unisample.workers.serving import Server
+from unisample.workers.shared_files import FileReference
+
+_KEPT = 4  # Loaders whose payloads a worker keeps, as they may take turns on one executor
+_ROUNDS = 4  # of sending the payload apart, before a task takes it along
 
 
-class _FutureGroup(WorkerGroup):
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._futures: dict[PendingTask, Future[Any]] = {}
+class _Reply(NamedTuple):
+    worker: str
+    answer: list[bytearray] | None
+    """None if the worker lacks the payload, or was given no task."""
 
-    def wait(self, tasks: Sequence[PendingTask], timeout: float | None) -> PendingTask | None:
-        if all(task.result is None for task in tasks):
-            futures.wait([self._futures[task] for task in tasks], timeout, futures.FIRST_COMPLETED)
-        for task in tasks:
-            if task.result is None and self._futures[task].done():
-                task.result = partial(self._result_of, self._futures.pop(task))
-            if task.result is not None:
-                return task
+
+@dataclass(frozen=True, eq=False)
+class _Request:
+    """What the executor calls. It is one object, as Dask would look inside plain arguments."""
+
+    loader: str
+    pass_name: str
+    file: FileReference
+    number: int
+    task: list[bytearray] | None
+    digest: str | None = None
+    data: bytes | None = None
+    attempt: str = ""
+    """Tells repeated requests apart, for an executor that remembers results."""
+
+    def __call__(self) -> _Reply:
+        with _lock:
+            pass_name, server = _servers.get(self.loader, (None, None))
+            if pass_name != self.pass_name:
+                _servers.pop(self.loader, None)  # first, to free its memory and files
+                del server
+                server = self._new_server()
+        if server is None or self.task is None:
+            return _Reply(_name_of_process(os.getpid()), None)
+        return _Reply(_name_of_process(os.getpid()), list(map(bytearray, server.answer(self.task))))
+
+    def _new_server(self) -> Server | None:
+        server = Server()
+        if (own := _in_this_process.get((os.getpid(), self.pass_name))) is not None:
+            server.codec = own[1]
+            server.adopt(own[0]._replace(seed_of=None), [])
+            return server
+        if (file := self._local_file()) is not None:
+            with file:
+                server.start(partial(server.load, file))
+        elif (file := self._sent_file()) is not None:
+            server.start(partial(server.load, file))
+        else:
+            return None
+        server.start(partial(server.initialize, self.number))
+        _keep(_servers, self.loader, (self.pass_name, server))
+        return server
+
+    def _local_file(self) -> BinaryIO | None:
+        """The payload's own file, which ends with the pass's name, if this machine has it."""
+        try:
+            self.file.verify()  # before opening what on another machine may be anything
+            file = self.file.open()
+        except OSError:
+            return None
+        file.seek(max(file.seek(0, os.SEEK_END) - len(self.pass_name), 0))
+        if file.read() == self.pass_name.encode():
+            return file
+        file.close()
         return None
 
-    def _track(self, future: Future[Any], worker: int) -> PendingTask:
-        task = PendingTask(worker)
-        self._futures[task] = future
-        return task
-
-    def _result_of(self, future: Future[Any]) -> Any:
-        return future.result()
-
-    def _cancel_all(self) -> None:
-        while self._futures:
-            self._futures.popitem()[1].cancel()
-
-
-class DaemonThreads(Executor):
-    """Unlike a ThreadPoolExecutor's, a thread that never returns lets the program end."""
-
-    def __init__(self, count: int) -> None:
-        self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
-        self._threads = [
-            threading.Thread(target=_work, args=(self._queue,), name="unisample", daemon=True)
-            for _ in range(count)
-        ]
-        for thread in self._threads:
-            thread.start()
-
-    def submit(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        self._queue.put((future, partial(function, *args, **options)))
-        return future
-
-    def stop(self, grace: float | None) -> None:
-        for _ in self._threads:
-            self._queue.put(None)
-        start = time.monotonic()
-        for thread in self._threads:
-            if thread is not threading.current_thread():  # the collector may run on any thread
-                thread.join(None if grace is None else max(start + grace - time.monotonic(), 0))
+    def _sent_file(self) -> BinaryIO | None:
+        digest, file = _files.get(self.loader, (None, None))
+        if digest == self.digest:
+            return file
+        if self.data is None:
+            return None
+        new: Any = tempfile.TemporaryFile()  # noqa: SIM115 (kept for later passes)
+        new.write(self.data)
+        new.flush()
+        _keep(_files, self.loader, (self.digest, new))
+        return cast(BinaryIO, new)
 
 
-def _work(queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]) -> None:
-    for future, call in iter(queue.get, None):
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(error)
-        del future, call  # or the result would stay in memory while the next task is awaited
+_lock = threading.Lock()
+_servers: dict[str, tuple[str, Server]] = {}  # each Loader's latest pass
+_files: dict[str, tuple[str, BinaryIO]] = {}  # and the bytes that it last sent, with their digest
+_in_this_process: dict[tuple[int, str], tuple[WorkerPayload, Codec]] = {}
 
 
-class ThreadGroup(_FutureGroup):
-    """Any thread that is free takes the next task."""
-
-    def __init__(self, count: int, payload: WorkerPayload) -> None:
-        super().__init__(count)
-        self._threads, self._payload = DaemonThreads(count), payload
-
-    def submit(self, task: Any, worker: int) -> PendingTask:
-        return self._track(self._threads.submit(self._payload.function, task), worker)
-
-    def finish(self, grace: float | None) -> None:
-        self._cancel_all()
-        if self._payload.release is not None:
-            self._payload.release()
-        self._threads.stop(grace)
+def _keep(cache: dict[str, Any], key: str, value: Any) -> None:
+    cache[key] = value
+    if len(cache) > _KEPT:
+        del cache[next(iter(cache))]
 
 
-class ExecutorGroup(_FutureGroup):
-    """Executors on this machine. One that may have processes gets the payload through a file."""
+@functools.cache
+def _name_of_process(pid: int) -> str:
+    return uuid.uuid4().hex
 
+
+class ExecutorGroup(WorkerGroup):
     def __init__(
-        self, executors: Sequence[Executor], payload: WorkerPayload, *, owned: bool
+        self, executors: Sequence[Executor], payload: WorkerPayload, loader: int, *, owned: bool
     ) -> None:
-        super().__init__(len(executors))
-        self._executors, self._function, self._owned = executors, payload.function, owned
-        self._sent = None
-        if not isinstance(executors[0], ThreadPoolExecutor):
-            from unisample.workers.payload import SerializedPayload  # slow to import
-
-            self._sent, self._name = SerializedPayload(payload, dict(os.environ)), uuid.uuid4().hex
+        self.size, self._executors, self._owned = len(executors), executors, owned
+        self._payload, self._name = payload, uuid.uuid4().hex
+        self._loader = f"{_name_of_process(os.getpid())} {loader}"
+        self._local = SerializedPayload(payload, dict(os.environ))
+        with self._local.file.open("ab") as file:
+            file.write(self._name.encode())
+        _in_this_process[os.getpid(), self._name] = payload, self._local.codec
+        self._running: dict[PendingTask, tuple[_Request, Future[_Reply]]] = {}
+        self._remote: tuple[str, bytes] | None = None
+        self._workers: set[str] = set()
+        self._rounds = 0
 
     def submit(self, task: Any, worker: int) -> PendingTask:
-        executor = self._executors[worker]
-        if self._sent is None:
-            return self._track(executor.submit(self._function, task), worker)
-        from unisample.workers.serving import run_on_executor
+        parts = list(map(bytearray, self._local.codec.dumps(task)))
+        digest = None if self._remote is None else self._remote[0]
+        pending = PendingTask(worker)
+        names = self._loader, self._name
+        self._send(pending, _Request(*names, self._local.file, worker, parts, digest))
+        return pending
 
-        data = list(map(bytearray, self._sent.codec.dumps(task)))
-        where = self._sent.file, self._name, os.getpid(), worker
-        return self._track(executor.submit(run_on_executor, *where, data), worker)
+    def wait(self, tasks: Sequence[PendingTask], timeout: float | None) -> PendingTask | None:
+        start = time.monotonic()
+
+        def left() -> float | None:
+            return None if timeout is None else max(start + timeout - time.monotonic(), 0)
+
+        while not (done := [task for task in tasks if task.result is not None]):
+            running = [self._running[task][1] for task in tasks]
+            if not futures.wait(running, left(), futures.FIRST_COMPLETED).done:
+                return None
+            if self._collect():
+                futures.wait([future for _, future in self._running.values()], left())
+                self._supply(self._collect(), left)
+        return done[0]
 
     def finish(self, grace: float | None) -> None:
-        self._cancel_all()
-        if self._sent is not None:
-            self._sent.close()
+        while self._running:
+            self._running.popitem()[1][1].cancel()
+        del _in_this_process[os.getpid(), self._name]
+        self._local.close()
         for executor in self._executors if self._owned else ():
             executor.shutdown(wait=False)
 
-    def _result_of(self, future: Future[Any]) -> Any:
-        return future.result() if self._sent is None else self._sent.codec.result(future.result())
+    def _send(self, task: PendingTask, request: _Request) -> None:
+        self._running[task] = request, self._executors[task.worker].submit(request)
+
+    def _collect(self) -> dict[PendingTask, str]:
+        """Settle the tasks that are done. Those that found no payload, each with its worker."""
+        lacking = {}
+        for task, (_, future) in list(self._running.items()):
+            if not future.done():
+                continue
+            if future.cancelled() or future.exception() is not None:
+                task.result = future.result
+            else:
+                worker, answer = future.result()
+                self._workers.add(worker)
+                if answer is None:
+                    lacking[task] = worker
+                    continue
+                task.result = partial(self._local.codec.result, answer)
+            del self._running[task]
+        self._rounds *= bool(lacking)
+        return lacking
+
+    def _supply(self, lacking: dict[PendingTask, str], left: Callable[[], float | None]) -> None:
+        """Send the payload for the workers that lack it, and those tasks again."""
+        digest, data = self._remote or self._for_other_machines()
+        requests = {task: self._running[task][0] for task in lacking}
+        # A request with no digest has not yet asked for the bytes of an earlier pass.
+        in_need = {lacking[task] for task, request in requests.items() if request.digest}
+        if in_need and self._rounds < _ROUNDS:
+            # The executor may give one to a worker that has the payload, so each round has more.
+            count = min(len(in_need) << self._rounds, len(self._workers))
+            carrier = replace(next(iter(requests.values())), task=None, digest=digest, data=data)
+            carriers = [replace(carrier, attempt=uuid.uuid4().hex) for _ in range(count)]
+            futures.wait(list(map(self._executors[0].submit, carriers)), left())
+        along = data if self._rounds >= _ROUNDS else None
+        self._rounds += bool(in_need)
+        for task, request in requests.items():
+            self._send(task, replace(request, digest=digest, data=along, attempt=uuid.uuid4().hex))
+
+    def _for_other_machines(self) -> tuple[str, bytes]:
+        whole = SerializedPayload(self._payload, None)
+        try:
+            with whole.file.open() as file:
+                data = file.read()
+        finally:
+            whole.close()
+        self._remote = hashlib.sha256(data).hexdigest(), data
+        return self._remote

@@ -45,7 +45,8 @@ class _Mapping(NamedTuple):
 class MemorySender:
     """Collects a pickler's out-of-band buffers."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, same_machine: bool) -> None:
+        self.same_machine = same_machine
         self._buffers: list[memoryview] = []
         self._memmaps: list[_Mapping] = []
         self._file_of = functools.cache(_file_of)
@@ -96,6 +97,8 @@ class MemorySender:
         return [places[number] for number in range(len(addresses))]
 
     def _in_a_file(self, address: int, length: int) -> Place | None:
+        if not self.same_machine:
+            return None
         mappings = self._mappings if _HAS_MAPS else sorted(self._memmaps)
         found = bisect_right(mappings, address, key=lambda mapping: mapping.start)
         if not found or address + length > (mapping := mappings[found - 1]).stop:
@@ -136,9 +139,8 @@ def _file_of(mapping: _Mapping) -> FileReference | None:
     for path in paths:
         with suppress(OSError):  # not that one; with none, the memory is copied
             file = FileReference.to(path)
-            if path == mapping.path or (
-                file.inode == mapping.inode and os.readlink(path) == mapping.path
-            ):
+            same_inode = os.stat(path).st_ino == mapping.inode
+            if path == mapping.path or (same_inode and os.readlink(path) == mapping.path):
                 return file
     return None
 

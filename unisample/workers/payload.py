@@ -36,19 +36,23 @@ _REMEDY = (
 
 
 class SerializedPayload:
-    """A payload in a file that workers can `load`, until `close`."""
+    """A payload in a file that workers can `load`, until `close`.
 
-    def __init__(self, payload: WorkerPayload, environment: dict[str, str]) -> None:
+    With no `environment` it is for other machines: it then holds all of the dataset's memory, and
+    leaves a worker's folder, path and environment as they are.
+    """
+
+    def __init__(self, payload: WorkerPayload, environment: dict[str, str] | None) -> None:
         with ExitStack() as cleanup:
             file, self.file = cleanup.enter_context(shared_file())
-            memory = MemorySender()
+            memory = MemorySender(same_machine=environment is not None)
             pickler = _PayloadPickler(file, memory)
             with naming_the_folder():
                 file.write(bytes(8))
                 pickler.dump_with_modules(payload)
                 places = memory.write(file)
                 header_offset = file.tell()
-                unsent = set(program.own_modules()) - pickler.modules.keys()
+                unsent = sorted(set(program.own_modules()) - pickler.modules.keys())
                 pickle.dump((_Surroundings(environment, unsent), places), file)
                 file.seek(0)
                 file.write(header_offset.to_bytes(8, "little"))
@@ -57,44 +61,40 @@ class SerializedPayload:
             self.close = cleanup.pop_all().close
 
 
-def load(reference: FileReference, *, in_worker: bool) -> tuple[WorkerPayload, Codec]:
-    """The payload. `in_worker`, this process also takes on the sender's state."""
-    with reference.open() as file:
-        file.seek(int.from_bytes(file.read(8), "little"))
-        surroundings, places = pickle.load(file)
-        if in_worker:
-            surroundings.enter()
-        file.seek(8)
-        unpickler = pickle.Unpickler(file, buffers=map_places(file, places))
-        _load_globals(unpickler, in_worker)
-        payload = unpickler.load()
-        _load_globals(unpickler, in_worker)
-        codec = Codec(unpickler.load())
-    if in_worker:
-        surroundings.guard_unsent_modules()
+def load(file: BinaryIO) -> tuple[WorkerPayload, Codec]:
+    """The payload. This process also takes on the sender's globals and settings."""
+    file.seek(0)
+    file.seek(int.from_bytes(file.read(8), "little"))
+    surroundings, places = pickle.load(file)
+    surroundings.enter()
+    file.seek(8)
+    unpickler = pickle.Unpickler(file, buffers=map_places(file, places))
+    _load_globals(unpickler)
+    payload = unpickler.load()
+    _load_globals(unpickler)
+    codec = Codec(unpickler.load())
+    surroundings.guard_unsent_modules()
     return payload, codec
 
 
-def _load_globals(unpickler: pickle.Unpickler, assign: bool) -> None:
+def _load_globals(unpickler: pickle.Unpickler) -> None:
     for module, names in iter(unpickler.load, None):
         namespace = vars(importlib.import_module(module))
         handles.note_open_handles(namespace.values())
         for name in names:
             try:
-                value = unpickler.load()
+                namespace[name] = unpickler.load()
             except Exception as error:
                 error.add_note(f"unisample was sending the global {module}.{name} to a worker")
                 raise
-            if assign:
-                namespace[name] = value
 
 
 class _Surroundings:
     """The state of a process that lies outside the program's modules."""
 
-    def __init__(self, environment: dict[str, str], unsent_modules: set[str]) -> None:
-        self._folder, self._path, self._environment = os.getcwd(), sys.path[:], environment
-        self._arguments, self._unsent_modules = sys.argv[:], unsent_modules
+    def __init__(self, environment: dict[str, str] | None, unsent_modules: list[str]) -> None:
+        self._process = environment and (os.getcwd(), sys.path[:], sys.argv[:], environment)
+        self._unsent_modules = unsent_modules
         self._settings = {one.name: one.settings() for one in backends.loaded_frameworks()}
         self._switches = {
             module: getattr(sys.modules[module], name)
@@ -103,12 +103,13 @@ class _Surroundings:
         }
 
     def enter(self) -> None:
-        os.chdir(self._folder)
-        sys.path[:], sys.argv[:] = self._path, self._arguments
+        if self._process:
+            folder, sys.path[:], sys.argv[:], environment = self._process
+            os.chdir(folder)
+            for name in os.environ.keys() - environment.keys():
+                del os.environ[name]
+            os.environ.update(environment.items() - os.environ.items())
         importlib.invalidate_caches()
-        for name in os.environ.keys() - self._environment.keys():
-            del os.environ[name]
-        os.environ.update(self._environment.items() - os.environ.items())
         import_hooks.cancel("guard")
         for name, settings in self._settings.items():
             import_hooks.on_import(name, "settings", partial(_apply_settings, name, settings))
@@ -116,7 +117,7 @@ class _Surroundings:
             import_hooks.on_import(module, "settings", partial(_set_switch, module, value))
 
     def guard_unsent_modules(self) -> None:
-        for module in self._unsent_modules - sys.modules.keys():
+        for module in set(self._unsent_modules) - sys.modules.keys():
             import_hooks.on_import(module, "guard", partial(_refuse_import, module))
 
 
@@ -194,6 +195,8 @@ class _PayloadPickler(TensorPickler):
         kind = type(value)
         if kind in (np.ndarray, np.memmap) and not value.dtype.hasobject:
             return self._memory.reduce_array(value)
+        if kind is FileReference and not self._memory.same_machine:
+            return FileReference, (value.path, None)
         if kind is mmap:
             return self._memory.reduce_mmap(value)
         if kind is CellType:

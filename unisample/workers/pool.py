@@ -3,12 +3,12 @@
 import os
 import sys
 import weakref
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from unisample.workers.base import GRACE_SECONDS, UnsendableError, WorkerGroup, WorkerPayload
-from unisample.workers.executors import ExecutorGroup, ThreadGroup
+from unisample.workers.threads import ThreadGroup, ThreadPoolGroup
 
 WorkerKind = Literal["processes", "fork", "spawn", "threads"]
 KINDS = ("processes", "fork", "spawn", "threads")
@@ -66,15 +66,20 @@ class WorkerPool:
         _close(self._groups, self._idle)
 
     def _new_group(self, config: WorkerConfig, payload: WorkerPayload) -> WorkerGroup:
-        if config.executor is not None:
-            return ExecutorGroup([config.executor], payload, owned=False)
-        if config.kind == "threads":
+        if isinstance(config.executor, ThreadPoolExecutor):
+            return ThreadPoolGroup(config.executor, payload)
+        if config.executor is None and config.kind == "threads":
             return ThreadGroup(config.count, payload)
-        if os.name != "posix":  # our channels need POSIX
-            executors = [ProcessPoolExecutor(1) for _ in range(config.count)]
-            return ExecutorGroup(executors, payload, owned=True)
 
-        # These are slow to import, and most Loaders never need them.
+        # The modules for processes are slow to import, and most Loaders never need them.
+        if config.executor is not None or os.name != "posix":  # our own channels need POSIX
+            from unisample.workers.executors import ExecutorGroup
+
+            if config.executor is not None:
+                return ExecutorGroup([config.executor], payload, id(self), owned=False)
+            executors = [ProcessPoolExecutor(1) for _ in range(config.count)]
+            return ExecutorGroup(executors, payload, id(self), owned=True)
+
         from unisample.workers import processes
         from unisample.workers.forking import ForkedPayload
 

@@ -1,6 +1,5 @@
 """What runs inside a worker process."""
 
-import functools
 import gc
 import os
 import signal
@@ -9,14 +8,13 @@ import threading
 import traceback
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from unisample.generators import find_generators
 from unisample.workers import payload as payloads
 from unisample.workers.base import WorkerPayload
 from unisample.workers.codec import Codec
 from unisample.workers.reseeding import Reseeder
-from unisample.workers.shared_files import FileReference
 
 if TYPE_CHECKING:
     from unisample.workers.channel import Channel, Message
@@ -41,10 +39,8 @@ class Server:
         except BaseException as error:
             self._failure = self.codec.failure(error)
 
-    def load(self, file: FileReference, *, in_worker: bool = True) -> None:
-        payload, self.codec = payloads.load(file, in_worker=in_worker)
-        if not in_worker:
-            payload = payload._replace(seed_of=None)
+    def load(self, file: BinaryIO) -> None:
+        payload, self.codec = payloads.load(file)
         self.adopt(payload, find_generators(payload.function) if payload.seed_of else [])
 
     def adopt(self, payload: WorkerPayload, generators: list[Any]) -> None:
@@ -125,10 +121,15 @@ def serve_spawned(descriptors: list[int]) -> None:
 
 
 def _serve_sent_pass(channel: "Channel", inbox: _Inbox) -> None:
-    file, number = _NO_CLASSES.loads(inbox.take().parts)
+    reference, number = _NO_CLASSES.loads(inbox.take().parts)
     server = Server()
+
+    def load() -> None:
+        with reference.open() as file:
+            server.load(file)
+
     gc.disable()  # it would walk a large dataset again and again as that is unpickled
-    server.start(lambda: server.load(file))
+    server.start(load)
     gc.enable()
     channel.send("loaded")
     server.start(lambda: server.initialize(number))
@@ -147,19 +148,3 @@ def _answer_tasks(channel: "Channel", inbox: _Inbox, server: Server) -> None:
         except OSError as error:  # there is no room for it
             channel.send("answer", server.codec.failure(error))
         del answer, message
-
-
-def run_on_executor(
-    file: FileReference, name: str, owner: int, number: int, parts: list[bytearray]
-) -> list[bytearray]:
-    """One task in a process of the user's executor."""
-    return list(map(bytearray, _executors_server(file, name, owner, number).answer(parts)))
-
-
-@functools.lru_cache(maxsize=4)
-def _executors_server(file: FileReference, name: str, owner: int, number: int) -> Server:
-    """`name` tells passes apart, as a later one's file may have the same path and inode."""
-    server = Server()
-    server.start(lambda: server.load(file, in_worker=os.getpid() != owner))
-    server.start(lambda: server.initialize(number))
-    return server

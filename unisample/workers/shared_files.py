@@ -17,8 +17,8 @@ class FileReference(NamedTuple):
     """How another process opens the very file that this one means."""
 
     path: str
-    device: int
-    inode: int
+    identity: tuple[int, int] | None
+    """Its device and inode. None on another machine, where the path must do."""
 
     @classmethod
     def to(cls, path: str, descriptor: int | None = None) -> Self:
@@ -26,13 +26,13 @@ class FileReference(NamedTuple):
         status = os.stat(path if descriptor is None else descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise OSError(f"{path} is no regular file")
-        reference = cls(os.path.abspath(path), status.st_dev, status.st_ino)
+        reference = cls(os.path.abspath(path), (status.st_dev, status.st_ino))
         reference.verify()
         return reference
 
     def verify(self, descriptor: int | None = None) -> None:
         status = os.stat(self.path if descriptor is None else descriptor)
-        if (status.st_dev, status.st_ino) != (self.device, self.inode):
+        if self.identity not in (None, (status.st_dev, status.st_ino)):
             raise OSError(
                 f"{self.path} has been replaced since the dataset opened it; open it again"
             )

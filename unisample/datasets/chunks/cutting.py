@@ -110,6 +110,8 @@ class _Cutter:
             self._spans.append(_span(run, piece, low, high))
 
     def _release(self) -> Cut:
+        if self._have < self._plan.batch_size:
+            self._plan.real.setdefault(self._step, self._have)
         batch = join_records(self._held), self._spans, False
         self._held, self._spans, self._have = [], [], 0
         self._step += 1

@@ -16,7 +16,9 @@ from unisample.datasets.chunks.preload import Preloader
 from unisample.datasets.chunks.sampler import ChunkSampler
 from unisample.datasets.collate.batchifiers import Rule, batchify, check_rule
 from unisample.datasets.collate.records import Collect, copy_rows
-from unisample.datasets.fetcher import BatchFetcher, Task
+from unisample.datasets.describing import count_of, position_of
+from unisample.datasets.fetcher import BatchFetcher, BatchFunctions, Task
+from unisample.datasets.formats.base import FileReader
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.gather import gatherer
 from unisample.datasets.transforms import Transformable
@@ -186,6 +188,17 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         """The number of batches in this epoch."""
         return len(self.batch_order)
 
+    def __repr__(self) -> str:
+        changed = type(self._source) is not _Carried or bool(self.batch_order.groups.recipe.policy)
+        reader = (
+            repr(self.reader) if isinstance(self.reader, FileReader) else type(self.reader).__name__
+        )
+        return (
+            f"<ChunkDataset of {count_of(self.size(), 'row')} in batches of {self.batch_size}, "
+            f"{position_of(self.batch_order)}, {'transformed ' * changed}from "
+            f"{reader}>"
+        )
+
     def __bool__(self) -> bool:
         return True
 
@@ -215,9 +228,9 @@ class ChunkDataset(Transformable["ChunkDataset"]):
 
     # For the Loader
 
-    def fetcher(self, rule: Rule = None) -> BatchFetcher:
+    def fetcher(self, rule: Rule = None, functions: BatchFunctions = ()) -> BatchFetcher:
         """What runs the transforms, and joins rows by `rule` or else by the dataset's own."""
-        return BatchFetcher(self._source, self._rule if rule is None else rule)
+        return BatchFetcher(self._source, self._rule if rule is None else rule, functions)
 
     def run_pass(
         self, order: ChunkSampler, epoch: int, plan: ChunkPlan, fetcher: BatchFetcher | None
@@ -225,7 +238,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         """A pass that stops at the first error: its batches, or with no `fetcher` its tasks."""
         if not order.groups.restart():
             raise ValueError("the reader's chunks have changed; make a new ChunkDataset")
-        traced = fetcher is None or type(self._source) is not _Carried
+        traced = fetcher is None or bool(fetcher.functions) or type(self._source) is not _Carried
         with closing(_steps(order.groups, epoch, plan, self._preloading, traced)) as steps:
             next(steps)
             for step in steps:

@@ -53,7 +53,7 @@ class ChunkPlan:
         self.narrow_step = UNKNOWN
         """The step, if any, that takes one row less, so that no rank's last batch is empty."""
         self.real: dict[int, int] = {}
-        """For each padded step, how many of its rows are real."""
+        """For each step that is short or padded, how many real rows it has."""
         self.may_stop_short = num_replicas == 1 and last_batch == "short"
         """Whether the rows just before an error may be a short batch of their own."""
         self._steps: list[int] = []
@@ -107,6 +107,11 @@ class ChunkPlan:
         if self._rows is None:
             raise TypeError("the number of rows is not known without the reader's chunk_sizes()")
         return self._rows.count if self.last_batch == "short" else self.count * self.batch_size
+
+    def rows_in(self, steps: int) -> int:
+        """How many rows the first `steps` batches held, without padding."""
+        missing = (self.batch_size - real for step, real in list(self.real.items()) if step < steps)
+        return steps * self.batch_size - sum(missing)
 
     def tail_sizes(self) -> Ints:
         """The batch sizes that occur, as rows of one per rank. An unknown tail may be one row."""

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from unisample.arguments import integer, show
+from unisample.datasets.describing import count_of, listed
 from unisample.datasets.formats.paths import File, Paths, find
 from unisample.trees import Tree
 
@@ -52,10 +53,16 @@ class FileReader(ABC):
                 list, zip(*pool.map(self._open, self._files), strict=True)
             )
         self._marks: list[str] | None = None
-        self.columns = self._agree(surveys)
+        self._column_types = self._agree(surveys)
+        self.columns = list(self._column_types)
         self._places = [survey.places for survey in surveys]
         self._sizes = np.array([size for survey in surveys for size in survey.sizes], np.int64)
         self._firsts = np.cumsum([0, *(len(survey.sizes) for survey in surveys)])
+
+    def __repr__(self) -> str:
+        rows, chunks = count_of(int(self._sizes.sum()), "row"), count_of(len(self._sizes), "chunk")
+        files, types = count_of(len(self._files), "file"), listed(self._column_types)
+        return f"<{type(self).__name__} of {rows} in {chunks} of {files} ({types})>"
 
     @property
     def paths(self) -> list[str]:
@@ -113,8 +120,8 @@ class FileReader(ABC):
         # An empty file's types are guesses, and it has no chunk worth reading.
         return stamp, mark, survey if any(survey.sizes) else Survey({}, [])
 
-    def _agree(self, surveys: list[Survey]) -> list[str]:
-        """The columns to read, once every file has them with one type."""
+    def _agree(self, surveys: list[Survey]) -> dict[str, str]:
+        """The columns to read with their types, once every file has them with one type."""
         filled = [(f.path, s.types) for f, s in zip(self._files, surveys, strict=True) if s.sizes]
         names = self._asked or list(filled[0][1] if filled else [])
         seen: dict[str, tuple[str, str]] = {}
@@ -133,7 +140,7 @@ class FileReader(ABC):
                         f"{what} is {kind} in {path}, but {seen[name][0]} in {seen[name][1]}; "
                         "write all files with one schema"
                     )
-        return names
+        return {name: seen[name][0] if name in seen else "any type" for name in names}
 
 
 def _fingerprint(file: File, whole: bool = False) -> str:

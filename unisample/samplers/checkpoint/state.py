@@ -51,8 +51,8 @@ def encode(point: Point, sampler: Identity, loader: Identity) -> dict[str, Any]:
     """The state of a sampler or a loader, as plain JSON types."""
     onward = point.onward()
     fields = {
-        "sampler": _portable(sampler),
-        "loader": _portable(loader),
+        "sampler": portable(sampler),
+        "loader": portable(loader),
         "epoch": onward.epoch,
         "group": onward.progress.group,
         "position": onward.progress.position,
@@ -65,8 +65,8 @@ def encode(point: Point, sampler: Identity, loader: Identity) -> dict[str, Any]:
 def decode(state: object, sampler: Identity, loader: Identity) -> Point:
     """The saved point, if the state is whole and belongs to this sampler and loader."""
     saved = parse("unisample", state, _State, "state_dict")
-    compare("sampler", saved.sampler, _portable(sampler))
-    shared = {name: value for name, value in _portable(loader).items() if name in saved.loader}
+    compare("sampler", saved.sampler, portable(sampler))
+    shared = {name: value for name, value in portable(loader).items() if name in saved.loader}
     compare("loader", {name: saved.loader[name] for name in shared}, shared)
     rounds = tuple(Round(*msgspec.structs.astuple(done)) for done in saved.rounds)
     point = Point(saved.epoch, Progress(saved.position, rounds, saved.group))
@@ -77,6 +77,11 @@ def decode(state: object, sampler: Identity, loader: Identity) -> Point:
     if point.progress != START or not saved.epoch:
         raise unreachable(point)
     return Point(saved.epoch - 1, FINISHED)
+
+
+def sampler_of(state: object) -> Identity:
+    """The identity of the sampler that saved a state."""
+    return parse("unisample", state, _State, "state_dict").sampler
 
 
 def unreachable(point: Point) -> ValueError:
@@ -138,7 +143,7 @@ def compare(what: str, saved: Identity, own: Identity) -> None:
         )
 
 
-def _portable(identity: Identity) -> Identity:
+def portable(identity: Identity) -> Identity:
     return {name: _portable_value(value) for name, value in identity.items()}
 
 
