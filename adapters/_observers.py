@@ -7,6 +7,7 @@ them, as any of them may be missing.
 import contextlib
 import functools
 import importlib
+import importlib.util
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,7 @@ import unisample as us
 from unisample.tables.schema import Case, Column
 
 _SUBMODULES = {
-    "mindspore": ("dataset.dataloader", "common.initializer"),
+    "mindspore": ("common.initializer",),
     "torch": ("utils.data",),
 }
 
@@ -27,6 +28,8 @@ def package(name: str) -> Any:
         importlib.import_module(f"{name}.{submodule}")
     module = importlib.import_module(name)
     if name == "mindspore":
+        if importlib.util.find_spec("mindspore.dataset.dataloader"):  # MindSpore 2.7 has none
+            importlib.import_module("mindspore.dataset.dataloader")
         with contextlib.suppress(SystemError):  # see "NumPy 2" in docs/mindspore.md
             module.Tensor([1.0]) + module.Tensor([1.0])
     return module

@@ -30,7 +30,7 @@ TESTING = [
     "lmdb",
 ]
 # These tests need the checkout, a launcher or a browser.
-NOT_CORE = ["tables", "port", "cli"] + [
+NOT_CORE = ["tables", "port", "cli", "trainers"] + [
     f"integration/test_{name}.py" for name in ("docs", "examples", "launchers", "package")
 ]
 # Run where nothing but the library and one framework is installed, and no command is on the path.
@@ -115,6 +115,11 @@ def main(oldest_python, newest_python):
         print("== the oldest dependencies that are allowed", flush=True)
         install(folder, oldest_python, wheel, *oldest, pin["torch"], pin["mindspore"], *TESTING)
         run_core_tests(folder, "-k", "not jax")  # Flax brings a JAX that is too old for the adapter
+        print("== the oldest torch and MindSpore that are allowed", flush=True)
+        floors = [project["optional-dependencies"][name][0] for name in ("torch", "mindspore")]
+        floors = [f"{need.replace('>=', '==')}.*" for need in floors]
+        install(folder, oldest_python, wheel, *floors, "pyarrow==18.*", "torchdata", *TESTING)
+        run_core_tests(folder, "-k", "not jax")
         print("== the newest Python", flush=True)
         install(folder, newest_python, wheel, "torch", "pyarrow", *TESTING)
         run_core_tests(folder)

@@ -14,6 +14,12 @@ import numpy as np
 
 from unisample.reachable import of_types, reachable
 
+_FROM_NUMPY = (
+    np.random.BitGenerator,
+    np.random.Generator,
+    np.random.RandomState,
+    np.random.SeedSequence,
+)
 _TORCH_METHODS = ("manual_seed", "get_state", "set_state")
 
 own_globals: dict[str, Any] = {}
@@ -29,8 +35,9 @@ def standard_generators() -> dict[str, Any]:
 def find_generators(root: Any, besides: Any = None) -> list[Any]:
     """Each generator that `root` can get at, once.
 
-    >>> len(find_generators({"transforms": [lambda row, rng=np.random.default_rng(): row]}))
-    1
+    >>> rng = random.Random()
+    >>> rng in find_generators({"transforms": [lambda row, rng=rng: row]})
+    True
     """
     return generators_among(reachable(root, besides))
 
@@ -58,14 +65,13 @@ def generators_among(groups: Iterable[list[Any]]) -> list[Any]:
 def _is_generator(kind: type) -> bool:
     if issubclass(kind, random.Random):
         return not issubclass(kind, random.SystemRandom)
-    from_numpy = np.random.BitGenerator | np.random.Generator | np.random.RandomState
-    return issubclass(kind, from_numpy) or all(hasattr(kind, name) for name in _TORCH_METHODS)
+    return issubclass(kind, _FROM_NUMPY) or all(hasattr(kind, name) for name in _TORCH_METHODS)
 
 
 def get_state(generator: Any) -> Any:
     if isinstance(generator, random.Random):
         return generator.getstate()
-    if isinstance(generator, np.random.BitGenerator):
+    if isinstance(generator, np.random.BitGenerator | np.random.SeedSequence):
         return generator.state
     if isinstance(generator, np.random.RandomState):
         return generator.get_state(legacy=False)
@@ -77,6 +83,8 @@ def set_state(generator: Any, state: Any) -> None:
         generator.setstate(state)
     elif isinstance(generator, np.random.BitGenerator):
         generator.state = state
+    elif isinstance(generator, np.random.SeedSequence):
+        np.random.SeedSequence.__init__(generator, **state)
     else:
         generator.set_state(state)
 
@@ -87,6 +95,8 @@ def seed(generator: Any, key: int) -> None:
         generator.seed(key)
     elif isinstance(generator, np.random.BitGenerator):
         generator.state = type(generator)(key).state
+    elif isinstance(generator, np.random.SeedSequence):  # only what `spawn` gives next changes
+        set_state(generator, {**generator.state, "n_children_spawned": key % 2**31})
     elif isinstance(generator, np.random.RandomState):
         bits = generator._bit_generator  # it has no public name
         if isinstance(bits, np.random.MT19937):

@@ -40,6 +40,10 @@ def own_modules() -> list[str]:
     return _own_among(tuple(sys.modules))
 
 
+def is_dunder(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
 def names_used(code: CodeType) -> set[str]:
     """The globals and attributes that some code names, with the functions defined inside it."""
     return {name for part in _with_nested(code) for name in part.co_names}

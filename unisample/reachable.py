@@ -98,4 +98,4 @@ def _globals_of(function: FunctionType) -> list[Any]:
 
 
 def _without_dunders(namespace: dict[str, Any]) -> list[Any]:
-    return [value for name, value in namespace.items() if not name.startswith("__")]
+    return [value for name, value in namespace.items() if not program.is_dunder(name)]

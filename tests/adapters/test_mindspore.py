@@ -2,7 +2,6 @@ import mindspore as ms
 import mindspore.dataset as ds
 import numpy as np
 import pytest
-from mindspore.dataset import dataloader
 from mindspore.train import Callback, Model
 
 import unisample as us
@@ -196,6 +195,7 @@ def test_ranks_stay_disjoint():
 )
 @pytest.mark.parametrize("batched", [False, True])
 def test_the_newer_dataloader(options, batched):
+    dataloader = pytest.importorskip("mindspore.dataset.dataloader")  # MindSpore 2.7 has none
     sampler = us.RandomSampler(N)
     form = (
         {"batch_sampler": as_sampler(sampler.batch(B))}

@@ -180,6 +180,7 @@ PIPELINES = {
     "columns": lambda: numbers().shuffle(5).batch(4, drop_remainder=True),
     "repeat": lambda: numbers().batch(5).repeat(2),
     "filter": lambda: rows().filter(lambda n: n % 3).shuffle(4).batch(2),
+    "random filter": lambda: numbers().filter(lambda n: np.random.rand() < 0.6).batch(2),
     "zip": lambda: ds.zip((numbers(), numbers().rename("n", "m"))).batch(4),
     "concat": lambda: (numbers() + rows()).skip(3).take(17).batch(4),
     "weighted": lambda: numbers(sampler=ds.WeightedRandomSampler(list(range(N)))).batch(4),

@@ -228,6 +228,8 @@ STEPS = {
 
 @pytest.mark.parametrize("name", ORDERS | STEPS)
 def test_a_seeded_pipeline_gives_mindspores_epochs(name):
+    if name == "dicts" and mindspore.__version__.startswith("2.7."):
+        pytest.skip("MindSpore 2.7 cannot batch these dicts itself")
     assert same(lambda ds: epochs((ORDERS | STEPS)[name](ds)))[0]
 
 

@@ -248,3 +248,36 @@ def test_another_splits_state_is_refused(split):
     assert len(items(same)) == 3
     with pytest.raises(ValueError, match="split is"):
         other.load_state_dict(saved(first))
+
+
+class Derived:
+    """It keeps no epoch, only what it makes of one."""
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        return self.offset + index
+
+    def set_epoch(self, epoch):
+        self.offset, self.cache = 10 * epoch, None
+
+
+class Private(Derived):
+    _epoch, offset = -1, -10
+
+    def set_epoch(self, epoch):
+        self._epoch, self.offset = epoch, 10 * epoch
+
+
+@pytest.mark.parametrize("dataset", [Derived, Private])
+def test_epoch_0_is_given_only_to_a_dataset_that_has_no_epoch(dataset):
+    data = dataset()
+    loader = us.Loader(data, 2)
+    assert items(loader.steps(1)) == [[0, 1]]
+    state = saved(loader)
+    assert flat(items(loader.steps(3))) == [2, 3, 10, 11, 12, 13]
+    loader.load_state_dict(state)
+    assert items(loader) == [[2, 3]]
+    data.set_epoch(3)
+    assert items(us.Loader(data, 4)) == [[30, 31, 32, 33]]

@@ -240,3 +240,34 @@ def test_the_temporary_folder_does_not_matter(kind, folder, tmp_path):
         print(sum(map(np.sum, loader)))
     """
     assert run_script(tmp_path, code, kind, TMPDIR=str(tmp_path / folder)) == "36000.0"
+
+
+def test_workers_remove_nothing_that_the_program_owns(kind, tmp_path):
+    code = """
+        import multiprocessing, os, sys, tempfile, time
+        from multiprocessing.shared_memory import SharedMemory
+        import unisample as us
+
+        class Scratch:
+            def __init__(self, cache):
+                os.mkdir("scratch")
+                self.file, self.memory = tempfile.NamedTemporaryFile(), SharedMemory(None, True, 8)
+                self.cache = cache
+            def __len__(self): return 1
+            def __getitem__(self, index): return self.cache["key"] + self.memory.buf[0]
+            def __del__(self): os.rmdir("scratch")
+
+        manager = multiprocessing.get_context("fork").Manager()
+        data = Scratch(manager.dict(key=7))
+        with us.Loader(data, 1, num_workers=2, workers=sys.argv[1]) as loader:
+            print([batch.item() for _ in range(3) for batch in loader])
+        paths = "scratch", data.file.name, f"/dev/shm/{data.memory.name}"
+        print(list(map(os.path.exists, paths)))
+        data.memory.unlink()
+    """
+    assert run_script(tmp_path, code, kind) == "[7, 7, 7]\n[True, True, True]"
+
+
+def test_a_fork_prints_to_a_test_runners_file(capfd):
+    assert read(lambda n: print("row") or n, "fork", 1) == [0]
+    assert capfd.readouterr().out == "row\nrow\n"

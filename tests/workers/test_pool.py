@@ -356,3 +356,12 @@ def test_fresh_interpreters_stay_the_same_size_over_100_epochs():
                 memory, files = usage()
         assert usage()[0] - memory < 30e6  # each epoch moves 8 MB
         assert usage()[1] <= files + 4
+
+
+def test_a_loader_inside_a_daemonic_process(tmp_path):
+    code = """
+        import multiprocessing, unisample as us
+        def count(size): return len(list(us.Loader(range(size), 1, num_workers=1)))
+        print(multiprocessing.get_context("fork").Pool(1).apply(count, [3]))
+    """
+    assert run_script(tmp_path, code) == "3"

@@ -106,3 +106,10 @@ def test_a_framework_that_the_first_row_imports_is_seeded_too():
 def test_the_dialects_default_generator_is_reseeded_too(kind):
     data = us.wrap(range(8)).map(lambda _: on_numpy.randint(2**62, ()))
     assert len(set(flat(items(us.Loader(data, 1, num_workers=2, workers=kind))))) == 8
+
+
+def test_generators_that_a_stored_one_spawns(kind):
+    rng = np.random.default_rng(0)
+    data = us.wrap(range(16)).map(lambda _: rng.spawn(1)[0].random())
+    with us.Loader(data, 2, num_workers=2, workers=kind) as loader:
+        assert len(set(flat([items(loader), items(loader)]))) == 32

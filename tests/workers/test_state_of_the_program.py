@@ -278,3 +278,41 @@ def test_an_installed_package_is_the_programs_if_it_came_from_a_folder(
     finally:
         del sys.modules["placed"]
     assert flat([program.is_own(name) for name in ("json", "numpy", __name__)]) == [0, 0, 1]
+
+
+UNUSUAL = """
+import enum, functools, sqlite3, struct, threading
+from concurrent.futures import ThreadPoolExecutor
+
+__scale, GONE = 1, 1
+FORMAT, LOCAL, POOL = struct.Struct("<i"), threading.local(), ThreadPoolExecutor(1)
+
+class Level(enum.Enum):
+    LOW = 1
+    def __init__(self, value): self.weight = 1
+
+class Flags:
+    gone = 1
+
+@functools.cache
+def settings(): return {"k": 1}
+
+@functools.cache
+def database(): return sqlite3.connect(":memory:")
+
+def row(_):
+    LOCAL.size = POOL.submit(lambda: FORMAT.size).result()
+    values = __scale, Level.LOW.weight, settings()["k"], LOCAL.size
+    deleted = "GONE" in globals(), hasattr(Flags, "gone")
+    return *values, *deleted, database().execute("select 5").fetchone()[0]
+"""
+
+
+def test_cached_results_enums_deletions_and_thread_pools(kind, module):
+    m = module("unusual", UNUSUAL)
+    assert m.row(0) == (1, 1, 1, 4, True, True, 5)
+    vars(m)["__scale"] = m.Level.LOW.weight = m.settings()["k"] = 2
+    del m.GONE, m.Flags.gone
+    with us.Loader(us.wrap([0]).map(m.row), 1, num_workers=1, workers=kind, timeout=60) as loader:
+        assert flat(items(loader)) == flat(items(loader)) == [2, 2, 2, 4, False, False, 5]
+    m.POOL.shutdown()

@@ -28,7 +28,10 @@ def generators_of(code: Any, besides: Any = None) -> Generators:
     """All that a user's sampler or stream could draw from."""
     named = global_generators()
     known = set(map(id, named.values()))
-    stored = [one for one in generators.find_generators(code, besides) if id(one) not in known]
+    found = generators.find_generators(code, besides)
+    stored = [
+        one for one in found if id(one) not in known and type(one) is not np.random.SeedSequence
+    ]
     return named | {f"{_STORED}{number}": one for number, one in enumerate(stored)}
 
 

@@ -3,6 +3,8 @@
 That happens once per epoch, in the caller, so all workers get the same dataset.
 """
 
+import dis
+import itertools
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +27,7 @@ class EpochNotifier:
 
     @contextmanager
     def during_pass(self, datasets: list[Any], start: Point, chosen: bool) -> Iterator[None]:
-        """`chosen`: whether the user has set this Loader's epoch, or loaded its state."""
+        """`chosen`: whether the user has called this Loader's `set_epoch`."""
         _notifiers.add(self)
         borrowed = []
         for dataset in datasets:
@@ -65,11 +67,8 @@ class EpochNotifier:
     def _is_due(self, dataset: Any, start: Point, chosen: bool) -> bool:
         if start.progress != START and self._told.get(id(dataset)) == start.epoch:
             return False  # the same epoch goes on
-        if start.epoch or chosen:
-            return True
         # Epoch 0 is only a new Loader's default. It must not replace one that the user has set.
-        epoch = getattr(dataset, "epoch", "unknown")
-        return epoch is None or (isinstance(epoch, int) and epoch <= 0)
+        return bool(start.epoch or chosen or id(dataset) in self._told or _has_no_epoch(dataset))
 
     def _tell(self, dataset: Any, epoch: int) -> None:
         dataset.set_epoch(epoch)
@@ -87,3 +86,26 @@ def _holder_of(dataset: Any, besides: EpochNotifier | None = None) -> EpochNotif
     """The Loader that is in the middle of a pass over the dataset, and so decides its epoch."""
     holders = (one for one in _notifiers if one._open_passes and id(dataset) in one._told)
     return next((holder for holder in holders if holder is not besides), None)
+
+
+def _has_no_epoch(dataset: Any) -> bool:
+    """Whether its attributes show that nobody has given it an epoch above 0."""
+    code = getattr(dataset.set_epoch, "__code__", None)
+    steps = [] if code is None else list(itertools.pairwise(dis.get_instructions(code)))
+    assigned = {
+        store.argval
+        for owner, store in steps
+        if store.opname == "STORE_ATTR" and "self" in owner.argrepr
+    }
+    records = [name for name in {"epoch", *assigned} if "epoch" in name and hasattr(dataset, name)]
+    if records:
+        epochs = [getattr(dataset, name) for name in records]
+        return all(epoch is None or (isinstance(epoch, int) and epoch <= 0) for epoch in epochs)
+    if not all(hasattr(dataset, name) for name in assigned):
+        return True
+    empty = [getattr(dataset, name) is None for name in assigned]
+    may_assign_none = any(
+        (load.opname, load.argval) == ("LOAD_CONST", None) and use.opname != "RETURN_VALUE"
+        for load, use in steps
+    )
+    return any(empty) and (all(empty) or not may_assign_none)

@@ -101,6 +101,7 @@ class SamplerBase(ABC, Generic[Item, P]):
         origins = [cursor.origin_at(epoch) for cursor in cursors]  # an error moves none of them
         for cursor, origin in zip(cursors, origins, strict=True):
             cursor.pin(origin)
+            cursor.steered = True
 
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-ready dict.

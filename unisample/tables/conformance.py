@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -43,7 +44,7 @@ class Runner:
     def run(self, check: Check) -> CheckResult:
         if "DJL" in check.needs:
             return CheckResult("not checked", "DJL is never run")
-        if missing := [name for name in check.needs if importlib.util.find_spec(name) is None]:
+        if missing := [name for name in check.needs if not _is_installed(name)]:
             return CheckResult("not checked", f"{missing[0]} is not installed")
         try:
             mismatch = check.mismatch(self)
@@ -109,7 +110,18 @@ def _case_checks(
 
 def _needs(table: Table, column: Column) -> tuple[str, ...]:
     package = table.api[column].name.partition(".")[0]
-    return (column.partition("_")[0], *([package] if package == "grain" else []))
+    if column == "mindspore_dataloader":  # MindSpore 2.7 has none
+        return "mindspore", "mindspore.dataset.dataloader"
+    return (column, *([package] if package == "grain" else []))
+
+
+def _is_installed(module: str) -> bool:
+    """Without importing its package into this process."""
+    package, *inner = module.split(".")
+    spec = importlib.util.find_spec(package)
+    if spec is None or not inner:
+        return spec is not None
+    return any(Path(folder, *inner).exists() for folder in spec.submodule_search_locations or ())
 
 
 def _signature_mismatch(table: Table, column: Column, runner: Runner) -> str | None:

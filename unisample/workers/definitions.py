@@ -7,7 +7,9 @@ attributes, and functions that are bound to that module.
 import enum
 import functools
 import importlib
+import inspect
 import sys
+from collections.abc import Callable
 from types import (
     CellType,
     CodeType,
@@ -48,7 +50,7 @@ def home_of(value: Any) -> str | None:
 
 def globals_of(module: str) -> dict[str, Any]:
     namespace = vars(sys.modules[module])
-    return {name: value for name, value in namespace.items() if not name.startswith("__")}
+    return {name: value for name, value in namespace.items() if not program.is_dunder(name)}
 
 
 def reduce_function(function: FunctionType, module: str) -> tuple[Any, ...]:
@@ -63,21 +65,46 @@ def reduce_cell(cell: CellType) -> tuple[Any, ...]:
     return _new_cell, (), contents, None, None, _set_attributes
 
 
-def reduce_cached_function(function: Any) -> tuple[Any, ...]:
-    """With an empty cache: the worker's own would hold the results of an earlier pass."""
-    return _new_cached_function, (function.__wrapped__, function.cache_parameters())
+def reduce_cached_function(
+    function: Any, can_be_sent: Callable[[Any], bool] | None
+) -> tuple[Any, ...]:
+    """With a new cache: the worker's own would hold the results of an earlier pass.
+
+    A function with no parameters, such as `get_settings()`, keeps its one result if it can.
+    """
+    made = function.__wrapped__, function.cache_parameters()
+    has_result = function.cache_info().currsize and not inspect.signature(function).parameters
+    if has_result and can_be_sent is not None and can_be_sent(result := function()):
+        return _new_cached_function, made, [result], None, None, _fill_cache
+    return _new_cached_function, made
 
 
 def reduce_class(kind: type) -> tuple[Any, ...]:
-    attributes = {
-        name: value
-        for name, value in vars(kind).items()
-        if type(value) is FunctionType or not name.startswith(("__", "_abc_"))
-        if type(value) not in (MemberDescriptorType, GetSetDescriptorType)
-    }
-    if isinstance(kind, enum.EnumType):  # its members cannot be replaced
-        attributes = {}
-    return find, (kind.__module__, kind.__qualname__), attributes, None, None, _set_attributes
+    members = getattr(kind, "__members__", {}) if isinstance(kind, enum.EnumType) else {}
+    state = _attributes_of(kind), {name: vars(member) for name, member in members.items()}
+    return find, (kind.__module__, kind.__qualname__), state, None, None, _update_class
+
+
+def _attributes_of(kind: type) -> dict[str, Any]:
+    """Its methods and data, without what Python itself keeps there."""
+
+    def is_pythons(name: str, value: Any) -> bool:
+        if isinstance(kind, enum.EnumType) and (name in kind.__members__ or name.startswith("_")):
+            return True
+        if type(value) in (MemberDescriptorType, GetSetDescriptorType) or name == "_abc_impl":
+            return True
+        return program.is_dunder(name) and type(value) is not FunctionType
+
+    return {name: value for name, value in vars(kind).items() if not is_pythons(name, value)}
+
+
+def _update_class(kind: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+    attributes, members = state
+    for name in _attributes_of(kind).keys() - attributes.keys():
+        delattr(kind, name)
+    _set_attributes(kind, attributes)
+    for name, own in members.items():
+        vars(kind[name]).update(own)
 
 
 def find(module: str, qualified_name: str) -> Any:
@@ -93,7 +120,18 @@ def _new_cell() -> CellType:
 
 
 def _new_cached_function(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
+    @functools.wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        return sent.pop() if sent else function(*args, **options)
+
+    sent: list[Any] = []
+    cached: Any = functools.lru_cache(**parameters)(call)
+    cached.sent_results = sent
+    return cached
+
+
+def _fill_cache(cached: Any, results: list[Any]) -> None:
+    cached.sent_results += results
 
 
 def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ import socket
 import stat
 import sys
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -21,7 +22,7 @@ from unisample.generators import generators_among
 from unisample.reachable import of_types, reachable
 from unisample.workers.base import WorkerPayload
 from unisample.workers.codec import Codec
-from unisample.workers.handles import holds_process_locks
+from unisample.workers.handles import arguments_of, holds_process_locks
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # glibc would hand a decoded image's memory back to the system, and fault it in for the next.
@@ -45,6 +46,7 @@ class ForkedPayload:
         self.needs_reopening = any(map(holds_process_locks, groups))
         """Whether it holds a handle that works only in the process that opened it."""
         classes, self._shared = {}, set()
+        self._executors = [one for group in groups for one in of_types(group, {ThreadPoolExecutor})]
         for group in groups:
             kinds = set(map(type, group))
             for kind in of_types(group, {kind for kind in kinds if issubclass(kind, type)}):
@@ -60,10 +62,12 @@ class ForkedPayload:
     def separate_from_parent(self, own_descriptors: Iterable[int]) -> None:
         parent = multiprocessing.parent_process()
         assert parent is not None
-        _make_handles_private({0, 1, 2, parent.sentinel, *own_descriptors, *self._shared})
+        _make_handles_private({0, parent.sentinel, *own_descriptors, *self._shared})
         for name, (option, value) in _MALLOC.items():
             if name not in os.environ and hasattr(libc := ctypes.CDLL(None), "mallopt"):
                 libc.mallopt(option, value)
+        for executor in self._executors:  # it would wait for threads that are gone
+            executor.__init__(*arguments_of(executor))
         # OpenMP's threads are gone, and a pool that waited for them would hang.
         self._thread_pools.limit(limits=1, user_api="openmp")
         if "OMP_NUM_THREADS" not in os.environ:
@@ -102,17 +106,30 @@ def _make_handles_private(shared: set[int]) -> None:
     """
     if not os.path.isdir("/proc/self/fd"):
         raise OSError("workers='fork' needs Linux; pass workers='spawn' or workers='threads'")
+    outputs = _standard_outputs()
     for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - shared:
         try:
-            mode, flags = os.fstat(descriptor).st_mode, fcntl.fcntl(descriptor, fcntl.F_GETFL)
+            status, flags = os.fstat(descriptor), fcntl.fcntl(descriptor, fcntl.F_GETFL)
         except OSError:  # the listing's own descriptor
             continue
         if flags & os.O_ACCMODE == os.O_WRONLY or flags & os.O_PATH:
             continue  # sharing the offset keeps the lines of a log apart
+        if any(os.path.samestat(status, output) for output in outputs):
+            continue
+        mode = status.st_mode
         if stat.S_ISREG(mode):
             _reopen(descriptor, flags)
         elif stat.S_ISFIFO(mode) or (stat.S_ISSOCK(mode) and _is_stream(descriptor)):
             _cut_off(descriptor)
+
+
+def _standard_outputs() -> list[os.stat_result]:
+    """Where `print` writes. A test runner opens those files for reading too."""
+    found = []
+    for output in (1, 2, sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError, ValueError):  # it is closed, or is no file
+            found.append(os.fstat(output if isinstance(output, int) else output.fileno()))
+    return found
 
 
 def _reopen(descriptor: int, flags: int) -> None:

@@ -5,10 +5,13 @@ import gc
 import io
 import os
 import pickle
+import struct
 import sys
+import tempfile
 import threading
 import weakref
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -25,12 +28,20 @@ class ClosedHandle(Exception):
 
 
 def reduce_handle(value: Any) -> tuple[Any, ...] | None:
-    """How to pickle a file, a lock, or an HDF5 or LMDB object. None for anything else."""
+    """How to pickle a file, a lock, a thread pool, or an HDF5 or LMDB object. Else None."""
     kind = type(value)
     if kind in _LOCKS:
         return _new_lock, (kind is _thread.RLock,)
+    if kind is threading.local:  # what it holds belongs to the threads of this process
+        return threading.local, ()
+    if kind is ThreadPoolExecutor:
+        return ThreadPoolExecutor, arguments_of(value)
+    if kind is struct.Struct:
+        return struct.Struct, (value.format,)
     if kind in _FILES:
         return _reduce_file(value)
+    if kind is tempfile._TemporaryFileWrapper:  # the file alone, without what deletes it
+        return _reduce_file(value.file)
     if (h5py := sys.modules.get("h5py")) and kind in (h5py.File, h5py.Group, h5py.Dataset):
         return _reduce_hdf5(value, is_file=kind is h5py.File)
     if (lmdb := sys.modules.get("lmdb")) and kind is lmdb.Environment:
@@ -44,6 +55,12 @@ def reduce_handle(value: Any) -> tuple[Any, ...] | None:
     if kind.__module__ == "multiprocessing.heap":
         raise pickle.PicklingError("only a fork can share multiprocessing's memory")
     return None
+
+
+def arguments_of(executor: Any) -> tuple[Any, ...]:
+    """What makes a ThreadPoolExecutor like this one, with no threads yet."""
+    names = "_max_workers", "_thread_name_prefix", "_initializer", "_initargs"
+    return tuple(getattr(executor, name) for name in names if hasattr(executor, name))
 
 
 def _new_lock(reentrant: bool) -> Any:

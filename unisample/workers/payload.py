@@ -4,11 +4,14 @@ What cannot be sent is an error that names it: at once if the dataset holds it, 
 global, when the worker first uses it.
 """
 
+import ctypes
 import gc
 import importlib
+import multiprocessing
 import os
 import pickle
 import sys
+import weakref
 from contextlib import ExitStack
 from functools import partial
 from mmap import mmap
@@ -29,9 +32,9 @@ from unisample.workers.shared_files import FileReference, naming_the_folder, sha
 # Of a library's globals, only these documented switches and the frameworks' settings are sent.
 _SWITCHES = {"PIL.Image": "MAX_IMAGE_PIXELS", "PIL.ImageFile": "LOAD_TRUNCATED_IMAGES"}
 _REMEDY = (
-    "Workers are fresh interpreters where JAX, MindSpore, Polars or TensorFlow is loaded, and off "
-    "Linux. Keep only what it is made from, and make it in the worker; or pass workers='threads', "
-    "or workers='fork' if reading rows uses none of those libraries"
+    "Workers are fresh interpreters where a library that hangs in a fork, such as JAX, is loaded, "
+    "and off Linux. Make such an object in a function under functools.cache, so that each worker "
+    "makes its own; or pass workers='threads', or workers='fork' if rows use no such library"
 )
 
 
@@ -72,15 +75,28 @@ def load(file: BinaryIO) -> tuple[WorkerPayload, Codec]:
     _load_globals(unpickler)
     payload = unpickler.load()
     _load_globals(unpickler)
-    codec = Codec(unpickler.load())
+    classes, finalized = unpickler.load()
+    codec = Codec(classes)
+    for value in finalized:  # a copy's `__del__` would delete the original's files
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    weakref.finalize(codec, _empty_out, finalized)
     surroundings.guard_unsent_modules()
     return payload, codec
+
+
+def _empty_out(values: list[Any]) -> None:
+    """Free what these objects hold, as they themselves are never freed."""
+    for value in values:
+        getattr(value, "__dict__", {}).clear()
 
 
 def _load_globals(unpickler: pickle.Unpickler) -> None:
     for module, names in iter(unpickler.load, None):
         namespace = vars(importlib.import_module(module))
         handles.note_open_handles(namespace.values())
+        for name, value in definitions.globals_of(module).items():
+            if name not in names and not issubclass(type(value), ModuleType):
+                del namespace[name]
         for name in names:
             try:
                 namespace[name] = unpickler.load()
@@ -95,6 +111,8 @@ class _Surroundings:
     def __init__(self, environment: dict[str, str] | None, unsent_modules: list[str]) -> None:
         self._process = environment and (os.getcwd(), sys.path[:], sys.argv[:], environment)
         self._unsent_modules = unsent_modules
+        # With it, a worker may connect to the program's multiprocessing managers.
+        self._authkey = bytes(multiprocessing.current_process().authkey) if environment else b""
         self._settings = {one.name: one.settings() for one in backends.loaded_frameworks()}
         self._switches = {
             module: getattr(sys.modules[module], name)
@@ -106,6 +124,7 @@ class _Surroundings:
         if self._process:
             folder, sys.path[:], sys.argv[:], environment = self._process
             os.chdir(folder)
+            multiprocessing.current_process().authkey = self._authkey
             for name in os.environ.keys() - environment.keys():
                 del os.environ[name]
             os.environ.update(environment.items() - os.environ.items())
@@ -131,20 +150,22 @@ def _set_switch(module: str, value: Any) -> None:
 
 def _refuse_import(module: str) -> NoReturn:
     raise UnsendableError(
-        f"the dataset imports the program's module {module!r} by a name that it works out, so the "
-        "module's globals were not sent to this worker; name it in an import statement in the "
-        f"dataset's code. {_REMEDY}"
+        f"the dataset loads the program's module {module!r} by a computed name, or through a "
+        "module that the program has not loaded, so its globals were not sent to this worker; "
+        "import it at the top of the dataset's module"
     )
 
 
 class _PayloadPickler(TensorPickler):
     """One pickler writes the payload and the globals, so an object that both hold stays one."""
 
-    def __init__(self, file: BinaryIO, memory: MemorySender) -> None:
+    def __init__(self, file: BinaryIO, memory: MemorySender, *, trial: bool = False) -> None:
         super().__init__(file, 5, buffer_callback=memory.collect)
         self.modules: dict[str, bool] = {}  # whether each has been written
         self.classes: dict[int, type] = {}
-        self._memory = memory
+        self._finalized: list[Any] = []  # the objects that have a `__del__`
+        self._memory, self._trial = memory, trial
+        self._payload: WorkerPayload | None = None
         self._global: str | None = None  # the one that is being written
         shared = backends.global_generators().items()
         self._generators = {id(one): name for name, one in shared if name not in own_globals}
@@ -160,7 +181,7 @@ class _PayloadPickler(TensorPickler):
         self._dump_globals()
         self.dump(payload)
         self._dump_globals()
-        self.dump(dict(self.classes))
+        self.dump((dict(self.classes), self._finalized[:]))
 
     def reducer_override(self, value: Any) -> Any:
         try:
@@ -184,7 +205,7 @@ class _PayloadPickler(TensorPickler):
         while waiting := [module for module, written in self.modules.items() if not written]:
             for module in waiting:
                 self.modules[module], values = True, definitions.globals_of(module)
-                self.dump((module, list(values)))
+                self.dump((module, dict.fromkeys(values)))
                 for name, value in values.items():
                     self._global = f"{module}.{name}"
                     self.dump(value)
@@ -202,7 +223,7 @@ class _PayloadPickler(TensorPickler):
         if kind is CellType:
             return definitions.reduce_cell(value)
         if kind is definitions.CACHED_FUNCTION and program.is_own(value.__module__):
-            return definitions.reduce_cached_function(value)
+            return definitions.reduce_cached_function(value, None if self._trial else _can_be_sent)
         if issubclass(kind, type | FunctionType | ModuleType):
             return self._reduce_definition(value)
         if id(value) in self._generators:  # as in `from random import random`
@@ -219,6 +240,8 @@ class _PayloadPickler(TensorPickler):
         reduced = value.__reduce_ex__(5) if reducer is None else reducer(value)
         if isinstance(reduced, str):
             pickle.dumps(value)  # a name that leads nowhere
+        elif type(getattr(kind, "__del__", None)) is FunctionType:
+            self._finalized.append(value)
         return reduced
 
     def _reduce_definition(self, value: Any) -> Any:
@@ -237,6 +260,15 @@ class _PayloadPickler(TensorPickler):
             if program.is_own(value.__module__) or "<locals>" in value.__qualname__:
                 self.classes[id(value)] = value
         return super().reducer_override(value)
+
+
+def _can_be_sent(value: Any) -> bool:
+    with open(os.devnull, "wb") as nowhere:
+        try:
+            _PayloadPickler(nowhere, MemorySender(same_machine=True), trial=True).dump(value)
+        except UnsendableError:
+            return False
+    return True
 
 
 def _global_generator(name: str) -> Any:
@@ -261,7 +293,7 @@ def _unsendable(fault: str) -> str:
     return f"{fault}, which cannot be sent to a worker process. {_REMEDY}"
 
 
-def _name_of(culprit: Any, payload: WorkerPayload) -> str:
+def _name_of(culprit: Any, payload: WorkerPayload | None) -> str:
     """The nearest attribute or global that holds an object, for an error."""
     groups = list(reachable(payload))
     wanted, relation = {id(culprit)}, ""

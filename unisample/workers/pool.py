@@ -1,5 +1,6 @@
 """`WorkerPool`: choosing the kind of worker, and ending every worker after any kind of pass."""
 
+import multiprocessing
 import os
 import sys
 import weakref
@@ -13,8 +14,8 @@ from unisample.workers.threads import ThreadGroup, ThreadPoolGroup
 WorkerKind = Literal["processes", "fork", "spawn", "threads"]
 KINDS = ("processes", "fork", "spawn", "threads")
 
-# Once one of these has started its threads, its operations hang in a forked process.
-_UNSAFE_TO_FORK = ("jax", "mindspore", "polars", "tensorflow")
+# Once one of these has started its threads, its operations hang or abort in a forked process.
+_UNSAFE_TO_FORK = ("jax", "mindspore", "polars", "tensorflow", "tensorstore")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class WorkerConfig:
 
 
 def can_fork_safely() -> bool:
-    return sys.platform == "linux" and not any(map(sys.modules.get, _UNSAFE_TO_FORK))
+    if sys.platform != "linux" or multiprocessing.current_process().daemon:  # as in its Pool
+        return False
+    return not any(map(sys.modules.get, _UNSAFE_TO_FORK))
 
 
 class WorkerPool:

@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Sequence
+from multiprocessing import resource_tracker
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -111,6 +112,8 @@ def serve_spawned(descriptors: list[int]) -> None:
     channel = Channel(*descriptors)
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
+    # A tracker of its own would unlink the program's shared memory when this worker ends.
+    vars(resource_tracker).update(register=_untracked, unregister=_untracked)
     inbox = _Inbox(channel)
     _serve_sent_pass(channel, inbox)
     gc.collect()
@@ -118,6 +121,10 @@ def serve_spawned(descriptors: list[int]) -> None:
     while True:
         _serve_sent_pass(channel, inbox)
         gc.collect()
+
+
+def _untracked(name: str, kind: str) -> None:
+    pass
 
 
 def _serve_sent_pass(channel: "Channel", inbox: _Inbox) -> None:

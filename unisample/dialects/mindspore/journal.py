@@ -11,7 +11,7 @@ from unisample.samplers.checkpoint.state import Count
 
 
 class SourceLog(msgspec.Struct):
-    """What one source has given in this epoch: whole orders, or a stream's rows."""
+    """What one step gave in this epoch: whole orders, a stream's rows, or a filter's choices."""
 
     items: Count = 0
     checksum: Count = 0
@@ -47,7 +47,7 @@ class Journal:
         return number
 
     def watch(self, code: Any) -> None:
-        """Note a user's sampler or stream, which may draw from any generator."""
+        """Note a user's sampler, stream or filter, which may draw from any generator."""
         self._users_code[id(code)] = code
 
     def users_pass_begins(self) -> None:
@@ -65,12 +65,12 @@ class Journal:
         log.items, log.checksum = log.items + 1, replay.checksum(item, log.checksum)
         if self._due_logs and source in self._due_logs:
             if log.items == self._due_logs[source].items and log != self._due_logs.pop(source):
-                raise replay.other_order("a source or its sampler")
+                raise replay.other_order("a source, a sampler or a filter")
             self.catch_up()
 
     def epoch_ends(self) -> None:
         if self._due_logs:
-            raise replay.other_order("a source or its sampler")
+            raise replay.other_order("a source, a sampler or a filter")
         for drawn in self.read_ahead:  # the loop has now received all that they gave
             drawn.counted = True
         self.read_ahead, self._starts = [], []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -111,10 +112,18 @@ class Filter(Node):
         child, places, predicate = self.children[0], self._places, self._predicate
         stage = child.finish(child.open(run), run)
 
+        number = run.journal.opened(self)
+        run.journal.watch(predicate)
+
         def feed() -> Iterator[Items]:
+            if not run.probe:
+                run.journal.users_pass_begins()
             for block in stage.feed():
-                if kept := [row for row in block if predicate(*[row[place] for place in places])]:
-                    yield kept
+                wanted = [bool(predicate(*[row[place] for place in places])) for row in block]
+                if not run.probe:
+                    run.journal.gave(number, wanted)
+                if any(wanted):
+                    yield list(compress(block, wanted))
 
         return Stage(feed)
 

@@ -149,7 +149,7 @@ class Cursor(Generic[P]):
         self._pinned: Origin | None = Origin(Point(0))  # overrides them until the next one begins
         self._saved = Point(0)  # the state, until a pass delivers something
         self.steered = False
-        """Whether the user has chosen an epoch or loaded a state."""
+        """Whether the user has called `set_epoch`."""
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the state, but no open loop."""
@@ -271,7 +271,7 @@ class Cursor(Generic[P]):
         self.latest()
         for earlier in self._passes:
             earlier.superseded = True
-        self._pinned, self._saved, self.steered = origin, origin.loaded or origin.point, True
+        self._pinned, self._saved = origin, origin.loaded or origin.point
 
     def jump(self, point: Point) -> None:
         """`pin`, whatever has been loaded."""
