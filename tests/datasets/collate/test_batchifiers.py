@@ -49,6 +49,35 @@ def test_pad_on_another_axis(rule, width):
     assert labels.tolist() == [1, 2, 3, 4, 5]
 
 
+IMAGES = [np.full((3, 2, 5), 1, "u1"), np.full((3, 4, 1), 2, "u1")]
+
+
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        ({"axis": (1, 2)}, (4, 5)),
+        ({"axis": [-1, -2], "multiple": 4}, (4, 8)),
+        ({"axis": (1, 2), "length": 6}, (6, 6)),
+        ({"axis": (2, 1), "length": ([4, 7, 9], None)}, (4, 7)),
+        ({"axis": (1, 2), "length": (3, 4), "truncate": True}, (3, 4)),
+    ],
+)
+def test_pad_on_several_axes(options, size):
+    values, mask = batch(IMAGES, us.Pad(9, mask=True, **options))
+    assert (values.shape, values.dtype) == ((2, 3, *size), np.uint8)
+    for padded, real, image in zip(values, mask, IMAGES, strict=True):
+        expected = np.pad(image, [(0, 0), (0, 8), (0, 8)], constant_values=9)
+        assert np.array_equal(padded, expected[:, : size[0], : size[1]])
+        assert np.array_equal(real, padded[0] != 9)
+
+
+def test_pad_on_several_axes_gives_lengths_and_changes_no_value(backend):
+    rows = [{"image": np.ones((1, 2), "i2"), "n": 0}, {"image": np.full((2, 1), 0.5, "f4"), "n": 1}]
+    got = batch(rows, us.Pad(axis=(1, 0), lengths=True), backend=backend)
+    padded = [[[1, 1], [0, 0]], [[0.5, 0], [0.5, 0]]]
+    assert plain(got) == {"image": [padded, [[2, 1], [1, 2]]], "n": [0, 1]}
+
+
 def test_one_pad_for_all_columns_passes_over_scalars_and_text():
     rows = [{"t": tokens, "n": 1, "s": "a"} for tokens in TOKENS]
     expected = {"t": [[1, 2, 3], [4, 0, 0], [5, 6, 0]], "n": [1] * 3, "s": ["a"] * 3}
@@ -94,6 +123,12 @@ def test_a_users_function_per_column_or_for_whole_rows(backend):
         ([np.ones((1, 2)), np.ones((2, 3))], lambda: "pad", r"\(1, 2\) and \(2, 3\)"),
         ([[1], None], lambda: "pad", "column 't'"),
         (TOKENS, lambda: {"token": "pad"}, "names the column 'token'"),
+        (IMAGES, lambda: us.Pad(axis=(0, 1)), r"\(3, 2, 5\) and \(3, 4, 1\)"),
+        (IMAGES, lambda: us.Pad(axis=(2, -1)), "distinct axes"),
+        (IMAGES, lambda: us.Pad(axis=(1, 3)), "distinct axes"),
+        (IMAGES, lambda: us.Pad(axis=(1, 2), length=4), "length 5 on axis 2"),
+        (IMAGES, lambda: us.Pad(axis=(1, 2), length=(4, 5, 6)), "an entry for each"),
+        (IMAGES, lambda: us.Pad(axis=()), "at least one axis"),
         (TOKENS, lambda: us.Pad("x"), "value must be a number"),
         (TOKENS, lambda: us.Pad(multiple=0), "multiple"),
         (TOKENS, lambda: us.Pad(length=5, multiple=4), "multiple"),

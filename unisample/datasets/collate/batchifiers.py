@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,12 +11,14 @@ import numpy as np
 
 from unisample.arguments import MAX_DEPTH, flag, integer, show
 from unisample.datasets.collate.collator import COLLATOR, as_array, fields_of, is_sequence
+from unisample.datasets.collate.model_inputs import PaddedInputs
 from unisample.datasets.collate.records import (
     Collect,
     Rows,
     RowUse,
     copy_columns,
     copy_rows,
+    native,
     to_rows,
 )
 from unisample.datasets.collate.stacking import NUMBERS, join
@@ -123,14 +125,19 @@ class Pad(SequenceRule):
     fits none is an error, unless `truncate` cuts it. With `lengths` or `mask`, the column becomes
     a pair.
 
+    `axis` may be several axes, such as an image's height and width. `length` is then one number
+    for all of them or has an entry for each, `lengths` has a column for each, and `mask` has each.
+
+    >>> Pad(axis=(1, 2))([np.ones((3, 4, 6)), np.ones((3, 5, 2))]).shape
+    (2, 3, 5, 6)
     >>> Pad(-1, lengths=True)([[1, 2, 3], [4]])
     WithLengths(values=array([[ 1,  2,  3],
            [ 4, -1, -1]]), lengths=array([3, 1]))
     """
 
     value: Any = 0
-    axis: int = 0
-    length: int | Sequence[int] | None = None
+    axis: int | Sequence[int] = 0
+    length: int | Sequence[int | Sequence[int] | None] | None = None
     multiple: int = 1
     lengths: bool = False
     mask: bool = False
@@ -138,11 +145,12 @@ class Pad(SequenceRule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        integer("axis", self.axis, -64, 63)
+        if not self._axes:
+            raise ValueError(f"axis must hold at least one axis, got {show(self.axis)}")
         integer("multiple", self.multiple, 1)
         if self.truncate and self.length is None:
             raise ValueError("truncate=True needs a length to cut to, got length=None")
-        if any(width % self.multiple for width in self._widths):
+        if any(width % self.multiple for widths in self._widths for width in widths):
             raise ValueError(
                 f"length must be a multiple of multiple={self.multiple}, got {self.length}; "
                 "give only one of them"
@@ -151,33 +159,122 @@ class Pad(SequenceRule):
             raise ValueError("give lengths=True or mask=True, not both; lengths are mask.sum(1)")
 
     def __call__(self, rows: Sequence[Any]) -> Any:
-        most = self._widths[-1] if self.truncate else None
-        flat, lengths, axis = self._joined(rows, self.axis, most)
-        longest = int(lengths.max())
-        widths = self._widths or [-(-longest // self.multiple) * self.multiple]
-        if longest > widths[-1]:
-            raise ColumnError(
-                f"a row has length {longest} on axis {self.axis}, above length={widths[-1]}; "
-                "raise length, or pass truncate=True"
-            )
-        width = widths[bisect_left(widths, longest)]
-        mask = np.arange(width) < lengths[:, None]
-        padded = np.full((*mask.shape, *flat.shape[1:]), self._fill(flat.dtype), flat.dtype)
-        padded[mask] = flat
-        if axis:
-            padded = np.ascontiguousarray(np.moveaxis(padded, 1, axis + 1))
+        pad = self._on_several_axes if _is_several(self.axis) else self._on_one_axis
+        padded, lengths, mask = pad(rows)
         if self.mask:
             return WithMask(padded, mask)
         return WithLengths(padded, lengths) if self.lengths else padded
 
+    def for_transformers(self, *, causal_lm: bool = False) -> PaddedInputs:
+        """A rule for whole rows that gives `input_ids`, `attention_mask` and any `labels`.
+
+        Rows are token ids, or dicts with `input_ids`. With `causal_lm`, the tokens are the labels
+        of rows that have none. Labels are -100 at padding.
+
+        >>> Pad(0).for_transformers(causal_lm=True)([[5, 6, 7], [8, 9]])["labels"].tolist()
+        [[-100, 6, 7], [-100, 9, -100]]
+        """
+        if self.axis != 0 or self.lengths or self.mask:
+            raise ValueError(
+                "for_transformers pads axis 0 and makes its own attention_mask; leave out axis, "
+                f"lengths and mask, got {self}"
+            )
+        return PaddedInputs(replace(self, mask=True), flag("causal_lm", causal_lm))
+
+    def _on_one_axis(self, rows: Sequence[Any]) -> tuple[Array, Array, Array]:
+        most = self._widths[0][-1] if self.truncate else None
+        flat, lengths, axis = self._joined(rows, self._axes[0], most)
+        mask = np.arange(self._width(0, int(lengths.max()))) < lengths[:, None]
+        padded = np.full((*mask.shape, *flat.shape[1:]), self._fill(flat.dtype), flat.dtype)
+        padded[mask] = flat
+        if axis:
+            padded = np.ascontiguousarray(np.moveaxis(padded, 1, axis + 1))
+        return padded, lengths, mask
+
+    def _on_several_axes(self, rows: Sequence[Any]) -> tuple[Array, Array, Array | None]:
+        arrays = [row if type(row) is np.ndarray else as_array(row) for row in rows]
+        axes = self._axes_of(arrays)
+        shapes = np.array([array.shape for array in arrays], np.int64)
+        shape = shapes[0].tolist()
+        for number, axis in enumerate(axes):
+            if self.truncate and self._widths[number]:
+                shapes[:, axis] = shapes[:, axis].clip(max=self._widths[number][-1])
+            shape[axis] = self._width(number, int(shapes[:, axis].max()))
+        corners = [tuple(map(slice, sizes)) for sizes in shapes.tolist()]
+        arrays = [array[corner] for array, corner in zip(arrays, corners, strict=True)]
+        if len({array.dtype for array in arrays}) > 1:  # as on one axis, no value may change
+            flat = join([array.ravel() for array in arrays if array.size] or [arrays[0].ravel()])
+            parts = np.split(flat, shapes.prod(1).cumsum()[:-1])
+            arrays = [part.reshape(sizes) for part, sizes in zip(parts, shapes, strict=True)]
+        dtype = native(arrays[0].dtype)
+        padded = np.full((len(arrays), *shape), self._fill(dtype), dtype)
+        for place, corner, array in zip(padded, corners, arrays, strict=True):
+            place[corner] = array
+        mask = None
+        if self.mask:
+            mask = np.zeros((len(arrays), *(shape[axis] for axis in sorted(axes))), bool)
+            for place, corner in zip(mask, corners, strict=True):
+                place[tuple(corner[axis] for axis in sorted(axes))] = True
+        return padded, np.ascontiguousarray(shapes[:, axes]), mask
+
+    def _axes_of(self, arrays: list[Array]) -> list[int]:
+        """The axes to pad, counted from 0. The rows must agree on all others."""
+        first = arrays[0]
+        axes = [axis % first.ndim for axis in self._axes if -first.ndim <= axis < first.ndim]
+        if len(set(axes)) < len(self._axes):
+            raise ColumnError(
+                f"Pad's axis={self.axis} must be distinct axes of a row, got rows of "
+                f"{first.ndim} dimensions"
+            )
+        others = [axis for axis in range(first.ndim) if axis not in axes]
+        for array in arrays:
+            if array.ndim != first.ndim or any(array.shape[n] != first.shape[n] for n in others):
+                raise ColumnError(
+                    f"rows have shapes {first.shape} and {array.shape}, which differ on another "
+                    f"axis than Pad's axis={self.axis}; use batchify='list' or a function"
+                )
+        return axes
+
+    def _width(self, number: int, longest: int) -> int:
+        """The padded length of the `number`-th of the axes."""
+        widths = self._widths[number] or [-(-longest // self.multiple) * self.multiple]
+        if longest > widths[-1]:
+            raise ColumnError(
+                f"a row has length {longest} on axis {self._axes[number]}, above "
+                f"length={widths[-1]}; raise length, or pass truncate=True"
+            )
+        return widths[bisect_left(widths, longest)]
+
     @cached_property
-    def _widths(self) -> list[int]:
-        if self.length is None:
-            return []
-        several: Any = self.length if np.ndim(self.length) else [self.length]
-        if not len(several):
-            raise ValueError(f"length must hold at least one length, got {show(self.length)}")
-        return sorted(integer("length", width) for width in several)
+    def _axes(self) -> list[int]:
+        several: Any = self.axis if _is_several(self.axis) else [self.axis]
+        return [integer("axis", axis, -64, 63) for axis in several]
+
+    @cached_property
+    def _widths(self) -> list[list[int]]:
+        """For each axis, the lengths that it may be padded to; none if it is free."""
+        length: Any = self.length
+        if not (_is_several(self.axis) and _is_several(length)):
+            return [_choices(length)] * len(self._axes)
+        if len(length) != len(self._axes):
+            raise ValueError(
+                f"length must be one number, or have an entry for each of axis={self.axis}, "
+                f"got {show(length)}"
+            )
+        return list(map(_choices, length))
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) > 0
+
+
+def _choices(length: Any) -> list[int]:
+    if length is None:
+        return []
+    several = length if _is_several(length) else [length]
+    if not len(several):
+        raise ValueError(f"length must hold at least one length, got {show(length)}")
+    return sorted(integer("length", width) for width in several)
 
 
 def _extent(array: Array) -> tuple[int, tuple[int, ...]]:

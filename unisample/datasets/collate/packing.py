@@ -8,6 +8,7 @@ import numpy as np
 
 from unisample.arguments import integer
 from unisample.datasets.collate.batchifiers import SequenceRule
+from unisample.datasets.collate.model_inputs import PackedInputs
 from unisample.order.grouped import spans
 from unisample.order.packing import next_fit
 from unisample.trees import ColumnError
@@ -70,3 +71,14 @@ positions=array([[0, 1, 0, 0]], dtype=int32))
         segment_ids[real] = np.repeat(spans(np.ones_like(sizes), sizes), lengths)
         positions[real] = spans(np.zeros_like(lengths), lengths)
         return Packed(tokens, segment_ids, positions)
+
+    def for_transformers(self) -> PackedInputs:
+        """A rule for whole rows that gives a causal model `input_ids`, `position_ids`, `labels`.
+
+        Rows are token ids, or dicts with `input_ids`. The tokens are the labels of rows that have
+        none. Labels are -100 at padding and at each row's first token.
+
+        >>> Pack(6).for_transformers()([[5, 6, 7], [8, 9]])["labels"].tolist()
+        [[-100, 6, 7, -100, 9, -100]]
+        """
+        return PackedInputs(self)
