@@ -33,6 +33,9 @@ def connect(stream: SamplerBase[Any, Any], sampler: Any = None) -> "Feed":
     if pipeline.initial_epoch and stream.epoch_cursor.untouched and not pipeline.init_step:
         stream.set_epoch(pipeline.initial_epoch)
     feed = Feed(stream, pipeline.stages, is_probe=False)
+    plain = feed.stages.one_for_one and not (feed.stages.repeats or pipeline.init_step)
+    if pipeline.spare_passes and plain:
+        feed.passes_wanted = pipeline.num_epochs - pipeline.spare_passes
     if pipeline.iterator is None:
         _begin_unobserved(feed, max(pipeline.num_epochs, 1))
     else:
@@ -54,6 +57,8 @@ class Feed:
         """No epoch from this one on has been handed out."""
         self.reading: Generator[Any, None, None] | None = None
         """The Loader's pass that the pipeline is reading, to be closed with it."""
+        self.passes_wanted: int | None = None
+        """How many more passes will be consumed, where the pipeline would read on past them."""
         self._schedule: Iterator[int] | None = None
 
     @property
@@ -73,6 +78,8 @@ class Feed:
         if self._schedule is None:
             raise changed("mindspore", "a pipeline reading nothing before its first row is wanted")
         epoch = next(self._schedule)
+        if self.passes_wanted:
+            self.passes_wanted -= 1
         self.unread_epoch = max(self.unread_epoch, epoch + 1)
         self.plans.forget(epoch - _PLANS_KEPT)
         return epoch, self.plans.of_epoch(epoch)

@@ -171,6 +171,8 @@ class _Batches:
 
     def __iter__(self) -> Iterator[tuple[Array, ...]]:
         feed = self._feed
+        if feed.passes_wanted == 0:
+            return
         epoch, plan = feed.next_pass()
         start = feed.plans.start_of(epoch)
         feed.reading = self.loader.engine.produce(start, plan, in_caller=feed.is_probe)

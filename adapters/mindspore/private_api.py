@@ -60,6 +60,8 @@ class Pipeline(NamedTuple):
     num_epochs: int
     initial_epoch: int
     """As passed to `Model.train` or `Model.fit`."""
+    spare_passes: int
+    """How many of `num_epochs` are never consumed: a resumed `Model.train` asks for them all."""
     init_step: int
     """As passed to `set_init_step`."""
     steps_per_pass: int
@@ -109,25 +111,35 @@ def _recognise(
     own_sampler = _get(source, "sampler") is sampler  # and not one that add_sampler put on top
     stages = _stages(root, nodes[1:] if batched else nodes)  # a node is added to join each batch
     skips_errors = ds.config.get_error_samples_mode() == ds.config.ErrorSamplesMode.SKIP
-    init_step = _get(root, "get_init_step")()
+    init_step, outer = _get(root, "get_init_step")(), list(callers)
     return Pipeline(
         builder.f_locals["self"] if builder.f_code is iterator else None,
         stages if own_sampler and not skips_errors else (Stage("opaque"), *stages),
         batched if own_sampler and sampler is not None else None,
         builder.f_locals["num_epochs"],
-        _initial_epoch(root, callers),
+        _initial_epoch(root, outer),
+        _spare_passes(outer),
         init_step,
         root.get_dataset_size() if init_step else 0,
     )
 
 
-def _initial_epoch(root: Any, callers: Iterator[FrameType]) -> int:
+def _initial_epoch(root: Any, callers: list[FrameType]) -> int:
     train = _code("mindspore.train:Model._train", "train_dataset", "initial_epoch")
     dataset = _get(root, "children")[0] if _is(root, "TransferDataset") else root
     for frame in callers:
         if frame.f_code is train and frame.f_locals["train_dataset"] is dataset:
             return int(frame.f_locals["initial_epoch"])
     return 0
+
+
+def _spare_passes(callers: list[FrameType]) -> int:
+    """The loop's own iterator is built before it has a `dataset_helper`; a callback's, after."""
+    loop = _code("mindspore.train:Model._train_process", "dataset_helper", "initial_epoch")
+    variables = next((frame.f_locals for frame in callers if frame.f_code is loop), None)
+    if variables is None or "dataset_helper" in variables:
+        return 0
+    return int(variables["initial_epoch"])
 
 
 def _stages(root: Any, nodes: list[Any]) -> tuple[Stage, ...]:
