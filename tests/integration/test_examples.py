@@ -81,3 +81,10 @@ def test_text_reaches_every_framework_alike(tmp_path):
     assert output.count("the same loss") == 2
     assert re.findall(r"JAX compiled (\d+)", output) == ["1", "4"]
     assert accuracies(output)[0] > 95
+
+
+def test_fine_tuning_on_packed_text_lowers_the_loss(tmp_path):
+    output = run("finetune_gpt2.py", tmp_path, "--steps=2")
+    before, after = map(float, re.search(r"([\d.]+) before, ([\d.]+) after", output).groups())
+    assert after < before < 6
+    assert (tmp_path / "build/distilgpt2/checkpoint-2/loader_state.json").exists()
