@@ -10,6 +10,7 @@ from hypothesis import settings
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "8")
 os.environ.setdefault("GLOG_v", "3")
+os.environ.setdefault("KERAS_BACKEND", "jax")  # its default, TensorFlow, is not installed
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,0 +1,7 @@
+from functools import partial
+
+from tests.trainers.keras_process import call
+
+ACCUMULATES = True
+
+train, evaluate = partial(call, "jax", "train"), partial(call, "jax", "evaluate")
