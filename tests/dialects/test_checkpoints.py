@@ -255,3 +255,34 @@ def test_a_sampler_that_a_dialect_reads_ahead_does_not_guess_its_position(reader
     assert sampler.state_dict(consumed=8)["position"] == 8
     items(running)
     assert (sampler.state_dict()["epoch"], sampler.state_dict()["position"]) == (1, 0)
+
+
+@pytest.mark.parametrize("name", ["default generator", "columns", "home-made", "persistent"])
+def test_a_peek_after_a_load_keeps_the_torch_dialects_position(name):
+    loader = LOADERS[name](on_numpy)
+    checkpoints = []
+    expected = train(loader, 0, checkpoints)
+    state = checkpoints[0][2]
+    loader = LOADERS[name](on_numpy)
+    loader.load_state_dict(state)
+    iter(loader)
+    assert plain(next(iter(loader))) == expected[1]
+    assert train(loader) == expected[1:]
+
+    loader.load_state_dict(state)
+    next(iter(loader)), next(iter(loader))
+    with pytest.raises(ValueError, match="would discard the loaded position"):
+        iter(loader)
+
+
+@pytest.mark.parametrize("inner", [list, lambda loader: next(iter(loader))], ids=["pass", "peek"])
+def test_an_inner_pass_does_not_move_the_torch_dialects_state(inner):
+    loader, resumed = (LOADERS["own generator"](on_numpy) for _ in range(2))
+    seen = []
+    for step, batch in enumerate(loader):
+        seen.append(plain(batch))
+        if step == 2:
+            inner(loader)
+            resumed.load_state_dict(saved(loader))
+    assert items(resumed) == seen[3:]
+    assert items(resumed) == items(loader)

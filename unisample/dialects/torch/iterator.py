@@ -51,7 +51,7 @@ class DataLoaderIterator:
     """With persistent workers a loader has one, and `restart` begins its next pass."""
 
     def __init__(self, loader: Any, saved: Saved | None) -> None:
-        self._sampler, self._latest = loader._index_sampler, loader._latest
+        self._sampler, self._passes = loader._index_sampler, loader._passes
         self._group: WorkerGroup | None = None
         self._prefetcher: Prefetcher | None = None
         self._pass_numbers = count()
@@ -76,7 +76,7 @@ class DataLoaderIterator:
 
     def __next__(self) -> Any:
         progress = self.progress
-        self._latest[:] = progress, self.seeds
+        self._passes.moved(self)
         if progress.at_first_draw is None:
             progress.at_first_draw = progress.inputs.now()
         try:
@@ -126,7 +126,7 @@ class DataLoaderIterator:
         if self._prefetcher is not None:
             self._prefetcher.close()
         progress, collator = self.progress, loader._collator
-        self._latest[:] = progress, self.seeds
+        self._passes.moved(self)
         depth = loader.num_workers * (loader.prefetch_factor or 2)
         if depth and progress.at_first_draw is None:
             progress.at_first_draw = progress.inputs.now()
@@ -196,7 +196,7 @@ class DataLoaderIterator:
         return map(receive, self._prefetcher)
 
     def _close(self) -> None:
-        self._latest.clear()
+        self._passes.forget()
         if self._prefetcher is not None:
             self._prefetcher.close()
 

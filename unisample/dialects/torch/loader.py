@@ -1,5 +1,6 @@
 """`DataLoader`."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
 from itertools import repeat
 from typing import Any, Generic, TypeVar
@@ -16,6 +17,7 @@ from unisample.dialects.torch.functions import functions_of
 from unisample.dialects.torch.generators import draws_of
 from unisample.dialects.torch.iterator import DataLoaderIterator
 from unisample.dialects.torch.metaclass import TorchShaped
+from unisample.dialects.torch.passes import Passes
 from unisample.dialects.torch.samplers import (
     BatchSampler,
     RandomSampler,
@@ -93,8 +95,7 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
         backend = self._backend if backend is None else backend
         self._collator, self._pool = TorchCollator(backend, device), WorkerPool()
         self._iterator: DataLoaderIterator | None = None
-        self._latest: list[Any] = []  # the progress and the seeds of the pass that last moved
-        self._loaded: checkpoint.Saved | None = None
+        self._passes = Passes()
         draws_of(generator, self._backend)  # refuses what is no generator
 
         if self._streamed:
@@ -123,19 +124,22 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
         self.__initialized = True
 
     def __iter__(self) -> DataLoaderIterator:
-        if self._iterator is not None:
-            self._iterator.restart(self)
-            return self._iterator
-        iterator, self._loaded = DataLoaderIterator(self, self._loaded), None
+        saved = self._passes.start_of_next(self)
+        if saved is None and self._iterator is not None:
+            iterator = self._iterator
+            iterator.restart(self)
+        else:
+            iterator = DataLoaderIterator(self, saved)
+        self._passes.started(iterator.progress, saved)
         if self.persistent_workers and self.num_workers:
             self._iterator = iterator
         return iterator
 
     def state_dict(self) -> dict[str, Any]:
         """The order's generators and the batches received in this pass, as a JSON-ready dict."""
-        if self._loaded is not None:
-            return dict(msgspec.to_builtins(self._loaded))
-        progress, seeds = self._latest or (None, None)
+        if self._passes.loaded is not None:
+            return dict(msgspec.to_builtins(self._passes.loaded))
+        progress, seeds = self._passes.current() or (None, None)
         return checkpoint.encode(self, progress, seeds and seeds.saved())
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -143,7 +147,8 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
         saved = checkpoint.decode(self, state_dict)
         checkpoint.OrderInputs(self).go_to(saved.now)
         self._pool.close()
-        self._loaded, self._iterator = saved, None
+        self._passes.load(saved)
+        self._iterator = None
 
     def __len__(self) -> int:
         if not self._streamed:
@@ -156,7 +161,8 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_iterator": None, "_pool": WorkerPool(), "_latest": []}
+        own = {"_iterator": None, "_pool": WorkerPool(), "_passes": copy.copy(self._passes)}
+        return vars(self) | own
 
     @property
     def _index_sampler(self) -> Any:
