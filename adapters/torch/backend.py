@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.utils import data
 
-from unisample.adapters.torch import private_api
+from unisample.adapters.torch import private_api, resuming
 from unisample.adapters.torch.draws import GeneratorDraws
 from unisample.arguments import show
 from unisample.backends import Converter, no_group, numeric, read_ahead, unsupported
@@ -175,6 +175,9 @@ class Torch(TorchFramework):
             return leaf.to(device, non_blocking=pin and leaf.is_cpu) if movable else leaf
 
         return place if pin or device is not None else None
+
+    def check_trainer(self) -> None:
+        resuming.check_dialect_iterator()
 
     def worker_info(self) -> Any:
         return torch.utils.data.get_worker_info()

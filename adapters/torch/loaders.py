@@ -1,38 +1,25 @@
-"""Our samplers and Loader in the shapes that DataLoader, and the tools around it, expect."""
+"""A Loader in the shape of a DataLoader, for the tools that require one."""
 
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from typing import Any
 
-import torch
 from torch.utils import data
 
 from unisample import backends
-from unisample.adapters.torch import private_api
+from unisample.adapters.torch import accelerating, private_api, skipping
+from unisample.adapters.torch.passes import Passes
+from unisample.adapters.torch.resuming import HasLoader
+from unisample.adapters.torch.samplers import Indices, Sharded
 from unisample.datasets.base import wrap
 from unisample.datasets.collate.batchifiers import Rule, batchify
 from unisample.datasets.collate.records import Rows
 from unisample.datasets.columns import is_table
 from unisample.loading.loader import Loader, require_loader
-from unisample.samplers.base import BatchSampler, Sampler, require_sampler
 from unisample.samplers.checkpoint.progress import Point
 from unisample.samplers.prefetched import PrefetchedIterator
 from unisample.trees import Tree
-
-
-def as_sampler(sampler: Sampler | BatchSampler) -> data.Sampler[Any]:
-    """A sampler for DataLoader's `sampler=`, or a batch sampler for its `batch_sampler=`.
-
-    >>> import unisample as us
-    >>> batches = as_sampler(us.SequentialSampler(3).batch(2))
-    >>> list(data.DataLoader([5, 6, 7], batch_sampler=batches))
-    [tensor([5, 6]), tensor([7])]
-    """
-    if isinstance(require_sampler(sampler), BatchSampler):
-        return _ShardedBatches(sampler) if sampler.sharded else _Batches(sampler)
-    return _ShardedIndices(sampler) if sampler.sharded else _Indices(sampler)
 
 
 def as_dataloader(loader: Loader) -> "DataLoader":
@@ -45,87 +32,70 @@ def as_dataloader(loader: Loader) -> "DataLoader":
     return DataLoader(require_loader(loader))
 
 
-class _Indices(data.Sampler[Any]):
-    """It has no `state_dict`: StatefulDataLoader would take that for the loop's position."""
-
-    def __init__(self, stream: Sampler | BatchSampler) -> None:
-        self.stream = stream
-
-    def __iter__(self) -> Iterator[Any]:
-        return PrefetchedIterator.of(self.stream)
-
-    def __len__(self) -> int:
-        return len(self.stream)
-
-    @property
-    def epoch(self) -> int:
-        return self.stream.epoch
-
-    def set_epoch(self, epoch: int) -> None:
-        self.stream.set_epoch(epoch)
-
-
-class _Batches(_Indices, data.BatchSampler):
-    """Accelerate drops a `sampler=` of batches unless it is a BatchSampler."""
-
-    def __init__(self, stream: Any) -> None:
-        super().__init__(stream)
-        self.batch_size = stream.batch_size
-        self.sampler = self  # the one place where Accelerate and Lightning both look for set_epoch
-
-
-class _Sharded(data.DistributedSampler[Any]):
-    """Lightning leaves a DistributedSampler as it is."""
-
-    shuffle = False
-
-    @property
-    def generator(self) -> None:
-        """Accelerate reads this just before it shards a loader, and at no other time."""
-        raise ValueError(
-            "this sampler is already sharded, and Accelerate would shard it again, leaving rows "
-            "unread; give prepare() the unsharded sampler, or as_dataloader(Loader(..., "
-            "distributed=True))"
-        )
-
-
-class _ShardedIndices(_Indices, _Sharded):  # type: ignore[override]
-    pass
-
-
-class _ShardedBatches(_Batches, _Sharded):  # type: ignore[override]
-    pass
-
-
-class _LoaderRows(_Indices):
+class _LoaderRows(Indices):
     """A Loader's indices one by one: its DataLoader's `.sampler`."""
 
-    def __init__(self, loader: Loader) -> None:
-        self._loader = loader
+    def __init__(self, passes: Passes) -> None:
+        self.passes = passes
 
     @property
     def stream(self) -> Any:  # type: ignore[override]
-        return self._loader.engine.order
+        return self.passes.loader.engine.order
 
     def set_epoch(self, epoch: int) -> None:
-        # Under limit_train_batches, Lightning saves mid-epoch and rightly resumes with the next.
-        if epoch == self.epoch + 1 and private_api.is_lightning_setting_epoch(sys._getframe(1)):
-            self.stream.epoch_cursor.jump(Point(epoch))
-        else:
-            super().set_epoch(epoch)
+        self.passes.announcements.to_sampler(epoch)
 
     def __iter__(self) -> Iterator[int]:
+        self.passes.announcements.begin_pass()
         return chain.from_iterable(super().__iter__())
 
     def __len__(self) -> int:
         return int(self.stream.plan(Point(self.epoch)).count_rows())
 
 
-class _ShardedLoaderRows(_LoaderRows, _Sharded):  # type: ignore[override]
+class _ShardedLoaderRows(_LoaderRows, Sharded):  # type: ignore[override]
     pass
 
 
-class DataLoader(private_api.AcceleratePrepared, data.DataLoader[Any]):
+class _InnerRows(_LoaderRows):
+    """The same, as `.batch_sampler.sampler`."""
+
+    def set_epoch(self, epoch: int) -> None:
+        self.passes.announcements.to_batch_sampler(epoch)
+
+
+class _ShardedInnerRows(_InnerRows, Sharded):  # type: ignore[override]
+    pass
+
+
+class _LoaderBatches(data.BatchSampler):
+    """A Loader's batches of indices. Lightning makes one more, only to carry its own sampler."""
+
+    sampler: Any
+
+    def __init__(self, sampler: Iterable[int], batch_size: Any, drop_last: bool) -> None:
+        self.sampler, self.batch_size, self.drop_last = sampler, batch_size, drop_last
+
+    def __iter__(self) -> Iterator[list[int]]:
+        passes = self.sampler.passes
+        passes.announcements.begin_pass()
+        if not private_api.accelerate_has_started():
+            return PrefetchedIterator.of(self.sampler.stream)
+        if private_api.accelerate_is_iterating():
+            raise ValueError(
+                "this loader was built from the parts of as_dataloader's, and would shard it again "
+                "or read ahead of its state; hand as_dataloader(...) to accelerator.prepare"
+            )
+        return skipping.Epoch(passes).steps()
+
+    def __len__(self) -> int:
+        return len(self.sampler.stream)
+
+    def set_epoch(self, epoch: int) -> None:
+        self.sampler.passes.loader.set_epoch(epoch)
+
+
+class DataLoader(HasLoader, private_api.AcceleratePrepared, data.DataLoader[Any]):
     """What `as_dataloader` returns. The Loader does the work; the attributes describe it."""
 
     use_stateful_dataloader = True  # so that Accelerate's save_state includes it
@@ -134,28 +104,33 @@ class DataLoader(private_api.AcceleratePrepared, data.DataLoader[Any]):
         private_api.check_accelerate()
         # Lightning builds the object again to put in a sampler for its ranks. Take those ranks.
         theirs = getattr(rebuilt.get("batch_sampler"), "sampler", rebuilt.get("sampler"))
-        if isinstance(theirs, data.DistributedSampler) and not isinstance(theirs, _Sharded):
+        if isinstance(theirs, data.DistributedSampler) and not isinstance(theirs, Sharded):
             loader.engine.reshard(theirs.num_replicas, theirs.rank)
-        self.loader = loader
-        stream: Any = loader.engine.order
-        rows = _ShardedLoaderRows(loader) if stream.sharded else _LoaderRows(loader)
-        dataset: Any = wrap(loader.dataset) if is_table(loader.dataset) else loader.dataset
+        self.loader, self._passes = loader, Passes(loader)
+        order = loader.engine.order
+        drop = loader.last_batch == "drop" or getattr(order, "drop_last", False)
         plain = loader.last_batch != "pad" and not loader.with_info
-        collate = partial(_collate, loader.engine.fetcher.rule, plain)
-        if loader.batch_size is None:
-            super().__init__(dataset, batch_sampler=as_sampler(stream), collate_fn=collate)
-            vars(self)["sampler"] = rows
-        else:
-            drop = loader.last_batch == "drop" or getattr(stream, "drop_last", False)
-            super().__init__(
-                dataset, loader.batch_size, sampler=rows, drop_last=drop, collate_fn=collate
-            )
-            if stream.sharded and isinstance(stream, BatchSampler):  # its tail is shared out
-                vars(self)["batch_sampler"] = as_sampler(stream)
+        dataset: Any = wrap(loader.dataset) if is_table(loader.dataset) else loader.dataset
+        inner = (_ShardedInnerRows if order.sharded else _InnerRows)(self._passes)
+        super().__init__(
+            dataset,
+            batch_sampler=_LoaderBatches(inner, loader.batch_size, drop),
+            collate_fn=partial(_collate, loader.engine.fetcher.rule, plain),
+        )
+        rows = (_ShardedLoaderRows if order.sharded else _LoaderRows)(self._passes)
+        vars(self).update(sampler=rows, batch_size=loader.batch_size, drop_last=drop)
+
+    @property
+    def dataset(self) -> Any:
+        dataset = vars(self)["dataset"]
+        return skipping.StandIn(dataset) if private_api.accelerate_has_started() else dataset
+
+    @dataset.setter
+    def dataset(self, dataset: Any) -> None:
+        vars(self)["dataset"] = dataset
 
     def __iter__(self) -> Any:
-        loader = self.loader
-        return iter(loader) if loader.backend == "torch" else loader.engine.run_pass(_on_host())
+        return self._passes.run()
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -165,6 +140,7 @@ class DataLoader(private_api.AcceleratePrepared, data.DataLoader[Any]):
         return self.loader.epoch
 
     def set_epoch(self, epoch: int) -> None:
+        self._passes.announcements.withdraw()
         self.loader.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
@@ -172,23 +148,23 @@ class DataLoader(private_api.AcceleratePrepared, data.DataLoader[Any]):
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.loader.load_state_dict(state_dict)
+        self._passes.announcements.withdraw()
 
-    def needs_no_preparing(self) -> bool:
-        """True unless Accelerate has to shard this loader."""
-        several = torch.distributed.is_initialized() and torch.distributed.get_world_size() > 1
-        return self.loader.engine.order.sharded or not several
-
-
-def _on_host() -> backends.Converter:
-    return backends.find("torch").converter(None)
+    def prepare_for_accelerate(self) -> None:
+        if not self._passes.prepared:
+            accelerating.prepare(self.loader)
+            self._passes.prepared = True
 
 
-def _collate(rule: Rule, plain: bool, rows: list[Any]) -> Tree:
+def _collate(rule: Rule, plain: bool, rows: Any) -> Tree:
     """For a stock DataLoader that a tool has built from our attributes."""
+    if isinstance(rows, skipping.UnreadRows):
+        return rows.batch()
     private_api.check_accelerate()
     if not plain:
         raise ValueError(
-            "last_batch='pad' and with_info need the Loader to do its own sharding; build it with "
-            "distributed=True before you hand it to Accelerate"
+            "last_batch='pad' and with_info need the Loader to make the batches; iterate "
+            "as_dataloader(...) itself, and not a DataLoader built from its attributes"
         )
-    return next(_on_host().stream(iter([batchify(Rows(rows), rule)])))
+    converter = backends.find("torch").converter(None)
+    return next(converter.stream(iter([batchify(Rows(rows), rule)])))

@@ -9,6 +9,7 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 import unisample as us
 from tests.reading import flat, items, saved
 from unisample.adapters.torch import as_dataloader, as_sampler
+from unisample.dialects import torch as dialect
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(os.fork|set_vital)")
 
@@ -80,7 +81,8 @@ def test_stateful_dataloader(form, workers, stop):
 
 
 @pytest.mark.parametrize("num_workers", [0, 2])
-def test_as_dataloader(num_workers):
+def test_as_dataloader(num_workers, monkeypatch):
+    monkeypatch.setattr("accelerate.PartialState._shared_state", {})  # whatever ran before
     loader = us.Loader(ROWS, 4, shuffle=True, num_workers=num_workers)
     stock = as_dataloader(loader)
     assert isinstance(stock, DataLoader)
@@ -165,3 +167,15 @@ def test_a_frameworks_loader_is_known_by_its_package_alone(caller):
     sampler = us.RandomSampler(9)
     with pytest.raises(ValueError, match=r"as_sampler|consumed"):
         eval("next(iter(sampler)), sampler.state_dict()", {"__name__": caller, "sampler": sampler})
+
+
+@pytest.mark.parametrize("num_workers", [0, 2])
+def test_the_dialects_iterable_dataset_in_a_stock_dataloader(num_workers):
+    class Stream(dialect.IterableDataset):
+        def __iter__(self):
+            info = dialect.get_worker_info()
+            return iter(range(info.id, 6, info.num_workers) if info else range(6))
+
+    for dataset, times in [(Stream(), 1), (Stream() + Stream(), 2)]:
+        rows = flat(items(DataLoader(dataset, 2, num_workers=num_workers)))
+        assert sorted(rows) == sorted([*range(6)] * times)

@@ -33,6 +33,10 @@ class TorchFramework(Framework):
         """Whether the program chose the global seed."""
 
     @abstractmethod
+    def check_trainer(self) -> None:
+        """Refuse a trainer that is about to resume the dialect's DataLoader at the wrong batch."""
+
+    @abstractmethod
     def worker_info(self) -> Any:
         """What torch's `get_worker_info` returns."""
 

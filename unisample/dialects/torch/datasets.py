@@ -10,7 +10,7 @@ import numpy as np
 from unisample.arguments import show
 from unisample.backends import adapter_for
 from unisample.datasets.sources import standard
-from unisample.dialects.torch.metaclass import TorchShaped
+from unisample.dialects.torch.metaclass import TorchShaped, torch_class
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -37,6 +37,14 @@ class IterableDataset(Dataset[T_co], Iterable[T_co]):
 
     def __add__(self, other: Dataset[T_co]) -> Dataset[T_co]:
         return ChainDataset([self, other])
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """`isinstance` asks for this first, so torch's class knows ours whichever came first."""
+        own, theirs = type(self), torch_class("IterableDataset")
+        if theirs is not None and own is not IterableDataset:
+            theirs.register(own)
+        return own
 
 
 class TensorDataset(Dataset[tuple[Any, ...]]):

@@ -15,13 +15,14 @@ from unisample.dialects.torch.datasets import IterableDataset
 from unisample.dialects.torch.functions import functions_of
 from unisample.dialects.torch.generators import draws_of
 from unisample.dialects.torch.iterator import DataLoaderIterator
-from unisample.dialects.torch.metaclass import TorchShaped
+from unisample.dialects.torch.metaclass import PassesForTorch, TorchShaped
 from unisample.dialects.torch.samplers import (
     BatchSampler,
     RandomSampler,
     SequentialSampler,
     count_batches,
 )
+from unisample.dialects.torch_backend import loaded_torch
 from unisample.workers.pool import WorkerPool
 
 T_co = TypeVar("T_co", covariant=True)
@@ -29,7 +30,7 @@ T_co = TypeVar("T_co", covariant=True)
 _FIXED = ("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers")
 
 
-class DataLoader(Generic[T_co], metaclass=TorchShaped):
+class DataLoader(PassesForTorch, Generic[T_co], metaclass=TorchShaped):
     """torch's DataLoader, with its arguments and its order, for any backend.
 
     Args:
@@ -43,6 +44,7 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
     """
 
     _backend = "torch"
+    _torch_name = "DataLoader"
     _shuffler = RandomSampler
     __initialized = False  # subclasses in the wild clear this, by its mangled name
 
@@ -146,6 +148,8 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
         self._loaded, self._iterator = saved, None
 
     def __len__(self) -> int:
+        if torch := loaded_torch(self._backend):
+            torch.check_trainer()  # Lightning asks for this just before it makes an iterator
         if not self._streamed:
             return len(self._index_sampler)
         return count_batches(len(self.dataset), self.batch_size or 1, self.drop_last)

@@ -11,7 +11,7 @@ from unisample.arguments import Ints, flag, integer, ranks
 from unisample.datasets.sources import standard
 from unisample.dialects.rng.torch_draws import weighted
 from unisample.dialects.torch.generators import draws_of, torch_seed
-from unisample.dialects.torch.metaclass import TorchShaped
+from unisample.dialects.torch.metaclass import PassesForTorch, TorchShaped
 from unisample.dialects.torch.weights import drawable
 from unisample.dialects.torch_backend import loaded_torch
 from unisample.order.keys import BLOCK
@@ -41,12 +41,14 @@ class Blockwise(Sampler[T_co]):
         return chain.from_iterable(map(np.ndarray.tolist, self._blocks()))
 
 
-class SequentialSampler(Blockwise[int]):
+class SequentialSampler(PassesForTorch, Blockwise[int]):
     """Every index in order.
 
     >>> list(SequentialSampler("abc"))
     [0, 1, 2]
     """
+
+    _torch_name = "SequentialSampler"
 
     def __init__(self, data_source: Sized) -> None:
         self.data_source = data_source
@@ -59,13 +61,15 @@ class SequentialSampler(Blockwise[int]):
         return len(self.data_source)
 
 
-class RandomSampler(Blockwise[int]):
+class RandomSampler(PassesForTorch, Blockwise[int]):
     """Permutations, as many as `num_samples` takes, or independent draws with `replacement`.
 
     >>> from unisample.dialects.torch import Generator
     >>> list(RandomSampler(range(5), generator=Generator().manual_seed(0)))
     [4, 0, 1, 3, 2]
     """
+
+    _torch_name = "RandomSampler"
 
     def __init__(
         self,
@@ -158,12 +162,14 @@ class WeightedRandomSampler(Blockwise[int]):
         return self.num_samples
 
 
-class DistributedSampler(Blockwise[T_co]):
+class DistributedSampler(PassesForTorch, Blockwise[T_co]):
     """One rank's share of the rows. As in torch, the order changes only with `set_epoch`.
 
     >>> list(DistributedSampler(range(5), 2, 1, shuffle=False))
     [1, 3, 0]
     """
+
+    _torch_name = "DistributedSampler"
 
     def __init__(
         self,
@@ -204,12 +210,14 @@ class DistributedSampler(Blockwise[T_co]):
         return self.num_samples
 
 
-class BatchSampler(Sampler[list[int]]):
+class BatchSampler(PassesForTorch, Sampler[list[int]]):
     """Another sampler's indices, in lists.
 
     >>> list(BatchSampler(range(5), 2, drop_last=False))
     [[0, 1], [2, 3], [4]]
     """
+
+    _torch_name = "BatchSampler"
 
     def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
         self.sampler: Any = sampler

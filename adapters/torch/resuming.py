@@ -1,0 +1,151 @@
+"""Keeping a Lightning Trainer's place in an epoch, and its loaders' places, the same.
+
+These are the hooks of `ResumeLoaders`, for both `lightning` and `pytorch_lightning`.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from unisample.adapters.private_names import changed
+from unisample.adapters.torch import private_api
+from unisample.adapters.torch.nests import leaves
+from unisample.adapters.torch.private_api import FitLoop, SavedFitLoop
+from unisample.dialects.torch.loader import DataLoader as DialectLoader
+from unisample.loading.loader import Loader
+from unisample.samplers.checkpoint.progress import Point
+
+_FORMATS = ("unisample", "unisample-torch-dialect")
+
+
+class HasLoader:
+    """Marks what `as_dataloader` returns."""
+
+    loader: Loader
+
+
+class Hooks:
+    """They do nothing for a Trainer that has none of our loaders, and no harm if called twice."""
+
+    _unused_at_end = 0  # batches that Lightning had read ahead when training ended
+
+    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        self._unused_at_end = FitLoop(trainer).batches_read_ahead if _ours(trainer) else 0
+
+    def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
+        """Leave out of the states a batch that Lightning has read and not yet trained on."""
+        if "loops" not in checkpoint or not _ours(trainer):
+            return
+        loop, states = FitLoop(trainer), private_api.saved_loader_states(checkpoint)
+        if not states:
+            raise changed(loop.package, "the loaders' states in a checkpoint's loops")
+        if not (ahead := loop.batches_read_ahead or self._unused_at_end):
+            return
+        stateful = [one for one in loop.loaders if hasattr(one, "load_state_dict")]
+        for place, loader in enumerate(map(_loader_in, stateful)):
+            if loader is not None and (current := loader.engine.order.epoch_cursor.current()):
+                states[place] = loader.state_dict(consumed=max(current.received - ahead, 0))
+
+    def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
+        """Settle whether the saved epoch is over, which Lightning's counts leave in doubt."""
+        states = list(filter(_is_our_state, private_api.saved_loader_states(checkpoint)))
+        if trainer.state.fn != "fit" or not states:
+            return
+        saved = SavedFitLoop(checkpoint)
+        reopen = _was_cut_short(saved) and any(map(_is_inside_epoch, states))
+        for counts in saved.epoch_progress.values():
+            counts["processed"] = counts["completed"] = counts["processed"] - reopen
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        """Lightning made its iterators before it knew where it stands. Make them again."""
+        self._unused_at_end = 0
+        if trainer.ckpt_path is None or not (ours := _ours(trainer)):
+            return
+        loop = FitLoop(trainer)
+        inside = _goes_on_inside_epoch(loop)
+        if inside and loop.will_reload:
+            return
+        if loop.has_unloaded_states:
+            loop.load_states()
+            loop.renew_iterators()
+        if not inside:
+            loop.begin_afresh()
+            for loader in ours:
+                _begin_epoch(loader, trainer.current_epoch)
+            loop.renew_iterators()
+
+
+def check_epoch_start() -> None:
+    """Refuse to have a Loader resumed at the wrong batch by a Trainer that lacks the hooks."""
+    trainer = private_api.lightning_starting_epoch()
+    if _lacks_hooks(trainer) and (loop := FitLoop(trainer)).is_resuming:
+        too_early = loop.has_unloaded_states or loop.batches_read_ahead
+        if too_early or _was_cut_short(loop):
+            raise _needs_hooks(trainer)
+
+
+def check_dialect_iterator() -> None:
+    """The same for the dialect's DataLoader, whose pass is settled when its iterator is made."""
+    trainer = private_api.lightning_loading_data()
+    if _lacks_hooks(trainer) and trainer.ckpt_path is not None:
+        loop = FitLoop(trainer)
+        if loop.is_resuming:
+            wrong = _was_cut_short(loop) or (
+                loop.restarting and loop.batch_progress["is_last_batch"]
+            )
+        else:
+            wrong = not trainer.global_step  # the checkpoint's loops are yet to be restored
+        if wrong:
+            raise _needs_hooks(trainer)
+
+
+def _lacks_hooks(trainer: Any) -> bool:
+    return trainer is not None and not any(isinstance(one, Hooks) for one in trainer.callbacks)
+
+
+def _needs_hooks(trainer: Any) -> ValueError:
+    return ValueError(
+        "Lightning would resume this checkpoint at another batch than the one that is due; add "
+        f"unisample.adapters.{FitLoop(trainer).package}.ResumeLoaders() to the Trainer's callbacks"
+    )
+
+
+def _loader_in(loader: Any) -> Loader | None:
+    inner = loader.loader if isinstance(loader, HasLoader) else loader
+    return inner if isinstance(inner, Loader) else None
+
+
+def _ours(trainer: Any) -> list[Any]:
+    """Found by public names alone: every Trainer gets the hooks, whatever its version."""
+    loaders = leaves(trainer.train_dataloader)
+    # torch's own DataLoader would pass `isinstance` against the dialect's.
+    return [one for one in loaders if DialectLoader in type(one).__mro__ or _loader_in(one)]
+
+
+def _is_our_state(state: Any) -> bool:
+    return isinstance(state, Mapping) and state.get("format") in _FORMATS
+
+
+def _is_inside_epoch(state: Mapping[str, Any]) -> bool:
+    return any(state.get(key) for key in ("position", "group", "rounds", "open_pass"))
+
+
+def _was_cut_short(loop: FitLoop | SavedFitLoop) -> bool:
+    """Whether Lightning counts as done an epoch that `max_steps` or `should_stop` interrupted."""
+    epochs, batches = loop.epoch_progress["total"], loop.batch_progress
+    counted = epochs["ready"] == epochs["processed"]
+    return bool(counted and batches["current"]["completed"] and not batches["is_last_batch"])
+
+
+def _goes_on_inside_epoch(loop: FitLoop) -> bool:
+    epochs = loop.epoch_progress["total"]
+    return bool(epochs["started"] > epochs["processed"])
+
+
+def _begin_epoch(loader: Any, epoch: int) -> None:
+    """Make the next pass this epoch from its start, whatever has been loaded."""
+    if (inner := _loader_in(loader)) is not None:
+        inner.engine.order.epoch_cursor.jump(Point(epoch))
+        return
+    for sampler in (loader.sampler, getattr(loader.batch_sampler, "sampler", None)):
+        if sampler is not None and hasattr(sampler, "set_epoch"):
+            sampler.set_epoch(epoch)
