@@ -11,6 +11,7 @@ from unisample import backends
 from unisample.datasets.sources import standard
 from unisample.dialects import replay
 from unisample.dialects.torch.generators import resolved
+from unisample.dialects.torch.metaclass import torch_class
 from unisample.dialects.torch.samplers import (
     DistributedSampler,
     RandomSampler,
@@ -171,6 +172,8 @@ def _sampler_of(loader: Any) -> Any:
 def _draws_once(sampler: Any) -> bool:
     """Whether it is one of ours, and draws from a shared generator only for its first batch."""
     kind = type(sampler)
+    if kind is torch_class("DistributedSampler"):  # Lightning's; all ranks load one rank's state
+        return True
     if not kind.__module__.startswith(__package__) or _OWN_SAMPLERS.isdisjoint(kind.__mro__):
         return False
     if RandomSampler not in kind.__mro__ or sampler.generator is None:
