@@ -133,6 +133,12 @@ def test_accelerate(tmp_path):
     for first, second in zip(ranks[0]["unsharded"], ranks[1]["unsharded"], strict=True):
         assert list(map(joined, first, second)) == orders(16)
     assert all("already sharded" in message for found in ranks for message in found["twice"])
+    for found in ranks:
+        for steps in found["gathered"]:
+            assert [flat(list(way)) for way in zip(*steps, strict=True)] == [list(range(21))] * 2
+        assert all(ours == torchs for ours, torchs in found["dialect"])
+    for (first, _), (second, _) in zip(ranks[0]["dialect"], ranks[1]["dialect"], strict=True):
+        assert sorted(joined(first[0], second[0])) == list(range(16))
 
 
 @pytest.fixture(scope="module")
@@ -143,6 +149,21 @@ def lightning(tmp_path_factory):
 def test_lightning_with_our_dataloader(lightning):
     assert epochs(lightning) == epochs(lightning, "unsharded") == orders(21)
     assert joined(*(found["predicted"] for found in lightning)) == list(range(21))
+    assert epochs(lightning, "varying") == [list(range(7))] * 2
+
+
+@pytest.mark.parametrize("trainer", ["lightning", "fabric"])
+def test_the_dialect_is_sharded_as_torchs_loader_is(lightning, trainer):
+    for found in lightning:
+        ours, torchs = found["dialect"][trainer]
+        assert ours == torchs
+        assert list(map(len, ours)) == [4, 4]
+
+
+def test_the_dialect_resumes_on_every_rank(lightning):
+    for found in lightning:
+        first, second = found["dialect"]["lightning"][0]
+        assert found["dialect resumed"] == [[first[2:], second], [second]]
 
 
 @pytest.mark.parametrize(

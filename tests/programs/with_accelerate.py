@@ -8,6 +8,7 @@ from torch.utils.data import DataLoader
 
 import unisample as us
 from unisample.adapters.torch import as_dataloader, as_sampler
+from unisample.dialects import torch as dialect
 
 accelerator = Accelerator(cpu=True)
 ranks, rank = accelerator.num_processes, accelerator.process_index
@@ -39,6 +40,22 @@ def stock(sampler, form):
     return DataLoader(torch.arange(16), None, sampler=as_sampler(sampler.batch(2)))
 
 
+def gathered(**options):
+    prepared = accelerator.prepare(as_dataloader(us.Loader(range(21), 4, **options)))
+    steps = (step[0] if prepared.loader.last_batch == "pad" else step for step in prepared)
+    gather = accelerator.gather_for_metrics
+    return [[gather({"x": x})["x"].tolist(), gather(x.tolist())] for x in steps]
+
+
+def seeded(module, seedable):
+    """Each rank has a seed of its own, so Accelerate has to make them agree."""
+    torch.manual_seed(rank)
+    accelerator.dataloader_config.use_seedable_sampler = seedable
+    accelerator.dataloader_config.data_seed = 5
+    accelerator.rng_types = ["generator"]
+    return two_epochs(module.DataLoader(range(16), 2, shuffle=True))
+
+
 first = accelerator.prepare(recipe(21))
 head = [batch.tolist() for _, batch in zip(range(3), first, strict=False)]
 accelerator.save_state(FOLDER / "checkpoint")
@@ -57,7 +74,12 @@ write(
             two_epochs(as_dataloader(us.Loader(range(16), 2, shuffle=True))),
             *[two_epochs(stock(us.RandomSampler(16), form)) for form in forms],
         ],
-        "twice": [
+        "gathered": [gathered(), gathered(last_batch="pad"), gathered(num_replicas=2, rank=rank)],
+        "dialect": [
+            [seeded(module, seedable) for module in (dialect, torch.utils.data)]
+            for seedable in (False, True)
+        ],
+        "twice": [  # the sampler is seedable by now
             refusal(lambda: prepare_data_loader(recipe(16))),
             *[refusal(lambda form=form: two_epochs(stock(shard, form))) for form in forms],
         ],

@@ -10,7 +10,9 @@ from report import FOLDER, refusal, write
 from torch.utils.data import DataLoader
 
 import unisample as us
+from unisample.adapters.lightning import ResumeLoaders
 from unisample.adapters.torch import as_dataloader, as_sampler
+from unisample.dialects import torch as dialect
 
 rank = int(os.environ["RANK"])
 
@@ -42,7 +44,9 @@ def trainer(**options):
         strategy="ddp",
         plugins=[TorchElasticEnvironment()],
         max_epochs=2,
-        enable_checkpointing="callbacks" in options,
+        enable_checkpointing=any(
+            isinstance(one, ModelCheckpoint) for one in options.get("callbacks", [])
+        ),
         **quiet | options,
     )
 
@@ -61,6 +65,24 @@ def stock(sampler):
     return lambda: DataLoader(range(16), 2, sampler=as_sampler(sampler))
 
 
+def shuffled(module):
+    return lambda: module.DataLoader(range(16), 2, shuffle=True)
+
+
+def on_fabric(make):
+    fabric = lightning.Fabric(
+        accelerator="cpu", strategy="ddp", devices=2, plugins=[TorchElasticEnvironment()]
+    )
+    fabric.launch()
+    batches = fabric.setup_dataloaders(make())
+    return [[batch.tolist() for batch in batches] for _ in range(2)]
+
+
+def varying():
+    return as_dataloader(us.Loader(range(7), batch_sampler=[[0], [1, 2], [3, 4, 5], [6]]))
+
+
+ported = ModelCheckpoint(FOLDER, "ported-{step}", every_n_train_steps=1, save_top_k=-1)
 recipe, shard = ours(distributed=True), us.RandomSampler(16).shard(2, rank, uneven="pad")
 saver = ModelCheckpoint(FOLDER, "{step}", every_n_train_steps=1, save_top_k=-1)
 by_epoch = ModelCheckpoint(FOLDER, "{epoch}", save_top_k=-1)
@@ -78,6 +100,18 @@ write(
             for name in ("step=1", "step=6", "step=8", "epoch=0")
         },
         "unsharded": fit(ours()),
+        "varying": fit(varying),
+        "dialect": {
+            "lightning": [
+                fit(shuffled(dialect), callbacks=[ported]),
+                fit(shuffled(torch.utils.data)),
+            ],
+            "fabric": [on_fabric(shuffled(dialect)), on_fabric(shuffled(torch.utils.data))],
+        },
+        "dialect resumed": [
+            fit(shuffled(dialect), FOLDER / f"ported-step={step}.ckpt", callbacks=[ResumeLoaders()])
+            for step in (2, 4)
+        ],
         "predicted": trainer().predict(Module(None), as_dataloader(us.Loader(range(21), 2))),
         "stock": [fit(stock(us.RandomSampler(16))), fit(stock(shard))],
         "batch_sampler": refusal(
