@@ -10,7 +10,6 @@ from unisample.adapters.private_names import changed
 from unisample.adapters.torch import private_api
 from unisample.adapters.torch.nests import leaves
 from unisample.adapters.torch.private_api import FitLoop, SavedFitLoop
-from unisample.dialects.torch.loader import DataLoader as DialectLoader
 from unisample.loading.loader import Loader
 from unisample.samplers.checkpoint.progress import Point
 
@@ -24,7 +23,7 @@ class HasLoader:
 
 
 class Hooks:
-    """They do nothing for a Trainer that has none of our loaders, and no harm if called twice."""
+    """They do nothing for a Trainer without our loaders, and a second copy does no harm."""
 
     _unused_at_end = 0  # batches that Lightning had read ahead when training ended
 
@@ -58,7 +57,8 @@ class Hooks:
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         """Lightning made its iterators before it knew where it stands. Make them again."""
         self._unused_at_end = 0
-        if trainer.ckpt_path is None or not (ours := _ours(trainer)):
+        first = next(one for one in trainer.callbacks if isinstance(one, Hooks))
+        if self is not first or trainer.ckpt_path is None or not (ours := _ours(trainer)):
             return
         loop = FitLoop(trainer)
         inside = _goes_on_inside_epoch(loop)
@@ -116,6 +116,9 @@ def _loader_in(loader: Any) -> Loader | None:
 
 def _ours(trainer: Any) -> list[Any]:
     """Found by public names alone: every Trainer gets the hooks, whatever its version."""
+    # Not at the top: importing the dialect imports this adapter, where torch is loaded.
+    from unisample.dialects.torch.loader import DataLoader as DialectLoader
+
     loaders = leaves(trainer.train_dataloader)
     # torch's own DataLoader would pass `isinstance` against the dialect's.
     return [one for one in loaders if DialectLoader in type(one).__mro__ or _loader_in(one)]

@@ -12,7 +12,6 @@ from typing import Any
 import wrapt
 
 from unisample.adapters.torch.passes import Passes
-from unisample.dialects.torch.datasets import read_rows
 from unisample.samplers.base import BatchSampler
 from unisample.samplers.checkpoint.cursor import advance
 from unisample.samplers.checkpoint.progress import Point
@@ -99,7 +98,7 @@ class UnreadRows(Sequence[Any]):
 
     def __getitem__(self, place: Any) -> Any:
         if isinstance(place, slice):
-            return read_rows(self._dataset, self._step[place])
+            return [self._dataset[index] for index in self._step[place]]
         return self._dataset[self._step[place]]
 
     def batch(self) -> Any:
@@ -112,7 +111,9 @@ class StandIn(wrapt.ObjectProxy):  # type: ignore[type-arg]
     def __getitems__(self, indices: Any) -> Any:
         if isinstance(indices, Step):
             return UnreadRows(self.__wrapped__, indices)
-        return read_rows(self.__wrapped__, indices)
+        if batched := getattr(self.__wrapped__, "__getitems__", None):
+            return batched(indices)
+        return [self[index] for index in indices]
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return StandIn, (self.__wrapped__,)

@@ -7,6 +7,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import unisample as us
+from tests.processes import run_script
 from tests.reading import flat, items, saved
 from unisample.adapters.torch import as_dataloader, as_sampler
 from unisample.dialects import torch as dialect
@@ -179,3 +180,9 @@ def test_the_dialects_iterable_dataset_in_a_stock_dataloader(num_workers):
     for dataset, times in [(Stream(), 1), (Stream() + Stream(), 2)]:
         rows = flat(items(DataLoader(dataset, 2, num_workers=num_workers)))
         assert sorted(rows) == sorted([*range(6)] * times)
+
+
+@pytest.mark.slow
+def test_the_dialect_may_be_imported_after_torch(tmp_path):
+    code = "import torch, unisample.dialects.torch as data; print(*data.DataLoader([3]))"
+    assert run_script(tmp_path, code) == "tensor([3])"

@@ -33,6 +33,9 @@ LOADERS = {
         range(2 * STEPS), 2, sampler=dialect.DistributedSampler(range(2 * STEPS), 1, 0)
     ),
     "dialect, shuffled": lambda: dialect.DataLoader(range(2 * STEPS), 2, shuffle=True),
+    "dialect, workers": lambda: dialect.DataLoader(
+        range(2 * STEPS), 2, shuffle=True, num_workers=1, multiprocessing_context="fork"
+    ),
     "no length": lambda: as_dataloader(us.Loader(us.ChunkDataset(Numbers([3, 1, 4]), 2))),
     "cycled": lambda: [as_dataloader(shuffled()), as_dataloader(shuffled(6))],
 }
@@ -107,6 +110,7 @@ CASES = [
     *itertools.product(["as_dataloader", "dialect"], SETTINGS, [False, True]),
     *itertools.product(["Loader", "dialect, shuffled"], ["plain", "limited"], [True]),
     *itertools.product(["no length", "cycled"], ["plain", "limited"], [False]),
+    ("dialect, workers", "limited", False),
 ]
 
 
@@ -114,7 +118,7 @@ CASES = [
 def test_every_checkpoint_resumes_the_unbroken_run(kind, settings, estimate, tmp_path):
     first, options = Module(LOADERS[kind], estimate, tmp_path), SETTINGS[settings]
     unbroken = fit(first, **options)
-    view = outline if kind == "dialect, shuffled" else list
+    view = outline if kind.startswith("dialect, ") else list
     for done, path in first.saved:
         if done <= 2 * STEPS:
             resumed = fit(Module(LOADERS[kind], estimate), path, **options)

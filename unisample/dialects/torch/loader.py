@@ -1,5 +1,6 @@
 """`DataLoader`."""
 
+import multiprocessing
 from collections.abc import Callable, Iterable, Mapping
 from itertools import repeat
 from typing import Any, Generic, TypeVar
@@ -88,6 +89,7 @@ class DataLoader(PassesForTorch, Generic[T_co], metaclass=TorchShaped):
         if isinstance(multiprocessing_context, str):
             methods = ("fork", "spawn", "forkserver")
             choice("multiprocessing_context", multiprocessing_context, methods)
+            multiprocessing_context = multiprocessing.get_context(multiprocessing_context)
         self._streamed = isinstance(dataset, IterableDataset)
         _check_order(self._streamed, batch_size, shuffle, sampler, batch_sampler, drop_last)
 
