@@ -17,6 +17,8 @@ GROUPS = {
     "workers": "Workers",
     "chunks": "Chunks and files",
     "adapters": "Inside the frameworks' loaders",
+    "trainers": "Inside Transformers, Keras and MindSpore's Model",
+    "trainers_torch": "Inside Accelerate, Lightning and Fabric",
     "dialects": "The torch-shaped dialect",
     "mindspore_dialect": "The MindSpore-shaped dialect",
     "weights": "Initializers",

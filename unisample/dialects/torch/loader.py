@@ -1,6 +1,7 @@
 """`DataLoader`."""
 
 import copy
+import multiprocessing
 from collections.abc import Callable, Iterable, Mapping
 from itertools import repeat
 from typing import Any, Generic, TypeVar
@@ -16,7 +17,7 @@ from unisample.dialects.torch.datasets import IterableDataset
 from unisample.dialects.torch.functions import functions_of
 from unisample.dialects.torch.generators import draws_of
 from unisample.dialects.torch.iterator import DataLoaderIterator
-from unisample.dialects.torch.metaclass import TorchShaped
+from unisample.dialects.torch.metaclass import PassesForTorch, TorchShaped
 from unisample.dialects.torch.passes import Passes
 from unisample.dialects.torch.samplers import (
     BatchSampler,
@@ -24,6 +25,7 @@ from unisample.dialects.torch.samplers import (
     SequentialSampler,
     count_batches,
 )
+from unisample.dialects.torch_backend import loaded_torch
 from unisample.workers.pool import WorkerPool
 
 T_co = TypeVar("T_co", covariant=True)
@@ -31,7 +33,7 @@ T_co = TypeVar("T_co", covariant=True)
 _FIXED = ("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers")
 
 
-class DataLoader(Generic[T_co], metaclass=TorchShaped):
+class DataLoader(PassesForTorch, Generic[T_co], metaclass=TorchShaped):
     """torch's DataLoader, with its arguments and its order, for any backend.
 
     Args:
@@ -45,6 +47,7 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
     """
 
     _backend = "torch"
+    _torch_name = "DataLoader"
     _shuffler = RandomSampler
     __initialized = False  # subclasses in the wild clear this, by its mangled name
 
@@ -88,6 +91,7 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
         if isinstance(multiprocessing_context, str):
             methods = ("fork", "spawn", "forkserver")
             choice("multiprocessing_context", multiprocessing_context, methods)
+            multiprocessing_context = multiprocessing.get_context(multiprocessing_context)
         self._streamed = isinstance(dataset, IterableDataset)
         _check_order(self._streamed, batch_size, shuffle, sampler, batch_sampler, drop_last)
 
@@ -151,6 +155,8 @@ class DataLoader(Generic[T_co], metaclass=TorchShaped):
         self._iterator = None
 
     def __len__(self) -> int:
+        if torch := loaded_torch(self._backend):
+            torch.check_trainer()  # Lightning asks for this just before it makes an iterator
         if not self._streamed:
             return len(self._index_sampler)
         return count_batches(len(self.dataset), self.batch_size or 1, self.drop_last)
