@@ -27,6 +27,11 @@ class Hooks:
 
     _unused_at_end = 0  # batches that Lightning had read ahead when training ended
 
+    def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
+        """Lightning may end a resumed epoch after no batch or one, which looks like a peek."""
+        for loader in _ours(trainer):
+            _leave_loaded_pass(loader)
+
     def on_train_end(self, trainer: Any, pl_module: Any) -> None:
         self._unused_at_end = FitLoop(trainer).batches_read_ahead if _ours(trainer) else 0
 
@@ -149,6 +154,14 @@ def _begin_epoch(loader: Any, epoch: int) -> None:
     if (inner := _loader_in(loader)) is not None:
         inner.engine.order.epoch_cursor.jump(Point(epoch))
         return
+    _leave_loaded_pass(loader)
     for sampler in (loader.sampler, getattr(loader.batch_sampler, "sampler", None)):
         if sampler is not None and hasattr(sampler, "set_epoch"):
             sampler.set_epoch(epoch)
+
+
+def _leave_loaded_pass(loader: Any) -> None:
+    from unisample.dialects.torch.passes import leave_loaded_pass
+
+    if _loader_in(loader) is None:
+        leave_loaded_pass(loader)

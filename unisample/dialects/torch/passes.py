@@ -70,3 +70,9 @@ class Passes:
         """The latest pass could not start."""
         self._latest = None
         self._iterators.clear()
+
+
+def leave_loaded_pass(loader: Any) -> None:
+    """For a trainer that takes the saved pass to be over: the next one is whole."""
+    passes: Passes = loader._passes
+    passes._resumed = None
