@@ -7,7 +7,12 @@ from matplotlib.figure import Figure
 
 from benchmarks.timing import Result
 
-_LIMITS = ("bare", "no view", "no workers", "the plain source")  # not rivals
+_LIMITS = ("bare", "no view", "no workers", "the plain source")
+
+
+def _is_limit(peer: str) -> bool:
+    """Whether it is no rival: a bare loop, less work, or our own Loader."""
+    return peer.startswith(_LIMITS) or " Loader" in peer
 
 
 def draw(groups: dict[str, list[Result]], path: Path) -> None:
@@ -23,7 +28,7 @@ def draw(groups: dict[str, list[Result]], path: Path) -> None:
             (result.speedup, row + offset)
             for row, results in enumerate(rated.values())
             for result, offset in zip(results, np.linspace(-0.25, 0.25, len(results)), strict=True)
-            if result.peer.startswith(_LIMITS) == is_limit
+            if _is_limit(result.peer) == is_limit
         ]
         axes.scatter(*zip(*points, strict=True), s=22, label=label, **style)
     axes.axvline(1, color="black", linewidth=0.8)

@@ -16,14 +16,14 @@ from benchmarks.timing import Result, epochs_of, race
 from unisample.adapters.lightning import ResumeLoaders
 from unisample.adapters.torch import as_dataloader
 
-ROWS, SIZE, EPOCHS = 1024, 64, 5
+ROWS, SIZE, EPOCHS = 2048, 64, 8
 TARGET = 1 / 1.1
 
 
 def cases() -> Iterator[Result]:
     logging.disable(logging.INFO)
     warnings.filterwarnings("ignore", module="lightning")
-    images = np.random.default_rng(0).random((ROWS, 3, 224, 224), np.float32)
+    images = np.random.default_rng(0).integers(0, 256, (ROWS, 3, 224, 224), np.uint8)
     data = us.ArrayDataset(image=images, label=np.arange(ROWS))
 
     def loader() -> us.Loader:

@@ -68,6 +68,7 @@ def test_consumed_counts_indices_up_to_the_end():
 @every_form
 @every_worker_mode
 @pytest.mark.parametrize("stop", [0, 1, 5, 6, "after the loop"])
+@pytest.mark.slow
 def test_stateful_dataloader(form, workers, stop):
     def make():
         return StatefulDataLoader(ROWS, **FORMS[form](us.RandomSampler(22)), **WORKERS[workers])

@@ -99,6 +99,7 @@ def train(loader, first_epoch=0, checkpoints=None):
 
 @pytest.mark.parametrize("api", [on_numpy, on_torch], ids=["numpy", "torch"])
 @pytest.mark.parametrize("make", LOADERS.values(), ids=LOADERS)
+@pytest.mark.slow
 def test_the_torch_dialect_resumes_at_every_step(api, make):
     loader = make(api)
     checkpoints = [(0, 0, saved(loader))]

@@ -152,6 +152,7 @@ def test_prefetch_is_bounded_and_is_not_in_the_state():
 
 @every_mode
 @pytest.mark.parametrize("error", ["builtin", "awkward", "unpicklable"])
+@pytest.mark.slow
 def test_an_exception_keeps_its_type_traceback_and_row(mode, error, nothing_left):
     class Awkward(Exception):
         def __init__(self, path, code):
@@ -243,6 +244,7 @@ def test_bad_options(options, message):
 
 @every_kind
 @pytest.mark.parametrize("end", ["break", "collect", "close", "close while open"])
+@pytest.mark.slow
 def test_nothing_is_left_behind(workers, end, nothing_left):
     loader = us.Loader(np.ones((40, 9000)), 2, num_workers=2, workers=workers)
     running = iter(loader)

@@ -76,7 +76,8 @@ class DataLoaderIterator:
 
     def __next__(self) -> Any:
         progress = self.progress
-        self._passes.moved(self)
+        if self._passes.latest is not progress:
+            self._passes.moved(self)
         if progress.at_first_draw is None:
             progress.at_first_draw = progress.inputs.now()
         try:

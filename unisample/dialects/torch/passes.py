@@ -14,7 +14,9 @@ class Passes:
     def __init__(self) -> None:
         self.loaded: Saved | None = None
         """A state from which no pass has started."""
-        self._latest: tuple[PassProgress, Any] | None = None  # with its workers' seeds
+        self.latest: PassProgress | None = None
+        """The pass that moved last."""
+        self._seeds: Any = None  # of its workers
         self._iterators: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
         self._resumed: tuple[Saved, PassProgress] | None = None
         self._peeks = 0
@@ -24,23 +26,21 @@ class Passes:
         return Passes, (), {"loaded": self.loaded}
 
     def load(self, saved: Saved) -> None:
-        self.loaded, self._latest, self._resumed, self._peeks = saved, None, None, 0
-        self._iterators.clear()
+        self.loaded, self._resumed, self._peeks = saved, None, 0
+        self.forget()
 
     def moved(self, iterator: Any) -> None:
-        if self._latest is None or self._latest[0] is not iterator.progress:
-            self._latest = iterator.progress, iterator.seeds
-            self._iterators.pop(iterator, None)
-            self._iterators[iterator] = None
+        self.latest, self._seeds = iterator.progress, iterator.seeds
+        self._iterators.pop(iterator, None)
+        self._iterators[iterator] = None
 
     def current(self) -> tuple[PassProgress, Any] | None:
         """The open loop, or else the latest pass. A pass that gave one batch is no loop."""
         for iterator in reversed(list(self._iterators)):
             progress = iterator.progress
-            is_latest = self._latest is not None and self._latest[0] is progress
-            if not progress.ended and (is_latest or progress.position > 1):
+            if not progress.ended and (progress is self.latest or progress.position > 1):
                 return progress, iterator.seeds
-        return self._latest
+        return None if self.latest is None else (self.latest, self._seeds)
 
     def start_of_next(self, loader: Any) -> Saved | None:
         """The state that the next pass goes on from. A peek has not used that up."""
@@ -67,8 +67,8 @@ class Passes:
         self._resumed = None if saved is None or saved.open_pass is None else (saved, progress)
 
     def forget(self) -> None:
-        """The latest pass could not start."""
-        self._latest = None
+        """No pass so far counts any more."""
+        self.latest = None
         self._iterators.clear()
 
 
