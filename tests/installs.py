@@ -16,6 +16,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 FRAMEWORKS = ("torch", "mindspore", "jax")
 TESTING = [
+    "--only-binary=:all:",  # else pip tries to build old releases as it resolves the floors
     "pytest",
     "pytest-xdist",
     "hypothesis",
