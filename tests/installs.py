@@ -26,7 +26,6 @@ TESTING = [
     "ml_dtypes",
     "scipy",
     "pandas",
-    "flax",
     "h5py",
     "lmdb",
 ]
@@ -90,11 +89,11 @@ def use(folder, backend):
         run(folder, "env/bin/python", "port_me.py")
 
 
-def run_core_tests(folder, *more):
+def run_core_tests(folder):
     shutil.copytree(ROOT / "tests", folder / "tests", dirs_exist_ok=True)
     left_out = [f"--ignore=tests/{name}" for name in NOT_CORE]
     options = "-q", "-p", "tests.installs", "--numprocesses=2", "--dist=loadfile", "--tb=short"
-    run(folder, "env/bin/python", "-m", "pytest", "tests", *options, *left_out, *more)
+    run(folder, "env/bin/python", "-m", "pytest", "tests", *options, *left_out)
 
 
 def main(oldest_python, newest_python):
@@ -115,14 +114,14 @@ def main(oldest_python, newest_python):
                 use(folder, backend)
         print("== the oldest dependencies that are allowed", flush=True)
         install(folder, oldest_python, wheel, *oldest, pin["torch"], pin["mindspore"], *TESTING)
-        run_core_tests(folder, "-k", "not jax")  # Flax brings a JAX that is too old for the adapter
+        run_core_tests(folder)  # no JAX that the adapter takes runs on this NumPy
         print("== the oldest torch and MindSpore that are allowed", flush=True)
         floors = [project["optional-dependencies"][name][0] for name in ("torch", "mindspore")]
         floors = [f"{need.replace('>=', '==')}.*" for need in floors]
         install(folder, oldest_python, wheel, *floors, "pyarrow==18.*", "torchdata", *TESTING)
-        run_core_tests(folder, "-k", "not jax")
+        run_core_tests(folder)
         print("== the newest Python", flush=True)
-        install(folder, newest_python, wheel, "torch", "pyarrow", *TESTING)
+        install(folder, newest_python, wheel, "torch", "flax", "pyarrow", *TESTING)
         run_core_tests(folder)
 
 
