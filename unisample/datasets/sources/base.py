@@ -29,6 +29,8 @@ class Source(ABC):
     """How many random transforms a read runs. Only then does it need `RngContext`."""
     depth = 0
     """How many sources lie under this one."""
+    releases_gil = False
+    """Whether reading runs no code of the user's, and spends its time outside the interpreter."""
     layout: tuple[tuple[Path, np.dtype[Any], tuple[int, ...]], ...] | None = None
     """Each column's type and row shape, if reads always return finished batches of those."""
 
@@ -46,6 +48,10 @@ class Source(ABC):
     def for_pass(self, use: RowUse) -> "Source":
         """The fastest way to read the user's datasets as they are now."""
         return self
+
+    def where(self, index: int) -> str | None:
+        """The file, and the member or line in it, that a row comes from; None if there is none."""
+        return None
 
     def datasets(self) -> list[Any]:
         """The user's own datasets behind it."""
