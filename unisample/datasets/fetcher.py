@@ -8,7 +8,9 @@ import numpy as np
 from unisample.arguments import Ints, show
 from unisample.datasets.collate.batchifiers import Rule, batchify, collector_for, row_use
 from unisample.datasets.collate.records import copy_columns
-from unisample.datasets.sources.base import RngContext, Source, note_batch
+from unisample.datasets.draws import first_words
+from unisample.datasets.sources.base import RngContext, Source, note_batch, note_row
+from unisample.datasets.transforms import OwnTransform
 from unisample.order.keys import derive_key
 from unisample.trees import Tree, columns, map_columns
 
@@ -33,13 +35,30 @@ class BatchFetcher:
         self.source, self.rule, self.functions = source.for_pass(row_use(rule)), rule, functions
         self.layout = self.source.layout if rule is None and not functions else None
         """Each column's type and row shape, if no code of the user's runs and they cannot vary."""
+        self.releases_gil = (
+            self.source.releases_gil
+            and not row_use(rule)
+            and all(isinstance(one, OwnTransform) and one.releases_gil for one in functions)
+        )
+        """Whether threads read it as fast as processes would, and as safely."""
         self._collect = collector_for(rule)
 
     def __call__(self, task: Task) -> Tree:
         batch = batchify(self.source.read(*task, self._collect), self.rule)
-        for function in self.functions:
-            batch = _mapped(function, batch, task.indices)
+        for place, function in enumerate(self.functions, self.source.random + 1):
+            if isinstance(function, OwnTransform):
+                batch = _transformed(function, batch, task, place)
+            else:
+                batch = _mapped(function, batch, task.indices)
         return batch
+
+
+def _transformed(function: OwnTransform, batch: Tree, task: Task, place: int) -> Tree:
+    def blame(error: Exception, row: int) -> None:
+        note_row(error, task.indices[row])
+
+    keys = first_words(task.context, place) if function.random else None
+    return batchify(function.apply_to_batch(batch, None, keys, blame))
 
 
 def _mapped(function: Callable[[Tree], Tree], batch: Tree, indices: Ints) -> Tree:

@@ -1,8 +1,8 @@
 """Transforms of rows and of batches."""
 
 import copy
-from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -12,8 +12,16 @@ from unisample.datasets.collate.batchifiers import Rule, batchify, check_rule, r
 from unisample.datasets.collate.collator import fields_of
 from unisample.datasets.collate.records import Collect, Rows, RowUse, copy_rows, to_rows
 from unisample.datasets.columns import to_columns
-from unisample.datasets.sources.base import RngContext, Source, depth_over, each_row, note_batch
-from unisample.order.keys import KeyedSeed, derive_key, words
+from unisample.datasets.draws import first_words, row_generators
+from unisample.datasets.sources.base import (
+    RngContext,
+    Source,
+    depth_over,
+    each_row,
+    note_batch,
+    note_row,
+)
+from unisample.order.keys import Words
 from unisample.trees import Tree, children, keys, name_of, rebuild
 
 V = TypeVar("V")
@@ -29,7 +37,7 @@ class Transformable(Generic[V]):
         >>> us.wrap([{"x": 1, "y": 2}]).map(lambda x: x * 10, columns="x")[0]
         {'x': 10, 'y': 2}
         """
-        return self._transform(lambda source: RowMap(source, fn, columns))
+        return self._transform(lambda source: row_map(source, fn, columns, random=False))
 
     def map_batch(
         self, fn: Callable[[Any], Any], *, columns: Any = None, batchify: Rule = None
@@ -49,10 +57,40 @@ class Transformable(Generic[V]):
         order and this transform's place in the chain. Chosen columns all get the same draws, so
         an image and its mask stay aligned.
         """
-        return self._transform(lambda source: RandomMap(source, fn, columns))
+        return self._transform(lambda source: row_map(source, fn, columns, random=True))
 
     def _transform(self, build: Callable[[Source], Source]) -> V:
         raise NotImplementedError
+
+
+Blame = Callable[[Exception, int], None]
+"""Notes on an exception that it came from the row at this place in the batch."""
+
+
+class OwnTransform(ABC):
+    """One of unisample's own transforms. It is given all of a batch's rows at once."""
+
+    random: bool
+    releases_gil: bool
+
+    @abstractmethod
+    def decodes(self, columns: Sequence[Any] | None) -> Iterable[Any]:
+        """The columns whose images it would rather have encoded, when applied to `columns`."""
+
+    @abstractmethod
+    def apply_to_batch(
+        self, records: Tree, columns: Sequence[Any] | None, keys: Words | None, blame: Blame
+    ) -> Tree:
+        """The transformed records. A random transform gets a key per row: its `first_word`."""
+
+
+def row_map(source: Source, function: Any, columns: Any, *, random: bool) -> Source:
+    """What `map` or `random_map` reads from."""
+    if not isinstance(function, OwnTransform):
+        return (RandomMap if random else RowMap)(source, function, columns)
+    if function.random and not random:
+        raise TypeError(f"{show(function)} draws random numbers; pass it to random_map, not map")
+    return OwnMap(source, function, columns, random)
 
 
 class Transform(Source):
@@ -74,6 +112,9 @@ class Transform(Source):
 
     def datasets(self) -> list[Any]:
         return self._source.datasets()
+
+    def where(self, index: int) -> str | None:
+        return self._source.where(index)
 
     def split_identity(self) -> list[str]:
         return self._source.split_identity()
@@ -125,9 +166,35 @@ class RandomMap(RowMap):
 
     def _per_row(self, context: RngContext | None) -> Callable[[Any], Any]:
         assert context is not None
-        key = derive_key("transform", context.seed, context.epoch, self.random)
-        function, generators = self._function, _generators(key, context.positions)
+        function, generators = self._function, row_generators(context, self.random)
         return lambda row: function(row, next(generators))
+
+
+class OwnMap(RowMap):
+    """`map` or `random_map` with an `OwnTransform`. Its draws are those of a call for each row."""
+
+    def __init__(self, source: Source, function: Any, columns: Any, random: bool) -> None:
+        super().__init__(source, function, columns)
+        self._own: OwnTransform = function
+        self.random += random
+
+    @property
+    def releases_gil(self) -> bool:  # type: ignore[override]
+        return self._source.releases_gil and self._own.releases_gil
+
+    def _use_before(self, use: RowUse) -> RowUse:
+        return use._replace(encoded=use.encoded.union(self._own.decodes(self._columns)))
+
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
+        records, row_keys = self._source.read(indices, context), None
+        if self._own.random:
+            assert context is not None
+            row_keys = first_words(context, self.random)
+
+        def blame(error: Exception, place: int) -> None:
+            note_row(error, indices[place])
+
+        return self._own.apply_to_batch(records, self._columns, row_keys, blame)
 
 
 class BatchMap(Transform):
@@ -142,7 +209,7 @@ class BatchMap(Transform):
         own = row_use(self._rule)
         if self._columns is None:
             return own
-        return use.with_columns(self._columns) if own else use
+        return use.with_columns(self._columns) if own else use.decoded(self._columns)
 
     def _apply(
         self, records: Tree, indices: Ints, context: RngContext | None, collect: Collect
@@ -154,15 +221,3 @@ class BatchMap(Transform):
             note_batch(error, indices)
             raise
         return to_columns(result, len(indices), "map_batch's function")
-
-
-def _generators(key: int, positions: Ints) -> Iterator[np.random.Generator]:
-    """A generator for each position: one object, reset each time, which is ten times as fast."""
-    # This kind of seed also makes `rng.spawn`, which would not follow the row, an error.
-    bits = np.random.PCG64(KeyedSeed(key))  # type: ignore[arg-type]
-    generator = np.random.Generator(bits)
-    core = {"state": 0, "inc": key << 64 | key | 1}
-    state: Any = {"bit_generator": "PCG64", "state": core, "has_uint32": 0, "uinteger": 0}
-    for core["state"] in words(key, positions).tolist():
-        bits.state = state
-        yield generator

@@ -13,6 +13,7 @@ from unisample.datasets.collate.batchifiers import Rule
 from unisample.datasets.fetcher import BatchFetcher, BatchFunctions, Task
 from unisample.datasets.sources.base import RngContext
 from unisample.datasets.sources.map_style import require_size
+from unisample.datasets.transforms import OwnTransform
 from unisample.loading import arrange
 from unisample.order.keys import derive_key
 from unisample.samplers.checkpoint.state import Identity
@@ -102,7 +103,8 @@ class IndexedSource(BatchSource):
     def identity(self, fetcher: BatchFetcher) -> Identity:
         steps = [*self._rows.identity(), *fetcher.source.split_identity()]
         split = f"{derive_key(', '.join(steps)):016x}" if steps else "none"
-        seed = {"seed": self._seed} if self._source.random else {}
+        draws = any(isinstance(one, OwnTransform) and one.random for one in self.functions)
+        seed = {"seed": self._seed} if self._source.random or draws else {}
         return {"size": self._rows.size, "split": split, **seed}
 
     def _blocks(self, epoch: int, plan: Steps) -> Iterator[tuple[Block, Ints, Ints]]:

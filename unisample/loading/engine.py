@@ -7,6 +7,7 @@ import copy
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -47,6 +48,8 @@ class EngineOptions(NamedTuple):
     workers: WorkerConfig | None
     prefetch: int
     timeout: float | None
+    prefers_threads: bool
+    """Whether threads stand in for the workers' kind in passes that release the GIL."""
 
 
 class PassIterator(chain[Any]):
@@ -216,8 +219,10 @@ class Engine:
     def _on_workers(
         self, config: WorkerConfig, fetcher: BatchFetcher, tasks: Iterator[Task]
     ) -> Prefetcher:
-        group = self._pool.start(config, WorkerPayload(fetcher, seed_of=Task.seed))
         options = self.options
+        if options.prefers_threads and fetcher.releases_gil:
+            config = replace(config, kind="threads")
+        group = self._pool.start(config, WorkerPayload(fetcher, seed_of=Task.seed))
         return Prefetcher(self._pool, group, tasks, options.prefetch, timeout=options.timeout)
 
     def _deliver(self, current: Pass[Any], converter: Converter) -> Generator[Any, None, None]:

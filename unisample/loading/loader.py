@@ -1,6 +1,7 @@
 """`Loader`."""
 
 import copy
+import importlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from operator import length_hint
@@ -54,7 +55,8 @@ class Loader:
         with_info: Add a `BatchInfo` to each step.
         num_workers: How many workers read batches. The order does not depend on it.
         workers: "threads" or "processes". Those are forks where that is safe, and else fresh
-            interpreters; "fork" and "spawn" choose.
+            interpreters; "fork" and "spawn" choose. By default, threads where only unisample's
+            own sources and transforms run, and else processes.
         executor: Read on this executor of yours, in place of workers. It may run on other machines.
         prefetch: How many batches may be read ahead; by default two per worker.
         timeout: How many seconds to wait for a worker's batch; by default for ever.
@@ -85,7 +87,7 @@ class Loader:
         batchify: Rule = None,
         with_info: bool = False,
         num_workers: int = 0,
-        workers: WorkerKind = "processes",
+        workers: WorkerKind | None = None,
         executor: Executor | None = None,
         prefetch: int | None = None,
         timeout: float | None = None,
@@ -109,9 +111,11 @@ class Loader:
         else:
             source = ChunkSource(dataset, order, batchify)
         self.batch_size, self.sampler = source.batch_size, source.sampler
-        config = arrange.worker_config(num_workers, workers, executor)
+        config = arrange.worker_config(
+            num_workers, "processes" if workers is None else workers, executor
+        )
         read_ahead = arrange.read_ahead(config, prefetch, timeout)
-        options = EngineOptions(last_batch, self.with_info, config, *read_ahead)
+        options = EngineOptions(last_batch, self.with_info, config, *read_ahead, workers is None)
         self.engine = Engine(source, options, *ranks)
         self._converter = self.engine.checked(found.converter(device))
 
@@ -171,6 +175,13 @@ class Loader:
         if not callable(fn):
             raise TypeError(f"fn must be callable, got {show(fn)}")
         return self._with_engine(self.engine.mapped(fn))
+
+    def show(self, path: Any = None, **options: Any) -> Any:
+        """A grid of the images in `peek()`'s batch, with their labels and normalisation undone.
+
+        It is saved at `path`, or else displayed. See `unisample.vision.grid.show` for the options.
+        """
+        return importlib.import_module("unisample.vision.grid").show(self, path, **options)
 
     def stats(self) -> LoaderStats:
         """What has been delivered, and what share of the loop's time went into waiting for it."""

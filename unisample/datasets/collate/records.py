@@ -50,12 +50,17 @@ class RowUse(NamedTuple):
 
     whole_rows: bool = False
     columns: frozenset[Any] = frozenset()
+    encoded: frozenset[Any] = frozenset()
+    """The columns of images that go straight to our own transforms, which decode what they need."""
 
     def __bool__(self) -> bool:
         return self.whole_rows or bool(self.columns)
 
     def with_columns(self, columns: Iterable[Any]) -> "RowUse":
-        return self._replace(columns=self.columns.union(columns))
+        return self.decoded(columns)._replace(columns=self.columns.union(columns))
+
+    def decoded(self, columns: Iterable[Any]) -> "RowUse":
+        return self._replace(encoded=self.encoded.difference(columns))
 
 
 class Rows(list[Any]):

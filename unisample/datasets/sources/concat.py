@@ -34,6 +34,7 @@ class Concat(Source):
         self._starts = np.cumsum([0, *(rows.size for _, rows in parts)])
         self.size = int(self._starts[-1])
         self.random = max(source.random for source, _ in parts)
+        self.releases_gil = all(source.releases_gil for source, _ in parts)
         layouts = {source.layout for source, _ in parts}
         self.layout = layouts.pop() if len(layouts) == 1 else None
 

@@ -16,6 +16,8 @@ from unisample.trees import Array, Tree, children, columns, map_columns
 class Columns(Source):
     """A tree of equally long columns."""
 
+    releases_gil = True
+
     def __init__(self, data: Tree) -> None:
         self.arrays = read_columns(data)
         found = list(columns(self.arrays))

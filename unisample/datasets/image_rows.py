@@ -1,0 +1,27 @@
+"""The `transform=` argument of the datasets whose rows have an "image"."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from unisample.arguments import show
+from unisample.datasets.sources.base import Source
+from unisample.datasets.transforms import OwnTransform, row_map
+from unisample.trees import Array
+
+
+def with_transform(source: Source, transform: Any) -> Source:
+    """One of ours is mapped over the images. Any other gets a PIL image, as in torchvision."""
+    if transform is None:
+        return source
+    if isinstance(transform, OwnTransform):
+        return row_map(source, transform, None, random=transform.random)
+    if not callable(transform):
+        raise TypeError(f"transform must be callable or None, got {show(transform)}")
+    return row_map(source, partial(_on_pil_image, transform), "image", random=False)
+
+
+def _on_pil_image(transform: Callable[[Any], Any], pixels: Array) -> Any:
+    from PIL import Image
+
+    return transform(Image.fromarray(pixels))
