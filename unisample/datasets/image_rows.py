@@ -1,6 +1,7 @@
-"""The `transform=` argument of the datasets whose rows have an "image"."""
+"""What the datasets of images share: their `transform=`, and rows that are still encoded."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,18 @@ from unisample.arguments import show
 from unisample.datasets.sources.base import Source
 from unisample.datasets.transforms import OwnTransform, row_map
 from unisample.trees import Array
+
+
+@dataclass(frozen=True, slots=True)
+class EncodedImage:
+    """What a source gives in place of pixels, for a column in `RowUse.encoded`."""
+
+    data: Any
+    """The file's bytes, or its path."""
+    max_pixels: int | None = None
+    """The dataset's own limit."""
+    keep_grey: bool = False
+    """Whether the dataset would have given a grey file one channel."""
 
 
 def with_transform(source: Source, transform: Any) -> Source:

@@ -44,7 +44,7 @@ def words(key: int | Words, positions: Ints) -> Words:
     return word
 
 
-def fractions(key: int, positions: Ints, scale: float = 1.0) -> NDArray[np.float64]:
+def fractions(key: int | Words, positions: Ints, scale: float = 1.0) -> NDArray[np.float64]:
     """One uniform number in [0, scale) per position, with 53 random bits."""
     bits = (words(key, positions) >> _BY_11).view(np.int64)
     result: NDArray[np.float64] = np.multiply(bits, scale * 2.0**-53)

@@ -1,0 +1,166 @@
+"""From an image in any of the forms that datasets hold, to (height, width, channels) pixels."""
+
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from unisample.arguments import show
+from unisample.backends import to_numpy
+from unisample.datasets.image_rows import EncodedImage
+from unisample.trees import Array
+from unisample.vision import jpeg
+from unisample.vision.jpeg import ImageError, Jpeg
+from unisample.vision.orientation import from_exif
+
+__all__ = ["MAX_PIXELS", "ImageError", "decode", "is_stored_image", "open_image", "open_mask"]
+
+MAX_PIXELS = 89_478_485
+"""The default limit: as RGB, 256 MiB. It is where Pillow begins to warn."""
+
+# Not EPS, for which Pillow would run Ghostscript.
+_FORMATS = ("PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF")
+_BITS_PER_SAMPLE = 258
+
+
+def decode(image: Any, *, max_pixels: int = MAX_PIXELS) -> Array:
+    """A file's bytes or its path as upright RGB pixels: uint8, (height, width, 3)."""
+    opened = open_image(image, max_pixels)
+    if isinstance(opened, Jpeg):
+        return np.require(opened.orientation.apply(opened.decode(opened.height)[0]), None, "CW")
+    return np.array(opened, order="C")
+
+
+def open_image(value: Any, max_pixels: int) -> Jpeg | Array:
+    """uint8 pixels with 1 or 3 channels, which may be the caller's; or a JPEG yet to be decoded."""
+    if isinstance(value, Image.Image):
+        return _colours(value, keep_grey=True)
+    encoded = _encoded(value)
+    if encoded is None:
+        return checked_pixels(np.asarray(to_numpy(value)))
+    if encoded.data.startswith(jpeg.SIGNATURE):
+        opened = Jpeg(encoded.data, encoded.keep_grey)
+        _check_size(opened.width, opened.height, encoded.max_pixels or max_pixels)
+        return opened
+    image = _load(encoded.data, encoded.max_pixels or max_pixels)
+    return _upright(_colours(image, encoded.keep_grey), image)
+
+
+def open_mask(value: Any, max_pixels: int) -> Array:
+    """The values as they are stored: a palette's indices, and not its colours."""
+    if isinstance(value, Image.Image):
+        return np.asarray(value)
+    encoded = _encoded(value)
+    if encoded is not None and encoded.data.startswith(jpeg.SIGNATURE):
+        pixels = decode(replace(encoded, keep_grey=True), max_pixels=max_pixels)
+        return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    if encoded is not None:
+        image = _load(encoded.data, max_pixels)
+        return _upright(np.asarray(image), image)
+    mask = np.asarray(to_numpy(value))
+    if mask.ndim not in (2, 3) or mask.dtype.kind not in "biuf":
+        raise TypeError(f"a mask must be an image or an array of numbers, got {show(value)}")
+    return mask
+
+
+def is_stored_image(value: Any) -> bool:
+    """Whether it is Hugging Face's form of an image, as also found in its Parquet files."""
+    return isinstance(value, Mapping) and value.keys() == {"bytes", "path"}
+
+
+def checked_pixels(pixels: Array) -> Array:
+    if pixels.dtype.kind in "OUS":
+        raise TypeError(
+            "an image must be encoded bytes, a path, an array or a PIL image, got "
+            f"{show(pixels.tolist())}"
+        )
+    if pixels.dtype != np.uint8:
+        raise TypeError(
+            f"an image array must be uint8, from 0 to 255, got {pixels.dtype}; convert it first, "
+            "and keep Normalize in the same Compose as the other transforms"
+        )
+    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,)) or not pixels.size:
+        raise ValueError(
+            "an image array must have the shape (height, width), or (height, width, channels) "
+            f"with 1 or 3 channels, got {pixels.shape}; move the channels last, and drop alpha"
+        )
+    return np.atleast_3d(pixels)
+
+
+def _encoded(value: Any) -> EncodedImage | None:
+    if isinstance(value, EncodedImage):
+        return value if isinstance(value.data, bytes) else replace(value, data=_read(value.data))
+    if is_stored_image(value):
+        value = value["path"] if value["bytes"] is None else value["bytes"]
+    if isinstance(value, bytes | bytearray | memoryview):
+        return EncodedImage(bytes(value))
+    if isinstance(value, str | os.PathLike):
+        return EncodedImage(_read(value))
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8:
+        return EncodedImage(value.tobytes())
+    return None
+
+
+def _read(path: Any) -> bytes:
+    return Path(path).read_bytes()
+
+
+def _check_size(width: int, height: int, max_pixels: int) -> None:
+    if width * height > max_pixels:
+        raise ImageError(
+            f"the image has {width} x {height} pixels, past the limit of {max_pixels:,}; if that "
+            "is right, raise max_pixels"
+        )
+
+
+def _load(data: bytes, max_pixels: int) -> Image.Image:
+    Image.init()
+    try:
+        image = Image.open(io.BytesIO(data), formats=[*filter(Image.OPEN.get, _FORMATS)])
+        _check_size(*image.size, max_pixels)
+        image.load()
+    except UnidentifiedImageError:
+        raise ImageError(
+            f"the {len(data):,} bytes are not an image in JPEG, {', '.join(_FORMATS)}: they begin "
+            f"with {data[:16]!r}"
+        ) from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise ImageError(
+            f"the image has too many pixels; if that is right, raise max_pixels and "
+            f"PIL.Image.MAX_IMAGE_PIXELS. {error}"
+        ) from None
+    except (OSError, SyntaxError, EOFError) as error:
+        raise ImageError(f"the image is cut short or damaged: {error}") from error
+    return image
+
+
+def _upright(pixels: Array, image: Image.Image) -> Array:
+    """Pillow has turned a TIFF already, and keeps no EXIF block for it."""
+    return from_exif(image.info.get("exif") or b"").apply(pixels)
+
+
+def _colours(image: Image.Image, keep_grey: bool) -> Array:
+    if image.mode.startswith("I") or image.mode == "F":
+        pixels = np.atleast_3d(_eight_bits(image))
+        return pixels if keep_grey else pixels.repeat(3, axis=2)
+    mode = "L" if keep_grey and image.mode in ("1", "L", "LA") else "RGB"
+    if image.mode == "P" and "transparency" in image.info:
+        image = image.convert("RGBA")  # the same colours, without Pillow's warning
+    return np.atleast_3d(image if image.mode == mode else image.convert(mode))
+
+
+def _eight_bits(image: Image.Image) -> Array:
+    """Deep grey by its high bits, as Pillow reads deep colour. Its `convert` would clip."""
+    if not (image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM")):
+        raise ImageError(
+            f"the image holds 32-bit or signed values (mode {image.mode}), which have no set "
+            "range; scale them to uint8 in a function of your own"
+        )
+    bits = getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, (16,))[0]
+    pixels: Array = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
+    return pixels

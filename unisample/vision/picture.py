@@ -1,0 +1,131 @@
+"""`Picture`: one image whose crops, resize and flips wait, so that only their result is made."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from unisample.trees import Array
+from unisample.vision import resampling
+from unisample.vision.canvas import Allocate, Canvas, Fill, Padding, PerImage, Planes
+from unisample.vision.decoding import MAX_PIXELS, open_image
+from unisample.vision.jpeg import REDUCTIONS, Jpeg
+from unisample.vision.orientation import UPRIGHT
+from unisample.vision.stack import Stack
+
+Region = tuple[int, int, int, int]
+"""Top, left, height and width."""
+
+
+class Picture(Canvas):
+    """The pending work is, in this order: cut a region, resize it, cut a window, and orient it.
+
+    With `approximate`, a JPEG may be decoded at a smaller scale, and any filter may be the fast one.
+    """
+
+    def __init__(self, source: Jpeg | Array, allocate: Allocate, approximate: bool) -> None:
+        self._allocate, self._approximate = allocate, approximate
+        self._start(source)
+
+    def crop(self, top: PerImage, left: PerImage, height: int, width: int) -> None:
+        transposed, upside_down, mirrored = self._orientation
+        top = self.height - top - height if upside_down else top
+        left = self.width - left - width if mirrored else left
+        self.height, self.width, self._stack = height, width, None
+        if transposed:
+            top, left, height, width = left, top, width, height
+        if self._resized is None:
+            self._region = self._region[0] + top, self._region[1] + left, height, width
+        else:
+            self._window = self._window[0] + top, self._window[1] + left, height, width
+
+    def resize(self, height: int, width: int, interpolation: str) -> None:
+        if (height, width) == (self.height, self.width):
+            return
+        if interpolation != "bilinear" and (interpolation == "nearest" or not self._approximate):
+            self._start(resampling.resize(self.pixels(), height, width, interpolation))
+            return
+        if self._resized is not None:
+            self._start(self.pixels())
+        self.height, self.width, self._stack = height, width, None
+        stored = (width, height) if self._orientation.transposed else (height, width)
+        self._resized, self._window = (*stored, interpolation), (0, 0, *stored)
+
+    def flip(self, chosen: PerImage, *, vertically: bool) -> None:
+        if chosen:
+            transposed, upside_down, mirrored = self._orientation
+            flipped = transposed, upside_down != vertically, mirrored == vertically
+            self._orientation, self._stack = self._orientation._make(flipped), None
+
+    def pad(self, padding: Padding, fill: Fill, mode: str) -> None:
+        self._at_once(Stack.pad, padding, fill, mode)
+
+    def warp(self, inverse: Array, height: int, width: int, interpolation: str, fill: Fill) -> None:
+        self._at_once(Stack.warp, inverse, height, width, interpolation, fill)
+
+    def recolor(self, function: Callable[[Planes], Planes]) -> None:
+        self._at_once(Stack.recolor, function)
+
+    def convert(self, function: Callable[[Planes, Allocate], Planes]) -> None:
+        self._at_once(Stack.convert, function)
+
+    def call(self, function: Callable[[Array], Any]) -> None:
+        pixels = self.pixels()
+        result = function(np.array(pixels[..., 0] if pixels.shape[2] == 1 else pixels, order="C"))
+        self._start(open_image(result, MAX_PIXELS))
+
+    def stack(self) -> Stack:
+        """The image, with nothing pending."""
+        if self._stack is None:
+            return Stack(self.pixels().transpose(2, 0, 1)[None], self._allocate)
+        return self._stack
+
+    def pixels(self) -> Array:
+        """(height, width, channels). It may be a view of the caller's array."""
+        top, left, height, width = self._region
+        source, reduction = self._source, 1
+        if isinstance(source, Jpeg):
+            source, reduction = source.decode(top + height, self._reduction())
+        if self._resized is None:
+            return self._orientation.apply(source[top : top + height, left : left + width])
+
+        rows, box_top, box_height = _span(top, height, reduction)
+        columns, box_left, box_width = _span(left, width, reduction)
+        resized_height, resized_width, interpolation = self._resized
+        down, across = box_height / resized_height, box_width / resized_width
+        top, left, height, width = self._window
+        box = box_top + top * down, box_left + left * across, height * down, width * across
+        result = resampling.resize_box(source[rows, columns], box, height, width, interpolation)
+        return self._orientation.apply(result)
+
+    def _start(self, source: Jpeg | Array) -> None:
+        is_jpeg = isinstance(source, Jpeg)
+        height, width = (source.height, source.width) if is_jpeg else source.shape[:2]  # type: ignore[union-attr]
+        self._source = source
+        self._orientation = source.orientation if isinstance(source, Jpeg) else UPRIGHT
+        self._region: Region = 0, 0, height, width
+        self._resized: tuple[int, int, str] | None = None
+        self._window: Region = self._region
+        self._stack: Stack | None = None  # kept from one step to the next, with what it owns
+        self.height, self.width = (
+            (width, height) if self._orientation.transposed else (height, width)
+        )
+
+    def _at_once(self, method: Callable[..., None], *arguments: Any) -> None:
+        method(stack := self.stack(), *arguments)
+        self._start(stack.pixels()[0])
+        self._stack = stack
+
+    def _reduction(self) -> int:
+        """How far decoding may shrink the region: it stays at least as large as the result."""
+        if self._resized is None or not self._approximate:
+            return 1
+        room = min(self._region[2] // self._resized[0], self._region[3] // self._resized[1])
+        return next((factor for factor in REDUCTIONS if factor <= room), 1)
+
+
+def _span(start: int, length: int, reduction: int) -> tuple[slice, float, float]:
+    """The pixels that hold a span once it is shrunk; and its start among them, and its length."""
+    first, end = start // reduction, math.ceil((start + length) / reduction)
+    return slice(first, end), start / reduction - first, length / reduction
