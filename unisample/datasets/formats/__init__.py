@@ -1,1 +1,1 @@
-"""Chunk readers for files."""
+"""Readers of file formats."""

@@ -10,7 +10,7 @@ from typing import Any
 from unisample.backends import needs_extra
 from unisample.datasets.columns import decoded, read_columns
 from unisample.datasets.formats.base import FileReader, Survey
-from unisample.datasets.formats.paths import File, Paths
+from unisample.files.paths import File, Paths
 from unisample.trees import ColumnError, Tree
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"

@@ -13,7 +13,7 @@ import numpy as np
 
 from unisample.arguments import integer, show
 from unisample.datasets.describing import count_of, listed
-from unisample.datasets.formats.paths import File, Paths, find
+from unisample.files.paths import File, Paths, find
 from unisample.trees import Tree
 
 _END, _SAMPLE, _SAMPLES = 1 << 16, 1 << 12, 8

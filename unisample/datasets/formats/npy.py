@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 from unisample.datasets.collate.records import element_type
 from unisample.datasets.columns import read_column, read_columns
 from unisample.datasets.formats.base import FileReader, Survey
-from unisample.datasets.formats.paths import File
+from unisample.files.paths import File
 from unisample.trees import Tree
 
 _BARE = ""  # the name of a plain .npy file's one column

@@ -1,0 +1,1 @@
+"""Finding, identifying and opening files, and the cache of their row indexes."""
