@@ -24,6 +24,14 @@ def _past_mindspores_first_operation():
             mindspore.Tensor([1.0]) + mindspore.Tensor([1.0])
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    """Keeps tests, and the programs that they start, out of the user's cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UNISAMPLE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(params=["numpy", "torch", "mindspore", "jax"])
 def backend(request):
     return request.param

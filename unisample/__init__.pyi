@@ -9,7 +9,10 @@ from .datasets.chunks.dataset import ChunkDataset
 from .datasets.collate.batchifiers import Pad
 from .datasets.collate.packing import Pack
 from .datasets.formats.arrow import ArrowReader, ParquetReader
+from .datasets.formats.cifar import CIFAR10, CIFAR100
+from .datasets.formats.mnist import MNIST, FashionMNIST
 from .datasets.formats.npy import NumpyReader
+from .datasets.formats.tar.dataset import TarDataset
 from .loading.engine import BatchInfo
 from .loading.loader import Loader
 from .loading.stats import LoaderStats
@@ -31,6 +34,9 @@ from .tables import lookup, translate
 __version__: str
 
 __all__ = [
+    "CIFAR10",
+    "CIFAR100",
+    "MNIST",
     "ArrayDataset",
     "ArrowReader",
     "Backend",
@@ -42,6 +48,7 @@ __all__ = [
     "Converter",
     "DistributedRandomSampler",
     "DistributedSequentialSampler",
+    "FashionMNIST",
     "Loader",
     "LoaderStats",
     "MixtureSampler",
@@ -57,6 +64,7 @@ __all__ = [
     "SequentialSampler",
     "SubsetRandomSampler",
     "SubsetSampler",
+    "TarDataset",
     "TokenBudgetSampler",
     "WeightedRandomSampler",
     "backends",

@@ -1,19 +1,24 @@
-"""Finding the files behind a path, a list, a folder, a glob or an fsspec URL."""
+"""Finding the files behind a path, a list, a folder, a glob, a brace range or an fsspec URL."""
 
+import glob
 import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from braceexpand import braceexpand
+
 from unisample.arguments import show
+from unisample.files.progress import each_file
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _CACHE = re.compile(r"cache-[0-9a-f]{16}.*\.arrow")
-_SPLIT = re.compile(r"(train|validation|test)-\d{5}-of-\d{5}")
+_SPLIT = re.compile(r"(?<![a-z])(train|validation|valid|val|test)(?![a-z])")
+_BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")
 
 
 class File(NamedTuple):
@@ -21,17 +26,37 @@ class File(NamedTuple):
     path: str
     partition: dict[str, str]
     """The `key=value` folders between the place that the user named and this file."""
+    pid: int = 0
+    """The process whose `system` it is."""
+
+    @property
+    def is_local(self) -> bool:
+        return "local" in self.system.protocol
+
+    @property
+    def is_http(self) -> bool:
+        return self.path.startswith(("http://", "https://"))
+
+    @property
+    def plain_path(self) -> str:
+        """Without a URL's query, which may be a secret and a new one each day."""
+        return self.path.partition("?")[0] if self.is_http else self.path
 
 
 def find(paths: Paths, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> list[File]:
     """The files, in natural order: part-2 comes before part-10."""
+    from fsspec.core import url_to_fs  # imported here, as it is slow to import
+
     many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     given: list[Any] = list(paths) if many else [paths]  # type: ignore[arg-type]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise TypeError(
             f"paths must be a path, a URL, a glob or a list of those, got {show(paths)}"
         )
-    files = [file for path in given for file in _expand(os.fspath(path), suffixes, options)]
+    urls = [url for path in given for url in _unbraced(os.fspath(path))]
+    places = [(url, *url_to_fs(url, **options)) for url in urls]
+    found = each_file(lambda place: _expand(suffixes, *place), places, "Finding")
+    files = list(chain.from_iterable(found))
     files.sort(key=lambda file: _natural(file.path))
     for first, second in pairwise(files):
         if first[:2] == second[:2]:
@@ -39,12 +64,16 @@ def find(paths: Paths, suffixes: tuple[str, ...], options: Mapping[str, Any]) ->
     return files
 
 
-def _expand(url: str, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> list[File]:
-    from fsspec.core import url_to_fs  # imported here, as it is slow to import
+def _unbraced(url: str) -> list[str]:
+    """`{08..10}` and `{a,b}` as a shell expands them, unless a file has that very name."""
+    if not _BRACES.search(url) or glob.glob(os.path.expanduser(url)):
+        return [url]
+    return list(braceexpand(url, escape=False))
 
-    system, path = url_to_fs(url, **options)
+
+def _expand(suffixes: tuple[str, ...], url: str, system: Any, path: str) -> list[File]:
     if system.isfile(path):
-        return [File(system, path, {})]
+        return [File(system, path, {}, os.getpid())]
     is_folder = system.isdir(path)
     root = path.rstrip("/") if is_folder else posixpath.dirname(re.split(r"[*?[]", path)[0])
     found = [
@@ -61,11 +90,11 @@ def _expand(url: str, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> 
     names = [name for name in names if not _CACHE.fullmatch(below[name][-1])] or names
     if not names:
         raise FileNotFoundError(f"no {' or '.join(suffixes[:4])} file at {url}")
-    splits = sorted({m[1] for name in names if (m := _SPLIT.match(below[name][-1]))})
+    splits = sorted({m[1] for name in names if (m := _SPLIT.search(below[name][-1]))})
     if is_folder and len(splits) > 1:
         raise ValueError(
             f"{url} holds the splits {splits}; choose one with a glob such as "
-            f"{url.rstrip('/')}/{splits[-1]}-*, or take all with *"
+            f"{url.rstrip('/')}/*{splits[-1]}*, or take all with *"
         )
     for name in names if is_folder else []:
         if others := [part for part in below[name][:-1] if "=" not in part]:
@@ -73,7 +102,10 @@ def _expand(url: str, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> 
                 f"{url} has data in the subfolder {others[0]!r}, which may be another split; name "
                 f"one folder, or take all with the glob {url.rstrip('/')}/**/*{suffixes[0]}"
             )
-    return [File(system, name, _partition(below[name][:-1])) for name in dict.fromkeys(names)]
+    return [
+        File(system, name, _partition(below[name][:-1]), os.getpid())
+        for name in dict.fromkeys(names)
+    ]
 
 
 def _walk(system: Any, path: str) -> Iterator[str]:

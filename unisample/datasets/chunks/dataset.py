@@ -80,7 +80,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         if not (hasattr(reader, "chunk_count") and hasattr(reader, "read_chunk")):
             raise TypeError(
                 f"reader must have chunk_count() and read_chunk(i), got {show(reader)}; for files "
-                "use ParquetReader, ArrowReader or NumpyReader"
+                "use ParquetReader, ArrowReader, NumpyReader or TarDataset"
             )
         self.reader = reader
         self.preloader_count = integer("preloader_count", preloader_count, 1, 1024)

@@ -189,7 +189,7 @@ def _footer(system: Any, path: str, token: _Token) -> Any:
 
 def _open(file: File, *, mapped: bool = False) -> Any:
     arrow = _pyarrow()
-    if "local" not in file.system.protocol:
+    if not file.is_local:
         return arrow.PythonFile(file.system.open(file.path), "r")
     return arrow.memory_map(file.path) if mapped else arrow.OSFile(file.path)
 

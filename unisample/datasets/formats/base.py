@@ -1,11 +1,8 @@
 """What all file readers share: the survey, the schema check, and noticing a changed file."""
 
-import hashlib
-import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,11 +10,11 @@ import numpy as np
 
 from unisample.arguments import integer, show
 from unisample.datasets.describing import count_of, listed
+from unisample.files.identity import fingerprint, relative_names
+from unisample.files.opening import naming
 from unisample.files.paths import File, Paths, find
 from unisample.trees import Tree
 
-_END, _SAMPLE, _SAMPLES = 1 << 16, 1 << 12, 8
-_PIECE = 1 << 23
 _READ_WHOLE = 1 << 30  # up to this many bytes in all, a checkpoint's hashes cover every one
 
 
@@ -44,9 +41,7 @@ class FileReader(ABC):
         *,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
-        if columns is not None and (isinstance(columns, str) or not len(columns)):
-            raise TypeError(f"columns must be a list of one or more names, got {show(columns)}")
-        self._asked = [] if columns is None else list(columns)
+        self._asked = asked_columns(columns)
         self._files = find(paths, self._suffixes, storage_options or {})
         with ThreadPoolExecutor(8, "unisample") as pool:  # remote files are slow to open
             self._stamps, self._prints, surveys = map(
@@ -77,10 +72,10 @@ class FileReader(ABC):
     def read_chunk(self, index: int) -> Tree:
         number, part = self._locate(index)
         file = self._files[number]
-        with _naming(file):
+        with naming(file.path):
             if (stamp := file.system.ukey(file.path)) != self._stamps[number]:
                 marks = self._prints if self._marks is None else self._marks
-                if _fingerprint(file, whole=marks is not self._prints) != marks[number]:
+                if fingerprint(file, whole=marks is not self._prints) != marks[number]:
                     raise ValueError("it has changed since the reader was made; restore it")
                 self._stamps[number] = stamp
             return self._read(file, part, self._places[number])
@@ -90,14 +85,12 @@ class FileReader(ABC):
 
     def fingerprints(self) -> dict[str, str]:
         """By name within the files' common folder, so that a checkpoint survives a move."""
-        root = len(posixpath.commonprefix(self.paths).rpartition("/")[0])
         if self._marks is None:  # only now, so that a run with no checkpoint reads nothing twice
             small = sum(file.system.size(file.path) for file in self._files) <= _READ_WHOLE
             with ThreadPoolExecutor(8, "unisample") as pool:
-                whole = partial(_fingerprint, whole=True)
+                whole = partial(fingerprint, whole=True)
                 self._marks = list(pool.map(whole, self._files)) if small else self._prints
-        names = (path[root:].lstrip("/") for path in self.paths)
-        return dict(zip(names, self._marks, strict=True))
+        return dict(zip(relative_names(self.paths), self._marks, strict=True))
 
     @abstractmethod
     def _survey(self, file: File) -> Survey: ...
@@ -111,10 +104,10 @@ class FileReader(ABC):
         return number, index - int(self._firsts[number])
 
     def _open(self, file: File) -> tuple[Any, str, Survey]:
-        with _naming(file):
+        with naming(file.path):
             stamp, mark, survey = (
                 file.system.ukey(file.path),
-                _fingerprint(file),
+                fingerprint(file),
                 self._survey(file),
             )
         # An empty file's types are guesses, and it has no chunk worth reading.
@@ -143,26 +136,8 @@ class FileReader(ABC):
         return {name: seen[name][0] if name in seen else "any type" for name in names}
 
 
-def _fingerprint(file: File, whole: bool = False) -> str:
-    """A hash of the size, and of the `whole` file or else both ends and samples between."""
-    size = file.system.size(file.path)
-    if not size:
-        raise ValueError("it has no bytes, so it was not written to the end; remove it")
-    spans = [(start, min(start + _PIECE, size)) for start in range(0, size, _PIECE)]
-    if size > 16 * _END and not whole:
-        starts = (size * part // _SAMPLES for part in range(1, _SAMPLES))
-        spans = [(0, _END), *((start, start + _SAMPLE) for start in starts), (size - _END, size)]
-    total = hashlib.sha256(str(size).encode())
-    for start, stop in spans:
-        total.update(file.system.cat_file(file.path, start=start, end=stop))
-    return total.hexdigest()[:16]
-
-
-@contextmanager
-def _naming(file: File) -> Iterator[None]:
-    try:
-        yield
-    except (FileNotFoundError, PermissionError, MemoryError, ImportError):
-        raise
-    except Exception as error:
-        raise ValueError(f"cannot read {file.path}: {error}") from error
+def asked_columns(columns: Sequence[str] | None) -> list[str]:
+    """The `columns=` of a reader. No names stand for all."""
+    if columns is not None and (isinstance(columns, str) or not len(columns)):
+        raise TypeError(f"columns must be a list of one or more names, got {show(columns)}")
+    return [] if columns is None else list(columns)

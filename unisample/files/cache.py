@@ -1,0 +1,81 @@
+"""The cache of row indexes: an entry per file, in the user's cache folder."""
+
+import hashlib
+import os
+import uuid
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import platformdirs
+
+from unisample.files.identity import Stamp
+from unisample.files.paths import File
+
+_VARIABLE = "UNISAMPLE_CACHE"
+_SEAL = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get(_VARIABLE)
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("unisample")
+
+
+def cached_index(kind: str, file: File, stamp: Stamp, build: Callable[[], bytes]) -> bytes:
+    """What `build` gave for the file with this stamp. `kind` names the format and its version."""
+    if stamp.version is None:  # a change would go unseen
+        return build()
+    address = os.fsencode(file.system.unstrip_protocol(file.plain_path))
+    entry = cache_folder() / kind / hashlib.sha256(address).hexdigest()[:32]
+    # A query may choose the file, so it must match; but it should not add an entry each time.
+    key = repr((file.path, *stamp)).encode()
+    if (index := _load(entry, key)) is not None:
+        return index
+    with ExitStack() as stack:
+        _wait_for_others(entry, stack)
+        if (index := _load(entry, key)) is None:
+            index = build()
+            _store(entry, _seal(key, index) + index)
+    return index
+
+
+def _seal(key: bytes, index: bytes) -> bytes:
+    return hashlib.sha256(key + index).digest()
+
+
+def _load(entry: Path, key: bytes) -> bytes | None:
+    """None for an entry that is missing, damaged, or of the file as it was before."""
+    try:
+        stored = entry.read_bytes()
+    except OSError:
+        return None
+    index = stored[_SEAL:]
+    return index if stored[:_SEAL] == _seal(key, index) else None
+
+
+def _wait_for_others(entry: Path, stack: ExitStack) -> None:
+    """Let one of several ranks do the work. Without locks each does it, with the same result."""
+    with suppress(ImportError, OSError):
+        import fcntl
+
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        lock = stack.enter_context(entry.with_suffix(".lock").open("ab"))
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # a fork would keep it past the close
+
+
+def _store(entry: Path, content: bytes) -> None:
+    draft = entry.with_suffix(f".{uuid.uuid4().hex}")
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        draft.replace(entry)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        warnings.warn(
+            f"cannot keep indexes in {cache_folder()} ({error.strerror}), so files are indexed "
+            f"each time they are opened; set {_VARIABLE} to a folder that can be written",
+            stacklevel=1,
+        )
