@@ -10,7 +10,7 @@ from typing import Any
 from unisample.backends import needs_extra
 from unisample.datasets.columns import decoded, read_columns
 from unisample.datasets.formats.base import FileReader, Survey
-from unisample.datasets.formats.paths import File, Paths
+from unisample.files.paths import File, Paths
 from unisample.trees import ColumnError, Tree
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -189,7 +189,7 @@ def _footer(system: Any, path: str, token: _Token) -> Any:
 
 def _open(file: File, *, mapped: bool = False) -> Any:
     arrow = _pyarrow()
-    if "local" not in file.system.protocol:
+    if not file.is_local:
         return arrow.PythonFile(file.system.open(file.path), "r")
     return arrow.memory_map(file.path) if mapped else arrow.OSFile(file.path)
 
