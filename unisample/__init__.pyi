@@ -1,6 +1,6 @@
 # The public names. `__init__.py` imports each from its module when it is first used.
 
-from . import backends, init, tables
+from . import backends, init, tables, vision
 from .backends import Backend, Converter
 from .comparing import compare
 from .datasets.arrays import ArrayDataset
@@ -30,6 +30,7 @@ from .samplers.mixture import MixtureSampler
 from .samplers.packing import PackingSampler
 from .samplers.weighted import WeightedRandomSampler
 from .tables import lookup, translate
+from .vision.folder import ImageFolder
 
 __version__: str
 
@@ -49,6 +50,7 @@ __all__ = [
     "DistributedRandomSampler",
     "DistributedSequentialSampler",
     "FashionMNIST",
+    "ImageFolder",
     "Loader",
     "LoaderStats",
     "MixtureSampler",
@@ -73,5 +75,6 @@ __all__ = [
     "lookup",
     "tables",
     "translate",
+    "vision",
     "wrap",
 ]

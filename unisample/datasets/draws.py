@@ -40,7 +40,8 @@ def first_words(context: RngContext, place: int) -> Words:
     # The new state has 128 bits: state * _MULTIPLIER + (key << 64 | key | 1).
     product = state * factor
     low = product + np.uint64(key | 1)
-    high = _high_product(state, factor) + state * np.uint64(_MULTIPLIER >> 64)
+    high = _high_product(state, factor)
+    high += state * np.uint64(_MULTIPLIER >> 64)
     high += np.uint64(key)
     high += low < product
     folded, turn = high ^ low, high >> np.uint64(58)

@@ -78,7 +78,7 @@ class RandomRotation(_Warping):
     def keeps_shape(self) -> bool:  # type: ignore[override]
         return not self.expand
 
-    stacks = keeps_shape  # type: ignore[assignment]
+    stacks = keeps_shape
 
     def apply(self, canvas: Canvas, draws: Draws) -> None:
         angle, height, width = between(draws[0], self.degrees), canvas.height, canvas.width

@@ -85,7 +85,7 @@ def _make_grey(canvas: Canvas, draws: Draws) -> None:
 
 
 class GaussianBlur(Transform):
-    """Blur. `kernel_size` is odd, or an odd (width, height); `sigma` is fixed, or drawn in a range."""
+    """Blur. `kernel_size` is odd, or an odd (width, height); `sigma` is fixed, or a range."""
 
     keeps_shape = True
 

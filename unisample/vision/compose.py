@@ -185,7 +185,7 @@ def _as_transform(value: Any) -> Transform:
         raise TypeError(f"{type(value).__name__} mixes a batch's rows; pass it to loader.map")
     if isinstance(value, type) and issubclass(value, Transform):
         raise TypeError(f"a transform must be an instance; write {value.__name__}(...)")
-    # These would draw from global generators, and torchvision's v2 passes an array through as it is.
+    # These would draw from global generators, and torchvision's v2 ignores an array.
     libraries = {base.__module__.partition(".")[0] for base in type(value).__mro__}
     if foreign := libraries.intersection(_FOREIGN):
         raise TypeError(

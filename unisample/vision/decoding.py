@@ -17,6 +17,7 @@ from unisample.trees import Array
 from unisample.vision import jpeg
 from unisample.vision.jpeg import ImageError, Jpeg
 from unisample.vision.orientation import from_exif
+from unisample.vision.resampling import from_pil, interleaved
 
 __all__ = ["MAX_PIXELS", "ImageError", "decode", "is_stored_image", "open_image", "open_mask"]
 
@@ -32,8 +33,8 @@ def decode(image: Any, *, max_pixels: int = MAX_PIXELS) -> Array:
     """A file's bytes or its path as upright RGB pixels: uint8, (height, width, 3)."""
     opened = open_image(image, max_pixels)
     if isinstance(opened, Jpeg):
-        return np.require(opened.orientation.apply(opened.decode(opened.height)[0]), None, "CW")
-    return np.array(opened, order="C")
+        opened = opened.orientation.apply(opened.decode(opened.height)[0])
+    return np.require(interleaved(opened), requirements=["C", "W"])
 
 
 def open_image(value: Any, max_pixels: int) -> Jpeg | Array:
@@ -151,7 +152,7 @@ def _colours(image: Image.Image, keep_grey: bool) -> Array:
     mode = "L" if keep_grey and image.mode in ("1", "L", "LA") else "RGB"
     if image.mode == "P" and "transparency" in image.info:
         image = image.convert("RGBA")  # the same colours, without Pillow's warning
-    return np.atleast_3d(image if image.mode == mode else image.convert(mode))
+    return from_pil(image if image.mode == mode else image.convert(mode))
 
 
 def _eight_bits(image: Image.Image) -> Array:

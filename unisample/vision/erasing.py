@@ -19,8 +19,8 @@ _ATTEMPTS = 10
 class RandomErasing(Transform):
     """With probability `p`, overwrite a rectangle. It may stand before or after `Normalize`.
 
-    `scale` bounds its share of the area, and `ratio` its height over its width. `value` is a number,
-    one per channel, or "random": standard normal noise after `Normalize`, and any level before.
+    `scale` bounds its share of the area, and `ratio` its height over its width. `value` is a
+    number, one per channel, or "random": normal noise after `Normalize`, and any level before.
     """
 
     draw_count = 4 + 2 * _ATTEMPTS

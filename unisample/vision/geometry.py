@@ -66,7 +66,7 @@ class Resize(_Resizing):
 
 
 class RandomResizedCrop(_Resizing):
-    """A random part, resized. `scale` bounds its share of the area, and `ratio` width over height."""
+    """A random part, resized. `scale` bounds its share of the area; `ratio`, width / height."""
 
     draw_count = 2 + 2 * _ATTEMPTS
     crops_at_random = True

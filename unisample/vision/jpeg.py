@@ -6,21 +6,26 @@ import struct
 
 import numpy as np
 import simplejpeg
-from PIL import JpegImagePlugin
+from PIL import Image, JpegImagePlugin
 
 from unisample.trees import Array
 from unisample.vision.orientation import UPRIGHT, from_exif
+from unisample.vision.resampling import from_pil
 
 SIGNATURE = b"\xff\xd8\xff"
 REDUCTIONS = (8, 4, 2)
 """The factors by which libjpeg can shrink an image while it decodes, at a real saving."""
+_COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 
 # Markers, from ITU-T T.81, table B.1.
 _MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])(..)", re.DOTALL)  # of a segment, with length
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_FRAMES = (0xC0, 0xC1)
-_START_OF_SCAN, _RESTART_INTERVAL, _APP1 = 0xDA, 0xDD, 0xE1
-_END_OF_IMAGE = b"\xff\xd9"
+_START_OF_SCAN, _RESTART_INTERVAL, _APP0, _APP1, _APP14 = 0xDA, 0xDD, 0xE0, 0xE1, 0xEE
+_TABLES = (0xC4, 0xCC, 0xDB, _RESTART_INTERVAL, _APP14)  # the last names the colour space
+_START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
+_JFIF = b"\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0"
+_ALL_COEFFICIENTS = b"\0\x3f\0"  # how a sequential scan's header ends
 
 # libjpeg's messages, from its jerror.h. After the first kind it makes pixels up.
 _LOST_PIXELS = re.compile(
@@ -34,64 +39,80 @@ class ImageError(ValueError):
 
 
 class Jpeg:
-    """A JPEG file whose header has been read. Its size is as stored, before `orientation`."""
+    """A JPEG file whose header has been read. Its size is as stored, before `orientation`.
+
+    The decoder tells only its first warning. So it gets a clean header, and a harmless oddity
+    there cannot hide damage in the data.
+    """
 
     def __init__(self, data: bytes, keep_grey: bool) -> None:
-        self._data, self.orientation = data, UPRIGHT
-        frame, scan, restarts = self._read_segments()
-        self.height, self.width, self._components = struct.unpack_from(">xHHB", data, frame + 4)
+        self.orientation, self._tables, self._restarts = UPRIGHT, [_START_OF_IMAGE], False
+        self._frame, self._scan, start = self._read_segments(data)
+        self.height, self.width, self._components = struct.unpack_from(">HHB", self._frame, 5)
         if not (self.height and self.width):
             raise ImageError(f"the JPEG's header gives it {self.width} x {self.height} pixels")
         # The compressed data cannot hold this marker.
-        if data.rfind(_END_OF_IMAGE, scan) < 0:
+        if data.rfind(_END_OF_IMAGE, start) < 0:
             raise ImageError(f"the JPEG is cut short: it has no end after {len(data):,} bytes")
         self.channels = 1 if keep_grey and self._components == 1 else 3
-        one_scan = data[frame + 1] in _SEQUENTIAL_FRAMES and data[scan + 4] == self._components
-        self._top_to_bottom, self._height_at = one_scan and not restarts, frame + 5
+        self._compressed = memoryview(data)[start:]
+        if sequential := self._frame[1] in _SEQUENTIAL_FRAMES:
+            self._scan = self._scan[:-3] + _ALL_COEFFICIENTS
+        one_scan = sequential and self._scan[4] == self._components
+        self._top_to_bottom = one_scan and not self._restarts
 
     def decode(self, rows: int, reduction: int = 1) -> tuple[Array, int]:
         """At least the first `rows`, shrunk by `reduction` if that can be; and the factor used."""
-        if self._components in (1, 3):
-            # Below a width of 8, the size does not tell libjpeg-turbo which factor is meant.
-            reduction = reduction if self.width >= 8 else 1
-            pixels = self._by_turbo(rows, reduction)
-            if pixels is not None:
-                return pixels, reduction
-        return self._by_pillow(), 1
+        # Below a width of 8, the size does not tell libjpeg-turbo which factor is meant.
+        reduction = reduction if self.width >= 8 else 1
+        pixels = self._by_turbo(rows, reduction)
+        if pixels is None:
+            return self._by_pillow(), 1
+        if self._components == 4:  # inverted, as Adobe writes it and as Pillow assumes
+            size = pixels.shape[1], pixels.shape[0]
+            pixels = from_pil(
+                Image.frombytes("CMYK", size, pixels.data, "raw", "CMYK;I").convert("RGB")
+            )
+        return pixels, reduction
 
-    def _read_segments(self) -> tuple[int, int, bool]:
-        """Where the frame's and the first scan's headers are; and whether the data restarts."""
-        data, position = self._data, 2
-        frame, restarts, has_exif = None, False, False
+    def _read_segments(self, data: bytes) -> tuple[bytes, bytes, int]:
+        """The frame's header, the first scan's, and where the compressed data starts."""
+        position, frame, has_exif = 2, None, False
         while (found := _MARKER.search(data, position)) is not None:
-            start, marker, length = found.start(), found[1][0], int.from_bytes(found[2])
-            position = start + 2 + max(length, 2)
+            marker, length = found[1][0], int.from_bytes(found[2])
+            position = found.start() + 2 + max(length, 2)
             if position > len(data):
                 break
-            if marker in _FRAMES and frame is None and length >= 8:
-                frame = start
-            elif marker == _RESTART_INTERVAL:
-                restarts = any(data[start + 4 : position])
-            elif marker == _APP1 and not has_exif and data.startswith(b"Exif\0", start + 4):
-                self.orientation, has_exif = from_exif(data[start + 4 : position]), True
-            elif marker == _START_OF_SCAN and frame is not None and length > 2:
-                return frame, start, restarts
+            segment = data[found.start() : position]
+            if marker in _TABLES:
+                self._tables.append(segment)
+                self._restarts |= marker == _RESTART_INTERVAL and any(segment[4:])
+            elif marker in _FRAMES and frame is None and length >= 8:
+                frame = segment
+            elif marker == _APP0 and segment.startswith(b"JFIF\0", 4):
+                self._tables.append(_JFIF)
+            elif marker == _APP1 and not has_exif and segment.startswith(b"Exif\0", 4):
+                self.orientation, has_exif = from_exif(segment[4:]), True
+            elif marker == _START_OF_SCAN and frame is not None and length >= 8:
+                return frame, segment, position
         raise ImageError(f"the JPEG is cut short or damaged: its {len(data):,} bytes hold no image")
+
+    def _file(self, height: int) -> bytes:
+        """Told that the image ends at `height`, the decoder stops there."""
+        frame = self._frame[:5] + height.to_bytes(2) + self._frame[7:]
+        return b"".join([*self._tables, frame, self._scan, self._compressed])
 
     def _by_turbo(self, rows: int, reduction: int) -> Array | None:
         """None for a file with an oddity that libjpeg-turbo's simple interface does not take."""
-        data: bytes | bytearray = self._data
         # Colour is stored at half the resolution, so a row draws on those just below it.
         height = min(rows + 2 * reduction, self.height) if self._top_to_bottom else self.height
-        if height < self.height:  # told that the image ends there, the decoder stops there
-            data = bytearray(data)
-            struct.pack_into(">H", data, self._height_at, height)
-        shape = -(-height // reduction), -(-self.width // reduction), self.channels
+        channels = 4 if self._components == 4 else self.channels
+        shape = -(-height // reduction), -(-self.width // reduction), channels
         pixels = np.empty(shape, np.uint8)
         try:
             simplejpeg.decode_jpeg(
-                data,
-                "RGB" if self.channels == 3 else "GRAY",
+                self._file(height),
+                _COLOUR_SPACES[channels],
                 min_height=shape[0],
                 min_width=shape[1],
                 buffer=pixels,
@@ -99,16 +120,14 @@ class Jpeg:
         except ValueError as error:
             if _LOST_PIXELS.search(str(error)):
                 raise ImageError(f"the JPEG is cut short or damaged: {error}") from None
-            # Only the first warning is told. This one comes after the last row is written.
+            # This warning comes after the last row is written.
             if not (self._top_to_bottom and _UNREAD_DATA.search(str(error))):
                 return None
         return pixels
 
     def _by_pillow(self) -> Array:
         try:
-            image = JpegImagePlugin.JpegImageFile(io.BytesIO(self._data))
-            if image.size != (self.width, self.height):
-                raise SyntaxError("it has two headers that disagree")
-            return np.atleast_3d(image.convert("RGB" if self.channels == 3 else "L"))
+            image = JpegImagePlugin.JpegImageFile(io.BytesIO(self._file(self.height)))
+            return from_pil(image.convert("RGB" if self.channels == 3 else "L"))
         except (OSError, SyntaxError) as error:
             raise ImageError(f"the JPEG cannot be decoded: {error}") from error

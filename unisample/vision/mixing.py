@@ -103,7 +103,7 @@ class _Pairing(Mix):
                 f"labels must be from 0 to {self.num_classes - 1}, got {labels.min()} to "
                 f"{labels.max()}"
             )
-        return (labels[:, None] == np.arange(self.num_classes)).astype(np.float32)
+        return np.array(labels[:, None] == np.arange(self.num_classes), np.float32)
 
 
 class MixUp(_Pairing):

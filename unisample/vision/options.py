@@ -66,7 +66,7 @@ def interpolation_of(value: Any, allowed: tuple[str, ...] = tuple(FILTERS)) -> s
     value = getattr(value, "value", value)
     names = {"nearest-exact": "nearest"} | {code: name for name, code in FILTERS.items()}
     known = isinstance(value, str | int) and value in names
-    return choice("interpolation", names[value] if known else value, allowed)
+    return str(choice("interpolation", names[value] if known else value, allowed))
 
 
 def fill_of(value: Any) -> Fill:
@@ -81,7 +81,7 @@ def padding_of(value: Any) -> Padding:
 
 
 def padding_mode_of(value: Any) -> str:
-    return choice("padding_mode", value, _PADDING_MODES)
+    return str(choice("padding_mode", value, _PADDING_MODES))
 
 
 def require_antialias(value: Any) -> None:

@@ -11,7 +11,7 @@ from unisample.vision import resampling
 from unisample.vision.canvas import Allocate, Canvas, Fill, Padding, PerImage, Planes
 from unisample.vision.decoding import MAX_PIXELS, open_image
 from unisample.vision.jpeg import REDUCTIONS, Jpeg
-from unisample.vision.orientation import UPRIGHT
+from unisample.vision.orientation import UPRIGHT, Orientation
 from unisample.vision.stack import Stack
 
 Region = tuple[int, int, int, int]
@@ -21,8 +21,15 @@ Region = tuple[int, int, int, int]
 class Picture(Canvas):
     """The pending work is, in this order: cut a region, resize it, cut a window, and orient it.
 
-    With `approximate`, a JPEG may be decoded at a smaller scale, and any filter may be the fast one.
+    With `approximate`, a JPEG may be decoded at a smaller scale, and any filter be the fast one.
     """
+
+    _orientation: Orientation
+    _region: Region
+    _resized: tuple[int, int, str] | None
+    _window: Region
+    _stack: Stack | None
+    """Kept from one step to the next, with the pixels that it owns."""
 
     def __init__(self, source: Jpeg | Array, allocate: Allocate, approximate: bool) -> None:
         self._allocate, self._approximate = allocate, approximate
@@ -56,7 +63,7 @@ class Picture(Canvas):
         if chosen:
             transposed, upside_down, mirrored = self._orientation
             flipped = transposed, upside_down != vertically, mirrored == vertically
-            self._orientation, self._stack = self._orientation._make(flipped), None
+            self._orientation, self._stack = Orientation(*flipped), None
 
     def pad(self, padding: Padding, fill: Fill, mode: str) -> None:
         self._at_once(Stack.pad, padding, fill, mode)
@@ -100,17 +107,14 @@ class Picture(Canvas):
         return self._orientation.apply(result)
 
     def _start(self, source: Jpeg | Array) -> None:
-        is_jpeg = isinstance(source, Jpeg)
-        height, width = (source.height, source.width) if is_jpeg else source.shape[:2]  # type: ignore[union-attr]
-        self._source = source
-        self._orientation = source.orientation if isinstance(source, Jpeg) else UPRIGHT
-        self._region: Region = 0, 0, height, width
-        self._resized: tuple[int, int, str] | None = None
-        self._window: Region = self._region
-        self._stack: Stack | None = None  # kept from one step to the next, with what it owns
-        self.height, self.width = (
-            (width, height) if self._orientation.transposed else (height, width)
-        )
+        if isinstance(source, Jpeg):
+            self._orientation, height, width = source.orientation, source.height, source.width
+        else:
+            self._orientation, (height, width) = UPRIGHT, source.shape[:2]
+        self._source, self._resized, self._stack = source, None, None
+        self._region = self._window = 0, 0, height, width
+        turned = self._orientation.transposed
+        self.height, self.width = (width, height) if turned else (height, width)
 
     def _at_once(self, method: Callable[..., None], *arguments: Any) -> None:
         method(stack := self.stack(), *arguments)

@@ -59,7 +59,7 @@ def resize_box(pixels: Array, box: Box, height: int, width: int, interpolation: 
 def nearest_sources(before: int, after: int) -> Ints:
     """For each place along a resized axis, the one that Pillow's nearest neighbour takes."""
     places = Image.fromarray(np.arange(before, dtype=np.int32)[None])
-    return np.asarray(places.resize((after, 1), FILTERS["nearest"]), np.int64)[0]
+    return np.asarray(places.resize((after, 1), FILTERS["nearest"]), np.int64).ravel()
 
 
 def copy_pixels(destination: Array, pixels: Array) -> None:
@@ -85,7 +85,7 @@ def to_pil(pixels: Array) -> Image.Image:
 
 
 def from_pil(image: Image.Image) -> Array:
-    return np.atleast_3d(image)
+    return np.atleast_3d(np.asarray(image))
 
 
 def _is_interleaved(pixels: Array) -> bool:

@@ -207,7 +207,7 @@ class _Results:
 
 def _values(column: Tree) -> Sequence[Any]:
     """Each row's value, uncopied."""
-    return to_rows(column) if is_branch(column) else column  # type: ignore[no-any-return]
+    return to_rows(column) if is_branch(column) else column
 
 
 def _has_channel_axis(value: Any) -> bool:
@@ -217,7 +217,8 @@ def _has_channel_axis(value: Any) -> bool:
 
 def _visible(boxes: Boxes, columns: dict[Any, Any]) -> dict[Any, Any]:
     """The entries of the boxes that have any area left."""
-    visible, kept = boxes.visible(), {}
+    visible = boxes.visible()
+    kept: dict[Any, Any] = {}
     for name, values in columns.items():
         if not hasattr(values, "__len__") or len(values) != len(visible):
             raise ValueError(

@@ -1,13 +1,17 @@
 """The batched read of a Hugging Face `datasets.Dataset`."""
 
+import os
 import sys
+from functools import partial
 from typing import Any
 
 from unisample.arguments import Ints
 from unisample.datasets.collate.records import Collect, RowUse, copy_rows
 from unisample.datasets.columns import read_column, table_columns, to_columns
+from unisample.datasets.image_rows import EncodedImage
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.indexed import Indexed
+from unisample.datasets.transforms import RowMap
 from unisample.trees import Tree
 
 
@@ -16,6 +20,8 @@ def source_for(dataset: Any, use: RowUse) -> Source | None:
     kind: Any = getattr(sys.modules.get("datasets"), "Dataset", None)
     if not hasattr(kind, "with_format") or type(dataset).__getitem__ is not kind.__getitem__:
         return None
+    if dataset.format["type"] is None and (images := _images_among(use.encoded, dataset)):
+        return _with_encoded(dataset, images)
     # A format, a transform or a feature to decode, such as an image, is the library's business.
     if dataset.format["type"] is not None or not all(map(_is_plain, dataset.features.values())):
         return None if use else Indexed(dataset, "__getitem__", "__getitem__")
@@ -36,6 +42,32 @@ class _ArrowColumns(Source):
             as_list = name in self._as_lists or column.null_count
             named[name] = column.to_pylist() if as_list else read_column(column)
         return to_columns(named, len(indices), "the dataset")
+
+
+def _images_among(names: frozenset[Any], dataset: Any) -> list[str]:
+    """The columns that the library would decode to PIL images, which we can decode as well."""
+    image, shown = sys.modules["datasets"].Image, dataset.format["columns"]
+    usual = image(), image(mode="RGB")
+    return [name for name in shown if name in names and dataset.features[name] in usual]
+
+
+def _with_encoded(dataset: Any, images: list[str]) -> Source:
+    features = {name: dataset.features[name] for name in images}
+    for name in images:
+        dataset = dataset.cast_column(name, sys.modules["datasets"].Image(decode=False))
+    source: Source = Indexed(dataset, "__getitem__", None)
+    for name, feature in features.items():
+        source = RowMap(source, partial(_as_encoded, feature), name)
+    return source
+
+
+def _as_encoded(feature: Any, stored: dict[str, Any] | None) -> Any:
+    if stored is None:
+        return None
+    if stored["bytes"] is None and not os.path.isfile(stored["path"]):
+        return feature.decode_example(stored)  # a URL, or a file in an archive
+    data = stored["path"] if stored["bytes"] is None else stored["bytes"]
+    return EncodedImage(data, keep_grey=feature.mode is None)
 
 
 def _is_plain(feature: Any) -> bool:
