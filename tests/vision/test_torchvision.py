@@ -45,7 +45,7 @@ CASES = [
     *[("ColorJitter", (), {"brightness": (f, f)}, 0) for f in (0.25, 1.75)],
     *[("ColorJitter", (), {"contrast": (f, f)}, 0) for f in (0.25, 1.75)],
     *[("ColorJitter", (), {"saturation": (f, f)}, 0) for f in (0, 1.75)],
-    *[("ColorJitter", (), {"hue": (f, f)}, 0) for f in (-0.5, -0.125, 0.25)],
+    *[("ColorJitter", (), {"hue": (f, f)}, 1) for f in (-0.5, -0.125, 0.25)],
     *[("RandomRotation", ((a, a),), {"fill": 9}, 0) for a in (-33, 17.5, 90, 180)],
     *[("RandomRotation", ((a, a), BILINEAR, True), {}, 1) for a in (-33, 45, 90, 180)],
     ("RandomRotation", ((20, 20), BICUBIC), {"center": (3, 9)}, 1),

@@ -1,6 +1,6 @@
 """Transforms that are made of others."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import Any
 
@@ -47,39 +47,36 @@ class _Group(Transform):
 
     @property
     def draw_count(self) -> int:  # type: ignore[override]
-        return self._own_draws + sum(step.draw_count for step in self._steps())
+        return self._own_draws + sum(step.draw_count for step in self.transforms)
 
     @property
     def keeps_shape(self) -> bool:  # type: ignore[override]
-        return all(step.keeps_shape for step in self._steps())
+        return all(step.keeps_shape for step in self.transforms)
 
     @property
     def stacks(self) -> bool:  # type: ignore[override]
         same_for_all = self.keeps_shape or not self._own_draws
-        return same_for_all and all(step.stacks for step in self._steps())
+        return same_for_all and all(step.stacks for step in self.transforms)
 
     @property
     def blends(self) -> bool:  # type: ignore[override]
-        return any(step.blends for step in self._steps())
+        return any(step.blends for step in self.transforms)
 
     @property
     def crops_at_random(self) -> bool:  # type: ignore[override]
-        return any(step.crops_at_random for step in self._steps())
+        return any(step.crops_at_random for step in self.transforms)
 
     @property
     def releases_gil(self) -> bool:  # type: ignore[override]
-        return all(step.releases_gil for step in self._steps())
+        return all(step.releases_gil for step in self.transforms)
 
     def row_layout(self) -> RowLayout:
         _check_order(self)
         return RowLayout()
 
-    def _steps(self) -> Iterator[Transform]:
-        return map(_as_transform, self.transforms)
-
     def _in_turn(self, canvas: Canvas, draws: Draws) -> None:
         start = 0
-        for step in self._steps():
+        for step in self.transforms:
             step.apply(canvas, draws[start : (start := start + step.draw_count)])
 
 
@@ -173,7 +170,7 @@ class RandomChoice(_Group):
 
     def apply(self, canvas: Canvas, draws: Draws) -> None:
         chosen, start = np.searchsorted([*accumulate(self.p[:-1])], draws[0], "right"), 1
-        for place, (step, _) in enumerate(zip(self._steps(), self.p, strict=True)):
+        for place, (step, _) in enumerate(zip(self.transforms, self.p, strict=True)):
             own = draws[start : (start := start + step.draw_count)]
             canvas.where(chosen == place, step.apply, own)
 
@@ -198,7 +195,9 @@ def _as_transform(value: Any) -> Transform:
 
 def _check_order(group: _Group, normalized: bool = False) -> bool:
     """Refuse what cannot run on normalised values. Returns whether they are, after the group."""
-    for step in group._steps():
+    for step in group.transforms:
+        if not isinstance(step, Transform):
+            raise TypeError(f"a function added to `transforms` must be a Lambda, got {show(step)}")
         if isinstance(step, Compose) and step._layout != RowLayout():
             raise ValueError("only the outermost Compose takes keywords; move them there")
         if isinstance(step, _Group):
@@ -219,7 +218,7 @@ def _check_order(group: _Group, normalized: bool = False) -> bool:
 
 def _has_normalize(step: Transform) -> bool:
     if isinstance(step, _Group):
-        return any(map(_has_normalize, step._steps()))
+        return any(map(_has_normalize, step.transforms))
     return isinstance(step, Normalize)
 
 

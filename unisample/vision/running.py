@@ -11,6 +11,7 @@ from unisample.datasets.collate.collator import fields_of
 from unisample.datasets.collate.records import FreshRows, to_rows
 from unisample.datasets.transforms import Blame
 from unisample.trees import Array, Tree, children, is_branch, keys, name_of, rebuild
+from unisample.vision import buffers
 from unisample.vision.canvas import Canvas, Draws
 from unisample.vision.decoding import (
     MAX_PIXELS,
@@ -188,7 +189,7 @@ class _Results:
     def allocate(self, shape: tuple[int, ...], dtype: Any) -> Array:
         done = len(self.sizes)
         if self._batch is None:
-            self._batch = np.empty((self._count, *shape), dtype)
+            self._batch = buffers.empty((self._count, *shape), dtype)
         if self._apart is None and shape == self._batch.shape[1:]:
             return self._batch[done : done + self._at_a_time]
         if self._apart is None:

@@ -1,6 +1,7 @@
 """`Stack`: images of one size, transformed together and at once."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ class Stack(Canvas):
         resample, filler = resampling.FILTERS[interpolation], self._per_channel(fill)
         warped = np.empty((count, channels, height, width), self.planes.dtype)
 
-        def transform(image: Image.Image, matrix: list[float], outside: Any) -> Array:
+        def transform(image: Image.Image, matrix: Any, outside: Any) -> Array:
             how = (width, height), Image.Transform.AFFINE, matrix, resample
             return np.asarray(image.transform(*how, fillcolor=outside))
 
@@ -79,8 +80,9 @@ class Stack(Canvas):
             numbers = Image.fromarray(np.arange(area, dtype=np.int32).reshape(-1, self.width))
             values = np.empty((count, channels, area + 1), self.planes.dtype)
             values[..., :area], values[..., area] = self.planes.reshape(count, channels, -1), filler
+            sources = cache(lambda matrix: transform(numbers, matrix, area).astype(np.intp))
             for result, source, matrix in zip(warped, values, matrices, strict=True):
-                source.take(transform(numbers, matrix, area), 1, result, "clip")
+                source.take(sources(tuple(matrix)), 1, result, "clip")
         else:
             for result, source, matrix in zip(warped, self.pixels(), matrices, strict=True):
                 image = transform(resampling.to_pil(source), matrix, tuple(filler.tolist()))
