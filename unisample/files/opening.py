@@ -18,7 +18,7 @@ Span = tuple[int, int]
 _CODECS = {".gz": "gzip", ".tgz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 _GZIP = b"\x1f\x8b"
 _PIECE = 1 << 24
-_BUFFER, _REMOTE_BUFFER = 1 << 15, 1 << 20
+_BUFFER, _REMOTE_BUFFER = 1 << 18, 1 << 20  # with smaller reads, threads fight over the GIL
 _GAP = 1 << 12  # fetching this much between two spans costs less than a second request
 
 

@@ -56,6 +56,7 @@ def test_a_folder_of_several_blocks_stays_sorted(tmp_path, monkeypatch):
     monkeypatch.setattr("unisample.datasets.formats.class_folders._BLOCK", 3)
     monkeypatch.setattr("unisample.files.names._BLOCK", 5)
     names = sorted(f"a/{number}.jpg" for number in range(20))
+    write(tmp_path, *(f"a/{number}.txt" for number in range(9)), "a/.7.jpg", "a/8.jpg.txt")
     assert rows(write(tmp_path, *names)) == [(name, 0) for name in names]
 
 

@@ -6,6 +6,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from unisample.arguments import Ints, flag, integer, show
 from unisample.datasets.collate.records import Collect, FreshRows, copy_rows
 from unisample.datasets.describing import count_of
 from unisample.datasets.sources.base import RngContext, Source, each_row
-from unisample.files.names import Names, pack
+from unisample.files.names import Names, count_names, pack, pack_sorted
 from unisample.trees import Tree
 
 # What lies beside images and is none, so that leaving it out needs no warning.
@@ -46,10 +47,10 @@ class ClassFolders(Source):
         for label, name in enumerate(self.classes):
             for folder in sorted(scan.walk(name)):
                 folders.append(folder.path)
-                counts.append(folder.size)
+                counts.append(sum(map(count_names, folder.packs)))
                 labels.append(label)
-                while folder.packs:
-                    names += folder.packs.pop()
+                while folder.packs:  # so that a large folder is never in memory twice
+                    names += folder.packs.pop(0)
         if not flag("allow_empty", allow_empty) or not labels:
             scan.refuse_empty(sorted({*self.classes} - {self.classes[label] for label in labels}))
         scan.warn()
@@ -102,9 +103,8 @@ def _content(path: str) -> bytes:
 class _Folder(NamedTuple):
     path: str
     """From the root on."""
-    size: int
     packs: list[bytes]
-    """Its images' sorted names, in blocks, of which the last comes first."""
+    """Its images' names, in order."""
 
 
 class _Scan:
@@ -118,7 +118,9 @@ class _Scan:
         self._example = ""
 
     def classes(self) -> list[str]:
-        self._loose, _, folders = self._list(self._root)
+        folders: list[os.DirEntry[str]] = []
+        names = chain.from_iterable(_files(self._root, folders))
+        self._loose = list(filter(self._is_image, names))
         if not folders:
             raise FileNotFoundError(
                 f"root must have a subfolder for each class, but {self._root} has none"
@@ -134,13 +136,13 @@ class _Scan:
         while waiting:
             relative, trail = waiting.pop()
             path = os.path.join(self._root, relative)
-            images, others, folders = self._list(path)
-            self._leave_out(path, others)
+            folders: list[os.DirEntry[str]] = []
+            packs = pack_sorted(self._images(path, names) for names in _files(path, folders))
             for folder in folders:
                 further = _follow(folder.path, trail) if folder.is_symlink() else trail
                 waiting.append((os.path.join(relative, folder.name), further))
-            if images:
-                yield _Folder(relative, len(images), _drain(images))
+            if any(packs):
+                yield _Folder(relative, packs)
 
     def refuse_empty(self, classes: list[str]) -> None:
         if classes:
@@ -166,33 +168,43 @@ class _Scan:
                 stacklevel=4,
             )
 
-    def _list(self, path: str) -> tuple[list[str], list[str], list[os.DirEntry[str]]]:
-        """A folder's images, its other files, and its subfolders."""
-        images, others, folders, suffixes = [], [], [], self._suffixes
-        with os.scandir(path) as entries:
-            for entry in entries:
-                name = entry.name
-                if name[0] == ".":
+    def _is_image(self, name: str) -> bool:
+        return name[0] != "." and name.lower().endswith(self._suffixes)
+
+    def _images(self, path: str, names: list[str]) -> list[str]:
+        joined, first = "/".join(["", *names, ""]), _suffix(names[0])
+        alike = joined.count(f"{first}/") == len(names) and "/." not in joined
+        if alike and first.lower() in self._suffixes:  # the usual case, seen with no loop
+            return names
+        images = []
+        for name in names:
+            if self._is_image(name):
+                images.append(name)
+            elif name[0] != "." and (suffix := _suffix(name).lower()) not in _NO_IMAGES:
+                self._others[suffix] += 1
+                self._example = self._example or os.path.join(path, name)
+        return images
+
+
+def _suffix(name: str) -> str:
+    return name[name.rfind(".") :] if "." in name else ""
+
+
+def _files(path: str, folders: list[os.DirEntry[str]]) -> Iterator[list[str]]:
+    """The names of a folder's files, in blocks. Its subfolders go into `folders`."""
+    with os.scandir(path) as entries:
+        while block := list(islice(entries, _BLOCK)):
+            if names := [entry.name for entry in block if entry.is_file()]:
+                yield names
+            for entry in block if len(names) < len(block) else ():
+                if entry.is_file() or entry.name[0] == "." or entry.name == "__MACOSX":
                     continue
-                if entry.is_file():
-                    if name.lower().endswith(suffixes):
-                        images.append(name)
-                    else:
-                        others.append(name)
-                elif not entry.is_dir():
+                if not entry.is_dir():
                     raise FileNotFoundError(
                         f"{entry.path} is a broken link, or neither a file nor a folder; "
                         "restore what it stands for, or remove it"
                     )
-                elif name != "__MACOSX":
-                    folders.append(entry)
-        return images, others, folders
-
-    def _leave_out(self, path: str, names: list[str]) -> None:
-        for name in names:
-            if (suffix := os.path.splitext(name)[1].lower()) not in _NO_IMAGES:
-                self._others[suffix] += 1
-                self._example = self._example or os.path.join(path, name)
+                folders.append(entry)
 
 
 def _follow(link: str, trail: tuple[Path, ...]) -> tuple[Path, ...]:
@@ -204,13 +216,3 @@ def _follow(link: str, trail: tuple[Path, ...]) -> tuple[Path, ...]:
             "remove the link"
         )
     return trail
-
-
-def _drain(names: list[str]) -> list[bytes]:
-    """Sorted and packed from the end, so that a large folder is never in memory twice."""
-    names.sort()
-    packs = []
-    while names:
-        packs.append(pack(names[-_BLOCK:]))
-        del names[-_BLOCK:]
-    return packs

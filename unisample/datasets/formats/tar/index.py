@@ -12,7 +12,7 @@ from unisample.datasets.formats.tar.members import members
 from unisample.datasets.formats.tar.samples import samples
 from unisample.files.cache import cached_index
 from unisample.files.identity import Stamp
-from unisample.files.names import Names, pack
+from unisample.files.names import Names, pack, unpack
 from unisample.files.opening import naming, open_stream
 from unisample.files.paths import File
 from unisample.files.progress import each_file
@@ -50,8 +50,8 @@ class TarIndex:
         indexes.reverse()
         while indexes:
             stored = msgspec.msgpack.decode(indexes.pop(), type=_Stored)
-            own, names = np.frombuffer(stored.entries, _ENTRY).copy(), Names(stored.extensions)
-            known = [numbers.setdefault(n, len(numbers)) for n in names.take(np.arange(len(names)))]
+            own, names = np.frombuffer(stored.entries, _ENTRY).copy(), unpack(stored.extensions)
+            known = [numbers.setdefault(name, len(numbers)) for name in names]
             own["extension"] = np.array(known, _COUNT)[own["extension"]]
             keys += stored.keys
             counts += stored.counts

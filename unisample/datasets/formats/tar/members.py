@@ -55,7 +55,7 @@ def members(stream: IO[bytes], *, contents: bool, seeks: bool = False) -> Iterat
                 raise _cut(name)
             if kind in _LONG_NAMES:
                 extended[_LONG_NAMES[kind]] = data
-            elif kind not in _PASSED_OVER:
+            elif kind not in _PASSED_OVER and (b"path=" in data or b"size=" in data):
                 extended.update(_records(data[:size]))
             start += BLOCK + len(data)
             continue
