@@ -23,7 +23,7 @@ lint: .venv/dev.installed
 installs: .venv/dev.installed
 	$(BIN)/python -m tests.installs $(PYTHON) $(NEWEST_PYTHON)
 
-bench: .venv/dev.installed
+bench: .venv/dev.installed .venv/bench.installed
 	@$(BIN)/python -m benchmarks $(GROUPS)
 
 docs: .venv/dev.installed

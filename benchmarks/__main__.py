@@ -16,6 +16,7 @@ GROUPS = {
     "datasets": "Rows and views",
     "workers": "Workers",
     "chunks": "Chunks and files",
+    "images": "Images",
     "image_files": "Folders and tar shards",
     "adapters": "Inside the frameworks' loaders",
     "trainers": "Inside Transformers, Keras and MindSpore's Model",

@@ -52,7 +52,7 @@ def _training(small: Path, large: Path) -> Iterator[Result]:
             ("torchvision v2 on tensors", peers.torchvision_tensors(root), targets[1]),
             ("DALI on the CPU", peers.dali(root, count), targets[2]),
             ("mlx-data", peers.mlx_data(root), targets[3]),
-            ("Bare decoding", _bare_decoding(root), None),
+            ("bare decoding", _bare_decoding(root), None),
         ]
         while rivals:
             peer, theirs, target = rivals.pop(0)

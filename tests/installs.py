@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.vision.pictures import write_folder
+
 ROOT = Path(__file__).parents[1]
 FRAMEWORKS = ("torch", "mindspore", "jax")
 TESTING = [
@@ -22,6 +24,7 @@ TESTING = [
     "hypothesis",
     "psutil",
     "pillow",
+    "simplejpeg",
     "polars",
     "ml_dtypes",
     "scipy",
@@ -43,6 +46,15 @@ for workers in ("processes", "spawn"):
                 if step == 2:
                     break
 assert not open(f"/proc/self/task/{{os.getpid()}}/children").read()
+"""
+NO_VISION = """
+from unisample import *
+try:
+    ImageFolder("photos")
+except ModuleNotFoundError as error:
+    assert "unisample[vision]" in str(error)
+else:
+    raise AssertionError
 """
 
 
@@ -73,11 +85,15 @@ def install(folder, python, *requirements):
     run(folder, "env/bin/pip", "install", "--quiet", *requirements)
 
 
-def use(folder, backend):
+def use(folder, backend, source):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     others = {*FRAMEWORKS} - {backend}
     check = f"import importlib.util\nassert not any(map(importlib.util.find_spec, {others}))\n"
     (folder / "example.py").write_text(check + example.replace('="torch"', f'="{backend}"'))
+    write_folder(folder / "photos")
+    if backend == "numpy":  # without the extra, images say what is missing
+        run(folder, "env/bin/python", "-c", NO_VISION)
+        run(folder, "env/bin/pip", "install", "--quiet", f"unisample[vision] @ {source}")
     run(folder, "env/bin/python", "example.py")
     run(folder, shutil.which("env"), "PATH=", "env/bin/python", "-c", BREAKS.format(backend))
     shutil.copy(ROOT / "examples/port_me.py", folder)
@@ -100,7 +116,8 @@ def main(oldest_python, newest_python):
     pins = (ROOT / "requirements-demo.txt").read_text().split()
     pin = {name: next(p for p in pins if p.startswith(f"{name}==")) for name in FRAMEWORKS}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    needs = [*project["dependencies"], *project["optional-dependencies"]["arrow"]]
+    extras = project["optional-dependencies"]
+    needs = [*project["dependencies"], *extras["arrow"], *extras["vision"]]
     oldest = [need.replace(">=", "==") for need in needs]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -109,14 +126,16 @@ def main(oldest_python, newest_python):
         for source in wheel, f"git+file://localhost{ROOT}":
             for backend in "numpy", *FRAMEWORKS:
                 print(f"== {backend}, from {source}", flush=True)
-                extra, also = ("", []) if backend == "numpy" else (f"[{backend}]", [pin[backend]])
+                extra, also = (
+                    ("", []) if backend == "numpy" else (f"[{backend},vision]", [pin[backend]])
+                )
                 install(folder, oldest_python, f"unisample{extra} @ {source}", *also)
-                use(folder, backend)
+                use(folder, backend, source)
         print("== the oldest dependencies that are allowed", flush=True)
         install(folder, oldest_python, wheel, *oldest, pin["torch"], pin["mindspore"], *TESTING)
         run_core_tests(folder)  # no JAX that the adapter takes runs on this NumPy
         print("== the oldest torch and MindSpore that are allowed", flush=True)
-        floors = [project["optional-dependencies"][name][0] for name in ("torch", "mindspore")]
+        floors = [extras[name][0] for name in ("torch", "mindspore")]
         floors = [f"{need.replace('>=', '==')}.*" for need in floors]
         install(folder, oldest_python, wheel, *floors, "pyarrow==18.*", "torchdata", *TESTING)
         run_core_tests(folder)

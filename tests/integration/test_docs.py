@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.vision.pictures import write_folder
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
@@ -21,6 +23,7 @@ def blocks(page):
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page)))
+    write_folder(tmp_path / "photos")
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(
         [sys.executable, "page.py"], cwd=tmp_path, env=environment, capture_output=True, text=True

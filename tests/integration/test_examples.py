@@ -88,3 +88,9 @@ def test_fine_tuning_on_packed_text_lowers_the_loss(tmp_path):
     before, after = map(float, re.search(r"([\d.]+) before, ([\d.]+) after", output).groups())
     assert after < before < 6
     assert (tmp_path / "build/distilgpt2/checkpoint-2/loader_state.json").exists()
+
+
+def test_an_image_folder_goes_from_torch_to_flax(tmp_path):
+    output = run("image_folder.py", tmp_path)
+    assert "the batch that torch would have had next" in output
+    assert accuracies(output)[-1] > 85

@@ -10,6 +10,9 @@ from unisample.datasets.sources.base import Source
 from unisample.datasets.transforms import OwnTransform, row_map
 from unisample.trees import Array
 
+MAX_PIXELS = 89_478_485
+"""The default limit on an encoded image: as RGB, 256 MiB. It is where Pillow begins to warn."""
+
 
 @dataclass(frozen=True, slots=True)
 class EncodedImage:

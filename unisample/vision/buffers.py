@@ -45,4 +45,4 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Array:
         block = None
     if block is None or len(block) != size:
         block = np.empty(size, np.uint8)
-    return np.asarray(_Lease(block, spare)).view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, np.asarray(_Lease(block, spare)))

@@ -12,7 +12,7 @@ from PIL import Image, UnidentifiedImageError
 
 from unisample.arguments import show
 from unisample.backends import to_numpy
-from unisample.datasets.image_rows import EncodedImage
+from unisample.datasets.image_rows import MAX_PIXELS, EncodedImage
 from unisample.trees import Array
 from unisample.vision import jpeg
 from unisample.vision.jpeg import ImageError, Jpeg
@@ -20,9 +20,6 @@ from unisample.vision.orientation import from_exif
 from unisample.vision.resampling import from_pil, interleaved
 
 __all__ = ["MAX_PIXELS", "ImageError", "decode", "is_stored_image", "open_image", "open_mask"]
-
-MAX_PIXELS = 89_478_485
-"""The default limit: as RGB, 256 MiB. It is where Pillow begins to warn."""
 
 # Not EPS, for which Pillow would run Ghostscript.
 _FORMATS = ("PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF")

@@ -4,15 +4,15 @@ import copy
 import os
 from typing import Any
 
+from unisample import vision
 from unisample.arguments import Ints, integer
 from unisample.datasets.base import View
 from unisample.datasets.collate.records import Collect, FreshRows, RowUse, copy_rows
 from unisample.datasets.formats.class_folders import ClassFolders
-from unisample.datasets.image_rows import EncodedImage, with_transform
+from unisample.datasets.image_rows import MAX_PIXELS, EncodedImage, with_transform
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source, each_row
 from unisample.trees import Tree
-from unisample.vision.decoding import MAX_PIXELS, decode
 
 SUFFIXES = (
     *("jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff"),
@@ -40,9 +40,7 @@ class ImageFolder(View):
         allow_empty: bool = False,
         max_pixels: int = MAX_PIXELS,
     ) -> None:
-        limit = integer("max_pixels", max_pixels, 1)
-        self._files = files = _ImageFiles(root, SUFFIXES, allow_empty=allow_empty)
-        files.max_pixels = limit
+        self._files = files = _ImageFiles(root, allow_empty, integer("max_pixels", max_pixels, 1))
         self.root, self.classes = files.root, files.classes
         super().__init__(with_transform(files, transform), Selection(files.size))
 
@@ -61,8 +59,9 @@ class ImageFolder(View):
 
 
 class _ImageFiles(ClassFolders):
-    max_pixels = MAX_PIXELS
-    _decodes = True
+    def __init__(self, root: str | os.PathLike[str], allow_empty: bool, max_pixels: int) -> None:
+        self._decode, self._decodes, self._max_pixels = vision.decode, True, max_pixels
+        super().__init__(root, SUFFIXES, allow_empty=allow_empty)
 
     def for_pass(self, use: RowUse) -> Source:
         source = copy.copy(self)
@@ -71,7 +70,7 @@ class _ImageFiles(ClassFolders):
 
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
         records = super().read(indices, context)
-        images: Any = [EncodedImage(data, self.max_pixels) for data in records["image"]]
+        images: Any = [EncodedImage(data, self._max_pixels) for data in records["image"]]
         if self._decodes:
-            images = each_row(decode, images, indices)
+            images = each_row(self._decode, images, indices)
         return records | {"image": FreshRows(images)}

@@ -115,7 +115,7 @@ def _caption(value: Any, classes: Sequence[str]) -> str:
         return name(int(value))
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "f":
         heaviest = np.argsort(-value, kind="stable")[:2]  # as after MixUp
-        return ", ".join(f"{name(one)} {value[one]:.0%}" for one in heaviest if value[one] > 0)
+        return ", ".join(f"{name(one)} ({value[one]:.0%})" for one in heaviest if value[one] > 0)
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     return " ".join(text.split())
 
