@@ -3,7 +3,9 @@
 import inspect
 import pkgutil
 import sys
-from types import CodeType
+import traceback
+from collections.abc import Iterator, Mapping
+from types import CodeType, FrameType
 from typing import Any
 
 
@@ -41,6 +43,17 @@ def code_of(function: str) -> CodeType:
     if not isinstance(code, CodeType) or not function.endswith(code.co_name):
         raise changed(_package_of(function), function.replace(":", "."))
     return code
+
+
+def frames() -> Iterator[FrameType]:
+    """The call stack, from the caller outwards."""
+    return (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+
+
+def calls_of(*functions: str) -> Iterator[Mapping[str, Any]]:
+    """The variables of each call of these functions that is under way, from the innermost."""
+    codes = {code_of(name) for name in functions if name.partition(":")[0] in sys.modules}
+    return (frame.f_locals for frame in (frames() if codes else ()) if frame.f_code in codes)
 
 
 def attribute(package: str, owner: Any, name: str) -> Any:

@@ -6,7 +6,6 @@ Each is looked up when it is used, and is an error if it has changed.
 import copy
 import functools
 import itertools
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, NoReturn, Protocol, Self
@@ -15,7 +14,14 @@ from mindspore import dataset as ds
 from mindspore.common.initializer import Initializer
 
 from unisample.adapters.mindspore.stages import Stage
-from unisample.adapters.private_names import attribute, changed, code_of, lookup, require_uses
+from unisample.adapters.private_names import (
+    attribute,
+    changed,
+    code_of,
+    frames,
+    lookup,
+    require_uses,
+)
 from unisample.arguments import Ints
 from unisample.trees import Array
 
@@ -73,21 +79,15 @@ def pipeline_being_built(sampler: Any) -> Pipeline | None:
     parse_tree = _code(f"{_NODES}:Dataset.parse_tree", "self", "parse")
     create_ir_tree = _code(f"{_NODES}:Dataset.create_ir_tree", "self", "parse_tree")
     random_access = _code(f"{_GENERATOR}.__getitem__")
-    nodes, frames = [], _outwards(sys._getframe(1))
-    for frame in frames:
+    nodes, callers = [], frames()
+    for frame in callers:
         if frame.f_code is random_access:
             return None
         if frame.f_code is parse_tree:
             nodes.append(frame.f_locals["self"])
         elif frame.f_code is create_ir_tree and nodes:
-            return _recognise(frame.f_locals["self"], nodes, sampler, frames)
+            return _recognise(frame.f_locals["self"], nodes, sampler, callers)
     raise changed("mindspore", "Dataset.create_ir_tree building every pipeline")
-
-
-def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
 
 
 def _recognise(

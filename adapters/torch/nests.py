@@ -1,14 +1,11 @@
 """The lists, tuples and dicts in which trainers hold tensors and loaders."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
-from unisample.trees import children
+from unisample.trees import WITH_LISTS, map_tree
 
 
-def leaves(nest: Any) -> Iterator[Any]:
-    if isinstance(nest, list | tuple | Mapping):
-        for child in children(nest):
-            yield from leaves(child)
-    else:
-        yield nest
+def leaves(nest: Any) -> list[Any]:
+    found: list[Any] = []
+    map_tree(WITH_LISTS, found.append, nest)
+    return found

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from unisample.adapters.private_names import attribute, changed, code_of, lookup, require_uses
+from unisample.adapters.private_names import attribute, calls_of, changed, lookup, require_uses
 
 _PREPARED = "_is_accelerate_prepared"
 _SHARDS = "accelerate.data_loader:BatchSamplerShard"
@@ -38,12 +38,7 @@ def cuda_seed_is_pending() -> bool:
 
 def _callers(*methods: str) -> Iterator[Any]:
     """The `self` of each call of these methods that is under way."""
-    codes = {code_of(method) for method in methods if method.partition(":")[0] in sys.modules}
-    frame = sys._getframe(1) if codes else None
-    while frame is not None:
-        if frame.f_code in codes:
-            yield frame.f_locals["self"]
-        frame = frame.f_back
+    return (call["self"] for call in calls_of(*methods))
 
 
 def accelerate_is_sharding() -> bool:
