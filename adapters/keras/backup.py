@@ -27,25 +27,25 @@ class BackupAndRestore(private_api.ObservedBackup):
         self._files, self._folder = fsspec.url_to_fs(str(backup_dir))
         self._path = f"{self._folder}/loader_state.json"
         self._served: deque[Served] = deque()
-        self._epoch = 0
+        self._epoch = self._steps_before = 0
         self._place: dict[str, Any] = {}
         self._saved: list[dict[str, Any]] = []
 
     def on_train_begin(self, logs: Any = None) -> None:
         super().on_train_begin(logs)
-        self._saved = []
+        self._saved, self._dataset.epochs.steps_done = [], 0
         if self._files.exists(self._path):
             self._restore(json.loads(self._files.cat_file(self._path)))
         elif self._files.glob(f"{self._folder}/*.weights.h5"):
             raise ValueError(
                 f"the backup in {self.backup_dir} was made without the Loader's state; resume it "
-                "with Keras's own callback and loader.set_epoch, or delete it"
+                "with Keras's own callback, or delete it"
             )
         self._served = self._dataset.served = deque()
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         super().on_epoch_begin(epoch, logs)
-        self._epoch = epoch
+        self._epoch, self._steps_before = epoch, self._dataset.epochs.steps_done
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if self._dataset.served is not self._served or not self._served:
@@ -55,8 +55,11 @@ class BackupAndRestore(private_api.ObservedBackup):
             )
         for _ in range(min(self.model.steps_per_execution, len(self._served))):
             trained = self._served.popleft()
-        epoch_is_over = trained.ends_pass or batch + 1 >= (self.params["steps"] or float("inf"))
-        self._place = {"epoch": self._epoch + epoch_is_over, "loader": trained.state}
+        if trained.ends_pass or batch + 1 >= (self._dataset.epochs.steps or float("inf")):
+            epoch, steps = self._epoch + 1, 0
+        else:
+            epoch, steps = self._epoch, self._steps_before + batch + 1
+        self._place = {"epoch": epoch, "steps": steps, "loader": trained.state}
         super().on_train_batch_end(batch, logs)
 
     def before_saving(self) -> None:
@@ -75,6 +78,7 @@ class BackupAndRestore(private_api.ObservedBackup):
             )
         self._dataset.loader.load_state_dict(self._saved[0]["loader"])
         private_api.set_initial_epoch(self.model, self._saved[0]["epoch"])
+        self._dataset.epochs.steps_done = self._saved[0].get("steps", 0)
 
     def _iterations(self) -> int:
         return int(keras.ops.convert_to_numpy(self.model.optimizer.iterations))

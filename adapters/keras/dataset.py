@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import keras
 
 from unisample.adapters.keras import private_api
+from unisample.adapters.keras.epochs import Epochs
 from unisample.adapters.keras.passes import KerasPass
 from unisample.backends import Converter
 from unisample.loading.loader import Loader, require_loader
@@ -54,7 +55,7 @@ class Dataset(keras.utils.PyDataset):  # type: ignore[misc]
     """What `as_dataset` returns. It follows the calls that Keras makes on any PyDataset:
 
     1. `fit`, `evaluate` and `predict` begin by reading `workers`, and then `num_batches` as the
-       most that an epoch can have.
+       length of every epoch, which `Epochs` corrects as each begins.
     2. They may read a batch to build the model. That, and `predict`, do not move the Loader.
     3. An `on_epoch_end` that ends no epoch of theirs says that Keras has dropped its iterator.
     4. Between `on_epoch_begin` and `on_epoch_end`, a new iterator reads `num_batches` as its
@@ -66,6 +67,7 @@ class Dataset(keras.utils.PyDataset):  # type: ignore[misc]
         self.loader, self._roles, self._endless = loader, roles, endless
         self.served: deque[Served] | None = None
         """A callback that follows the current `fit` may put a queue here."""
+        self.epochs = Epochs(loader, endless=endless)
         self._pass: KerasPass | None = None
         self._in_epoch = self._epoch_has_batch = self._only_looking = False
 
@@ -118,6 +120,8 @@ class Dataset(keras.utils.PyDataset):  # type: ignore[misc]
     def on_epoch_begin(self) -> None:
         if self._in_epoch:
             self._drop_pass()
+        if not self._only_looking and (epoch := private_api.epoch_beginning(self)):
+            self.epochs.begin(epoch)
         self._in_epoch, self._epoch_has_batch = True, False
 
     def on_epoch_end(self) -> None:
@@ -125,11 +129,11 @@ class Dataset(keras.utils.PyDataset):  # type: ignore[misc]
         if not was_real or (self._pass is not None and self._pass.finished):
             self._drop_pass()
         self._in_epoch = self._only_looking = False
-        if was_real and not self._epoch_has_batch and not private_api.reads_ahead():
-            raise ValueError(
-                "Keras's epoch got no batch: with steps_per_epoch, it does not start the Loader's "
-                f"next epoch after a short or resumed one; {_USE_REPEAT}"
-            )
+        if not was_real:
+            return
+        if not self._epoch_has_batch and not private_api.reads_ahead():
+            raise ValueError(f"Keras's epoch got no batch, as the Loader's had none; {_USE_REPEAT}")
+        self.epochs.end()
 
     def _look_at(self, index: int) -> Tree:
         engine = self.loader.engine

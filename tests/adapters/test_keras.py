@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import unisample as us
+from tests.chunks import Numbers, SizedNumbers
 from tests.trainers.jobs import Job, record
 from tests.trainers.keras_process import call
 
@@ -49,6 +50,71 @@ def test_a_state_from_any_callback_resumes_with_initial_epoch(run, stop):
     assert trained == own(loader(), 12)[stop:]
 
 
+REPEAT = {"repeat": True, "shuffle": False}
+
+
+@pytest.mark.parametrize(
+    ("options", "behind"),
+    [
+        ({}, 18),
+        ({"steps_per_epoch": 4}, 10),
+        ({"steps_per_epoch": 4} | REPEAT, 12),
+        ({"steps_per_epoch": 3, "per_execution": 2} | REPEAT, 12),
+        ({"steps_per_epoch": 5} | REPEAT, 15),
+    ],
+)
+def test_initial_epoch_alone_gives_the_unbroken_runs_batches(run, options, behind):
+    options = options | {"epochs": 4}
+    unbroken = run("fit", loader(), **options)[0]
+    assert run("fit", loader(), initial_epoch=3, **options)[0] == unbroken[behind:]
+
+
+def test_initial_epoch_places_validation_too(run):
+    options = {"epochs": 4, "validation_freq": 2, "validation_steps": 2}
+    tested = run("fit", loader(4), loader(), **options)[1]
+    assert run("fit", loader(4), loader(), initial_epoch=3, **options)[1] == tested[2:]
+
+
+def test_initial_epoch_rewinds_a_used_loader_but_not_one_that_goes_on(run):
+    batches, again = own(loader(8), 8), {"initial_epoch": 1, "epochs": 2}
+    assert run("fit_in_parts", loader(8), {"epochs": 3}, again) == batches[:6] + batches[2:4]
+    (placed := loader(8)).set_epoch(2)
+    assert run("fit_in_parts", placed, {}, again) == batches[4:]
+    assert run("fit", placed, **again)[0] == batches[4:6]
+
+
+def with_id_and_x(ids):
+    return {"id": ids.astype("i4"), "x": ids.astype("f4")}
+
+
+@pytest.mark.parametrize("reader", [Numbers, SizedNumbers])
+def test_a_start_that_only_reading_would_find_is_refused(run, reader):
+    chunks = us.Loader(us.ChunkDataset(reader([5, 7]), 2)).map(with_id_and_x)
+    with pytest.raises(ValueError, match="load the Loader's state"):
+        run("fit", chunks, initial_epoch=1, epochs=2, steps_per_epoch=4, **REPEAT)
+
+
+def test_a_start_is_refused_where_validation_shares_the_loader(run):
+    with pytest.raises(ValueError, match="one of its own"):
+        run("fit", shared := loader(), shared, initial_epoch=1, epochs=2)
+
+
+@pytest.mark.parametrize("same", [False, True])
+def test_keras_own_backup_resumes_at_its_epoch(run, same, tmp_path):
+    loaders = [loader()] * 2 if same else [loader(), loader()]
+    assert run("fit_with_keras_backup", loaders, tmp_path, 9) == own(loader(), 18)[6:]
+
+
+def test_keras_own_backup_by_steps_is_refused(run, tmp_path):
+    with pytest.raises(ValueError, match=r"unisample\.adapters\.keras\.BackupAndRestore"):
+        run("fit_with_keras_backup", [loader(), loader()], tmp_path, 9, save_freq=2)
+
+
+def test_a_changed_fit_is_refused(run):
+    with pytest.raises(RuntimeError, match=r"keras\.Model\.fit"):
+        run("with_another_fit", loader())
+
+
 @pytest.mark.parametrize(("steps", "count"), [(None, 3), (2, 2)])
 def test_each_validation_starts_at_the_first_row(run, steps, count):
     validation = loader(10, shuffle=False)
@@ -83,6 +149,9 @@ def test_indexing_outside_keras_moves_nothing(run):
         (8, 8, {"repeat": True, "steps_per_epoch": 4, "epochs": 4, "shuffle": False}),
         (8, 6, {"save_freq": "epoch"}),
         (8, 8, {"per_execution": 2}),
+        (6, 6, {"repeat": True, "steps_per_epoch": 4, "epochs": 4, "shuffle": False}),
+        (3, 3, {"steps_per_epoch": 2, "epochs": 5}),
+        (3, 3, {"steps_per_epoch": 2, "epochs": 5, "on_gpu": True}),
         (5, 5, {"on_gpu": True}),
         (5, 5, {"on_gpu": True, "repeat": True, "steps_per_epoch": 5, "shuffle": False}),
     ],
@@ -94,9 +163,10 @@ def test_a_backup_resumes(run, stop, saved, options, tmp_path):
     assert run("train", job, **options) == expected[saved:]
 
 
-def test_a_backup_resumes_twice_in_one_epoch(run, tmp_path):
+@pytest.mark.parametrize("options", [{}, {"steps_per_epoch": 6} | REPEAT])
+def test_a_backup_resumes_twice_in_one_epoch(run, options, tmp_path):
     job = Job(tmp_path)
-    parts = [run("train", replace(job, stop_after=stop)) for stop in (7, 2, None)]
+    parts = [run("train", replace(job, stop_after=stop), **options) for stop in (7, 2, None)]
     assert [batch for part in parts for batch in part] == own(job.loader(), 18)
 
 
@@ -112,11 +182,14 @@ def test_the_state_is_refused_where_keras_reads_ahead():
         call("jax", "fit", loader(), on_gpu=True)
 
 
-def test_an_epoch_that_keras_would_leave_empty_is_refused(run):
-    list((resumed := loader()).steps(4))
+@pytest.mark.parametrize(
+    ("done", "options", "end"),
+    [(4, {"steps_per_epoch": 2, "epochs": 3}, 10), (3, {"per_execution": 2, "epochs": 2}, 12)],
+)
+def test_the_rest_of_an_epoch_may_have_any_length(run, done, options, end):
+    list((resumed := loader()).steps(done))
     resumed.load_state_dict(resumed.state_dict())
-    with pytest.raises(ValueError, match=r"got no batch.*repeat\(\)"):
-        run("fit", resumed, steps_per_epoch=2, epochs=3)
+    assert run("fit", resumed, **options)[0] == own(loader(), end)[done:]
 
 
 @pytest.mark.parametrize(

@@ -31,12 +31,19 @@ class Model(keras.Model):
         return keras.ops.cast(batch["id"], "float32")[:, None] * self.scale
 
     def train_step(self, *arguments):
-        self.note.trained.append(record(arguments[-1][0]))
+        self.note.trained.append(own_rows(arguments[-1][0]))
         return super().train_step(*arguments)
 
     def test_step(self, *arguments):
-        self.note.tested.append(record(arguments[-1][0]))
+        self.note.tested.append(own_rows(arguments[-1][0]))
         return super().test_step(*arguments)
+
+
+def own_rows(batch):
+    """Under JAX, a step's arrays have the rows of all the processes."""
+    if keras.backend.backend() == "jax":
+        batch = {name: column.addressable_data(0) for name, column in batch.items()}
+    return record(batch)
 
 
 class Notes:
@@ -84,7 +91,8 @@ def train(job, *, repeat=False, save_freq=1, per_execution=1, on_gpu=False, **op
         if len(model.note.trained) == job.stop_after:
             raise Interrupted
 
-    callbacks = [BackupAndRestore(dataset, job.folder / "backup", save_freq), each_step(watch)]
+    folder = job.folder / f"backup{loader.rank or ''}"
+    callbacks = [BackupAndRestore(dataset, folder, save_freq), each_step(watch)]
     with suppress(Interrupted), device(on_gpu), uncompiled(job.accumulate > 1):
         model.fit(dataset, **{"epochs": EPOCHS, "verbose": 0, "callbacks": callbacks} | options)
     return model.note.trained
@@ -96,9 +104,9 @@ def evaluate(job):
     return [row for batch in model.note.tested for row, _ in batch]
 
 
-def fit(loader, validation=None, *, stop_after=None, on_gpu=False, **options):
+def fit(loader, validation=None, *, stop_after=None, on_gpu=False, per_execution=1, **options):
     """With none of our callbacks: the batches trained and tested on, and the state at each step."""
-    model, states = Model(), []
+    model, states = Model(steps_per_execution=per_execution), []
 
     def watch(batch, logs):
         states.append(loader.state_dict())
@@ -106,13 +114,33 @@ def fit(loader, validation=None, *, stop_after=None, on_gpu=False, **options):
 
     with device(on_gpu):
         model.fit(
-            dataset_of(loader),
+            dataset_of(loader).repeat() if options.pop("repeat", False) else dataset_of(loader),
             validation_data=validation and dataset_of(validation),
             callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=watch)],
             verbose=0,
             **options,
         )
     return model.note.trained, model.note.tested, states
+
+
+def fit_in_parts(loader, *parts):
+    """On one Loader. Each part is `fit`'s options."""
+    return [batch for options in parts for batch in fit(loader, **options)[0]]
+
+
+def fit_with_keras_backup(loaders, folder, stop_after, save_freq="epoch"):
+    """The batches of the run that follows an interrupted one."""
+    for loader, stop in zip(loaders, (stop_after, None), strict=True):
+        model = Model()
+
+        def watch(model=model, stop=stop):
+            if len(model.note.trained) == stop:
+                raise Interrupted
+
+        callbacks = [keras.callbacks.BackupAndRestore(str(folder), save_freq), each_step(watch)]
+        with suppress(Interrupted):
+            model.fit(dataset_of(loader), epochs=EPOCHS, callbacks=callbacks, verbose=0)
+    return model.note.trained
 
 
 def evaluate_after_a_part(loader):
@@ -130,6 +158,11 @@ def index_while_fitting(loader):
 def index(loader):
     dataset = dataset_of(loader)
     return [record(dataset[number][0]) for number in range(len(dataset))], loader.epoch
+
+
+def with_another_fit(loader):
+    with mock.patch.object(keras.Model, "fit", keras.Model.predict):
+        dataset_of(loader)
 
 
 def set_workers(loader):
@@ -162,4 +195,5 @@ def serve():
         replies.flush()
 
 
-serve()
+if __name__ == "__main__":
+    serve()
