@@ -7,6 +7,7 @@ from typing import Any
 import transformers
 
 from unisample import backends
+from unisample.adapters.transformers.packing import PackingGuard, is_packed
 from unisample.loading.loader import Loader
 
 
@@ -18,6 +19,7 @@ class Batches:
             raise ValueError("with_info=True has no place in a model's inputs; add an index column")
         self.loader, self.dataset, self.batch_size = loader, loader.dataset, loader.batch_size
         self._columns = _accepted_columns(trainer)
+        self._trainer, self._packing = trainer, PackingGuard(self._columns)
         device = loader.device if loader.backend == "torch" else None
         self._converter = backends.find("torch").converter(device)
 
@@ -37,6 +39,8 @@ class Batches:
         inputs = dict(batch)
         if "label" in inputs and "labels" not in inputs:  # as transformers' collators do
             inputs["labels"] = inputs.pop("label")
+        if is_packed(inputs):
+            self._packing.check(self._trainer.model, inputs)
         if self._columns is None:
             return inputs
         return {name: column for name, column in inputs.items() if name in self._columns}

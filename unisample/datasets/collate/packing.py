@@ -76,7 +76,8 @@ positions=array([[0, 1, 0, 0]], dtype=int32))
         """A rule for whole rows that gives a causal model `input_ids`, `position_ids`, `labels`.
 
         Rows are token ids, or dicts with `input_ids`. The tokens are the labels of rows that have
-        none. Labels are -100 at padding and at each row's first token.
+        none. Labels are -100 at padding and at each row's first token. Not every model keeps the
+        rows apart: `unisample.adapters.transformers.check_packing` tells.
 
         >>> Pack(6).for_transformers()([[5, 6, 7], [8, 9]])["labels"].tolist()
         [[-100, 6, 7, -100, 9, -100]]
