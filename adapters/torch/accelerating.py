@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import length_hint
 from typing import Any
 
 import torch
@@ -10,7 +11,9 @@ from torch.utils import data
 
 from unisample.adapters.torch import private_api
 from unisample.adapters.torch.nests import leaves
+from unisample.backends import Converter, read_ahead
 from unisample.loading.loader import Loader
+from unisample.trees import Tree
 
 
 def prepare(loader: Loader) -> None:
@@ -32,13 +35,33 @@ def device() -> torch.device:
     return torch.device(_accelerate().PartialState().device)
 
 
-def run_pass(loader: Loader, steps: Iterator[Any]) -> Iterator[Any]:
+class Lookahead(Converter):
+    """Finds the last batch of a pass of unknown length, by reading the next before it is due.
+
+    It is a converter because the Loader's state counts only what gets past that.
+    """
+
+    def __init__(self, inner: Converter, loader: Loader) -> None:
+        self._inner, self._loader = inner, loader
+        self.at_end = False
+
+    def stream(self, batches: Iterator[Tree]) -> Iterator[Tree]:
+        converted = self._inner.stream(batches)
+        known = length_hint(self._loader, -1) >= 0
+        return converted if known else read_ahead(self._noting_end(converted), 1)
+
+    def _noting_end(self, batches: Iterator[Tree]) -> Iterator[Tree]:
+        yield from batches
+        self.at_end = True
+
+
+def run_pass(loader: Loader, steps: Iterator[Any], ahead: Lookahead) -> Iterator[Any]:
     """The steps, with Accelerate told which is the epoch's last."""
     loop, cursor = _Loop(), loader.engine.order.epoch_cursor
     with private_api.active_in_accelerate(loop):
         for step in steps:
             current = cursor.current()
-            loop.end_of_dataloader = current is not None and current.complete
+            loop.end_of_dataloader = ahead.at_end or (current is not None and current.complete)
             loop.mask = step[1] if loader.last_batch == "pad" else None
             yield step
 

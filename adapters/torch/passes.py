@@ -22,22 +22,28 @@ class Passes:
     def run(self) -> "Steps":
         """The next pass. Nothing is decided until it is advanced: a trainer may load meanwhile."""
         loader = self.loader
-        accelerated = self.prepared and private_api.accelerate_has_started()
-        steps = self._on(accelerating.device() if accelerated and loader.device is None else None)
+        if self.prepared and private_api.accelerate_has_started():
+            device = loader.device if loader.backend == "torch" else None
+            device = accelerating.device() if loader.device is None else device
+            ahead = accelerating.Lookahead(backends.find("torch").converter(device), loader)
+            steps = loader.engine.run_pass(ahead)
+            delivered = accelerating.run_pass(loader, steps, ahead)
+        else:
+            delivered = steps = self._plain()
 
         def run() -> Generator[Any, None, None]:
             self.announcements.begin_pass()
             with closing(steps):
-                yield from accelerating.run_pass(loader, steps) if accelerated else steps
+                yield from delivered
 
         batches = run()
         self.announcements.note_iterator(batches)
         return Steps(batches, steps)
 
-    def _on(self, device: Any) -> Any:
-        if device is None and self.loader.backend == "torch":
+    def _plain(self) -> Any:
+        if self.loader.backend == "torch":
             return iter(self.loader)
-        return self.loader.engine.run_pass(backends.find("torch").converter(device))
+        return self.loader.engine.run_pass(backends.find("torch").converter(None))
 
 
 class Steps(Iterator[Any]):

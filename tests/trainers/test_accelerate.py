@@ -10,7 +10,7 @@ from accelerate.data_loader import prepare_data_loader
 from torch.utils.data import DataLoader
 
 import unisample as us
-from tests.chunks import SizedNumbers
+from tests.chunks import Numbers, SizedNumbers
 from tests.reading import flat, items
 from tests.trainers.drivers.with_accelerate import started
 from tests.trainers.jobs import EPOCHS, ROWS, Job, record
@@ -52,6 +52,21 @@ def test_gradients_are_applied_at_each_epochs_end_as_with_torchs_loader(accelera
     expected = [False, False, False, True, True]
     assert [syncs(accelerator, one) for one in (ours, ours, stock)] == [expected] * 3
     assert syncs(accelerator, skip_first_batches(ours, 3)) == [False, True]
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2, "workers": "threads"}])
+def test_gradients_are_applied_at_the_end_of_chunks_of_unknown_size(accelerator, options):
+    def chunks():
+        loader = us.Loader(us.ChunkDataset(Numbers([4, 6]), 2), **options)
+        return accelerator.prepare(as_dataloader(loader))
+
+    ours = chunks()
+    assert [syncs(accelerator, ours) for _ in range(2)] == [[False, False, False, True, True]] * 2
+    own = items(chunks().loader)
+    for stop in range(1, 6):  # the batch that is read ahead does not count
+        first = items(ours := chunks(), stop)
+        (resumed := chunks()).load_state_dict(ours.state_dict())
+        assert (first + items(resumed))[:5] == own
 
 
 def test_a_loop_that_breaks_hands_back_to_the_one_around_it(accelerator):
