@@ -4,19 +4,14 @@ import sys
 
 import jax
 import numpy as np
-from jax._src import xla_bridge
+from loopback_jax import initialize
 from report import refusal, write
 
 import unisample as us
 from unisample.adapters.jax import batches
 
 address, rank = sys.argv[2], int(sys.argv[3])
-jax.distributed.initialize(
-    address, 2, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
-)
-# Gloo would otherwise listen on whatever the machine's name resolves to.
-gloo = xla_bridge._jax.make_gloo_tcp_collectives
-xla_bridge._jax.make_gloo_tcp_collectives = lambda **options: gloo(hostname="127.0.0.1", **options)
+initialize(address, rank)
 
 mesh = jax.make_mesh((2, 2), ("hosts", "chips"))
 rows = jax.NamedSharding(mesh, jax.P(("hosts", "chips")))

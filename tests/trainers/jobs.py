@@ -42,8 +42,11 @@ class Job:
     resume: bool = False
     curious: bool = False
     """Have a callback ask for the Loader's length, and peek, before training and at each step."""
+    ranks: tuple[int, int] = (1, 0)
+    """`num_replicas` and `rank`, for a trainer that does not share a Loader out by itself."""
 
     def loader(self, **options):
+        options = dict(zip(("num_replicas", "rank"), self.ranks, strict=True)) | options
         data = us.wrap(Rows(self.folder / "reads")).random_map(noisy)
         return us.Loader(data, self.batch_size, shuffle=True, seed=3, **options)
 

@@ -4,5 +4,6 @@
 `evaluate(job)`: the ids of the rows that one evaluation counted, on all ranks together.
 `ACCUMULATES`: whether the trainer has gradient accumulation.
 `train_on_two(job)` and `evaluate_on_two(job)`, if it has ranks: the same on two processes, with
-the ranks' batches of each step joined in rank order.
+the ranks' batches of each step joined in rank order. The evaluation may come from the training's
+launch, so call them in that order.
 """

@@ -4,6 +4,7 @@ import mindspore as ms
 from mindspore.train import Callback, Metric, Model
 
 from tests.trainers.jobs import EPOCHS, record
+from tests.trainers.ranks import OneLaunch, under_msrun
 from unisample.adapters.mindspore import as_dataset
 
 ACCUMULATES = False
@@ -28,7 +29,8 @@ class Watch(Callback):
         self.seen.append(record({"id": ids, "x": x}))
         self.on_train_begin(run_context)
         if len(self.seen) == self.job.stop_after:
-            (self.job.folder / "state.json").write_text(json.dumps(self.loader.state_dict()))
+            if not self.loader.rank:
+                (self.job.folder / "state.json").write_text(json.dumps(self.loader.state_dict()))
             run_context.request_stop()
 
 
@@ -55,3 +57,7 @@ def train(job):
 def evaluate(job):
     model = Model(Echo(), eval_network=Echo(), metrics={"ids": Ids()})
     return model.eval(as_dataset(job.loader()))["ids"]
+
+
+launch = OneLaunch(under_msrun)
+train_on_two, evaluate_on_two = launch.train, launch.evaluate
