@@ -12,6 +12,7 @@ from torch.utils import data
 from unisample.adapters.torch import private_api
 from unisample.adapters.torch.nests import leaves
 from unisample.backends import Converter, read_ahead
+from unisample.loading.engine import PassIterator
 from unisample.loading.loader import Loader
 from unisample.trees import Tree
 
@@ -55,14 +56,13 @@ class Lookahead(Converter):
         self.at_end = True
 
 
-def run_pass(loader: Loader, steps: Iterator[Any], ahead: Lookahead) -> Iterator[Any]:
+def run_pass(loader: Loader, steps: PassIterator, ahead: Lookahead) -> Iterator[Any]:
     """The steps, with Accelerate told which is the epoch's last."""
-    loop, cursor = _Loop(), loader.engine.order.epoch_cursor
+    loop, pads = _Loop(), loader.last_batch == "pad"
     with private_api.active_in_accelerate(loop):
-        for step in steps:
-            current = cursor.current()
-            loop.end_of_dataloader = ahead.at_end or (current is not None and current.complete)
-            loop.mask = step[1] if loader.last_batch == "pad" else None
+        for number, step in enumerate(steps, 1):
+            loop.end_of_dataloader = ahead.at_end or number >= steps.begun[0].plan.count
+            loop.mask = step[1] if pads else None
             yield step
 
 

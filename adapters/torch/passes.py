@@ -1,8 +1,9 @@
 """Running a Loader's passes on behalf of its DataLoader."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
-from typing import Any
+from itertools import chain
+from typing import Any, Self
 
 from unisample import backends
 from unisample.adapters.torch import accelerating, private_api
@@ -46,14 +47,16 @@ class Passes:
         return self.loader.engine.run_pass(backends.find("torch").converter(None))
 
 
-class Steps(Iterator[Any]):
+class Steps(chain[Any]):
     """What `iter(dataloader)` returns. Its length is the steps that it has still to give."""
 
-    def __init__(self, batches: Generator[Any, None, None], source: PassIterator) -> None:
-        self._batches, self._source = batches, source
+    _batches: Generator[Any, None, None]
+    _source: PassIterator
 
-    def __next__(self) -> Any:
-        return next(self._batches)
+    def __new__(cls, batches: Generator[Any, None, None], source: PassIterator) -> Self:
+        steps = super().__new__(cls, batches)  # a chain, so that no Python code runs per step
+        steps._batches, steps._source = batches, source
+        return steps
 
     def __len__(self) -> int:
         return len(self._source)

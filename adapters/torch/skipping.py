@@ -32,17 +32,19 @@ class Epoch:
         self._origin = order.epoch_cursor.origin()
         self._start = Point(self._origin.point.epoch)
         self._plan = order.plan(self._start)
-        self._begun = False
+        self._last: int | None = None  # the last step's number, once one has been asked for
 
     def steps(self) -> Iterator["Step"]:
         blocks = self._order.lists(self._start.epoch, self._plan)
         finished = self._origin.point.progress.finished
         try:
             for number, indices in enumerate(() if finished else chain.from_iterable(blocks)):
-                yield Step(indices.tolist(), self, number)
-                if self._begun and not len(self._batches):
+                step = Step(indices.tolist())
+                step.epoch, step.number = self, number
+                yield step
+                if number == self._last:
                     break
-            if self._begun:
+            if self._last is not None:
                 next(self._batches, None)  # which ends the pass
             else:
                 self._skip_all()
@@ -50,10 +52,12 @@ class Epoch:
             self._batches.close()
 
     def batch(self, number: int) -> Any:
-        if not self._begun:
-            self._skip_to(number)
-            self._begun = True
-        return next(self._batches)
+        if self._last is not None:
+            return next(self._batches)
+        self._skip_to(number)
+        batch = next(self._batches)
+        self._last = number + len(self._batches)
+        return batch
 
     def _skip_to(self, number: int) -> None:
         if not number:
@@ -79,9 +83,9 @@ class Epoch:
 class Step(list[int]):
     """A batch's indices. It reaches another process as a plain list."""
 
-    def __init__(self, indices: list[int], epoch: Epoch, number: int) -> None:
-        super().__init__(indices)
-        self.epoch, self.number = epoch, number
+    __slots__ = ("epoch", "number")
+    epoch: Epoch
+    number: int
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)

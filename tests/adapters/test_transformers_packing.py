@@ -98,6 +98,7 @@ def test_a_model_that_is_not_given_the_positions_is_refused(tmp_path):
         run(trainer(Wrapped(), tmp_path), None)
 
 
+@pytest.mark.filterwarnings("ignore:.*gradient_checkpointing")
 @pytest.mark.parametrize("family", ["gpt2", "mixtral"])
 def test_the_check_changes_nothing_in_a_run(family, tmp_path, monkeypatch):
     def weights():
