@@ -42,8 +42,9 @@ class KerasPass:
         self._served += 1
         if self._length is not None:
             self._asked.add(index)
-        if self.reads_ahead and self._moves_loader and (current := self._cursor.current()):
-            current.counted = False
+        if self._moves_loader and (current := self._cursor.current()):
+            current.may_be_peek = False  # Keras's own look at a batch does not come here
+            current.counted = not self.reads_ahead
         return batch
 
     def state_dict(self) -> dict[str, Any]:

@@ -69,10 +69,11 @@ def test_initial_epoch_alone_gives_the_unbroken_runs_batches(run, options, behin
     assert run("fit", loader(), initial_epoch=3, **options)[0] == unbroken[behind:]
 
 
-def test_initial_epoch_places_validation_too(run):
-    options = {"epochs": 4, "validation_freq": 2, "validation_steps": 2}
+@pytest.mark.parametrize("steps", [1, 2])
+def test_initial_epoch_places_validation_too(run, steps):
+    options = {"epochs": 4, "validation_freq": 2, "validation_steps": steps}
     tested = run("fit", loader(4), loader(), **options)[1]
-    assert run("fit", loader(4), loader(), initial_epoch=3, **options)[1] == tested[2:]
+    assert run("fit", loader(4), loader(), initial_epoch=3, **options)[1] == tested[steps:]
 
 
 def test_initial_epoch_rewinds_a_used_loader_but_not_one_that_goes_on(run):
