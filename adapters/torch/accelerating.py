@@ -28,8 +28,7 @@ def prepare(loader: Loader) -> None:
         loader.engine.reshard(*ranks)
     if loader.engine.order.sharded:
         private_api.extend_accelerator("gather", _gather)
-    if loader.last_batch == "pad":
-        private_api.extend_accelerator("gather_for_metrics", _gather_for_metrics)
+    private_api.extend_accelerator("gather_for_metrics", _gather_for_metrics)
 
 
 def device() -> torch.device:
@@ -58,7 +57,7 @@ class Lookahead(Converter):
 
 def run_pass(loader: Loader, steps: PassIterator, ahead: Lookahead) -> Iterator[Any]:
     """The steps, with Accelerate told which is the epoch's last."""
-    loop, pads = _Loop(), loader.last_batch == "pad"
+    loop, pads = _Loop(loader.batch_size, steps), loader.last_batch == "pad"
     with private_api.active_in_accelerate(loop):
         for number, step in enumerate(steps, 1):
             loop.end_of_dataloader = ahead.at_end or number >= steps.begun[0].plan.count
@@ -73,11 +72,26 @@ class _Loop:
     remainder = 0  # so that Accelerate cuts nothing off what is gathered
     mask: torch.Tensor | None = None
 
+    def __init__(self, batch_size: int | None, steps: PassIterator) -> None:
+        self._batch_size, self._begun = batch_size, steps.begun
+
     def real_rows(self, rows: Any) -> Any:
-        """A tensor or list with a row for each of the batch's, less the padding."""
-        if self.mask is None or not getattr(rows, "ndim", 1) or len(rows) != len(self.mask):
+        """A tensor or list with a row for each of a full batch's, less those that this lacks."""
+        if not getattr(rows, "ndim", 1):
             return rows
-        return rows[: int(self.mask.sum())]
+        if self.mask is not None:
+            return rows[: int(self.mask.sum())] if len(rows) == len(self.mask) else rows
+        if len(rows) != self._batch_size or not self._begun:
+            return rows
+        plan, received = self._begun[0].plan, self._begun[0].received
+        count = plan.rows_in(received) - plan.rows_in(received - 1)
+        return rows[:count] if count < len(rows) and _is_repeated_loss(rows) else rows
+
+
+def _is_repeated_loss(rows: Any) -> bool:
+    """`loss.repeat(batch_size)` is the usual way to weigh a batch, and relies on being cut."""
+    floats = torch.is_tensor(rows) and rows.ndim == 1 and rows.is_floating_point()
+    return floats and bool((rows == rows[0]).all())
 
 
 def _accelerate() -> Any:
@@ -117,7 +131,7 @@ def _gather_rows(gather: Callable[[torch.Tensor], Any], rows: torch.Tensor) -> A
 def _gather_for_metrics(
     original: Callable[..., Any], accelerator: Any, input_data: Any, use_gather_object: bool = False
 ) -> Any:
-    """Inside a Loader's pass, the rows that `last_batch="pad"` has added are left out."""
+    """Inside a Loader's pass, the rows that a padded or short batch lacks are left out."""
     loop = accelerator.gradient_state.active_dataloader
     if isinstance(loop, _Loop):
         tensors = all(map(torch.is_tensor, leaves(input_data)))

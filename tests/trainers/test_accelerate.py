@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import partial
 
 import pytest
 import torch
@@ -85,6 +86,26 @@ def test_gather_for_metrics_leaves_out_padding(accelerator):
     found = [(gather(rows).tolist(), gather(rows.tolist())) for rows, _ in batches]
     assert found == [([0, 1],) * 2, ([2, 3],) * 2, ([4],) * 2]
     assert [gather(rows).tolist() for rows in accelerator.prepare(DataLoader([7]))] == [[7]]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        range(6),
+        *(us.ChunkDataset(kind([3, 3]), 4, shuffle=False) for kind in (Numbers, SizedNumbers)),
+    ],
+)
+def test_a_repeated_loss_counts_once_for_each_row_as_with_torchs_loader(accelerator, data):
+    def gathered(batches, measure):
+        batches = accelerator.prepare(batches)
+        return flat([accelerator.gather_for_metrics(measure(rows)).tolist() for rows in batches])
+
+    def loss(rows):
+        return rows.float().mean().repeat(4)
+
+    ours = partial(gathered, as_dataloader(us.Loader(data, 4)))
+    assert ours(loss) == gathered(DataLoader(range(6), 4), loss) == [1.5] * 4 + [4.5] * 2
+    assert ours(lambda rows: torch.arange(4.0)) == [0, 1, 2, 3] * 2
 
 
 def test_batches_go_to_accelerates_device_unless_the_loader_names_one(accelerator):
