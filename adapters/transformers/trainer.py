@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +119,16 @@ class Trainer(transformers.Trainer):
         super().save_model(output_dir, *args, **options)
         if self._training is not None and output_dir is not None and self.args.should_save:
             self._training.save(Path(output_dir), self.control)
+
+    def create_model_card(self, *args: Any, **options: Any) -> None:
+        """The card gives the batch sizes in the TrainingArguments, which a Loader overrules."""
+        with ExitStack() as undo:
+            for use, data in ("train", self.train_dataset), ("eval", self.eval_dataset):
+                if isinstance(data, Loader) and data.batch_size is not None:
+                    name = f"per_device_{use}_batch_size"
+                    undo.callback(setattr, self.args, name, getattr(self.args, name))
+                    setattr(self.args, name, data.batch_size)
+            super().create_model_card(*args, **options)
 
     # Evaluation
 

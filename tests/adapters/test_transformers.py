@@ -225,6 +225,14 @@ def test_a_collator_that_would_be_passed_over_is_refused(job):
         trainer.train()
 
 
+def test_the_model_card_has_the_loaders_batch_size(job):
+    trainer = train(job.loader(), job.folder)
+    trainer.model.config = transformers.PretrainedConfig()
+    trainer.create_model_card()
+    assert "- train_batch_size: 4\n" in (job.folder / "README.md").read_text()
+    assert trainer.args.per_device_train_batch_size == 8
+
+
 def test_a_changed_training_loop_is_refused(job, monkeypatch):
     monkeypatch.setattr(transformers.Trainer, "_run_epoch", lambda self: None)
     with pytest.raises(RuntimeError, match="get_resumed_dataloader in transformers"):
