@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import length_hint
 from typing import Any
 
 import torch
@@ -10,7 +11,10 @@ from torch.utils import data
 
 from unisample.adapters.torch import private_api
 from unisample.adapters.torch.nests import leaves
+from unisample.backends import Converter, read_ahead
+from unisample.loading.engine import PassIterator
 from unisample.loading.loader import Loader
+from unisample.trees import Tree
 
 
 def prepare(loader: Loader) -> None:
@@ -24,22 +28,40 @@ def prepare(loader: Loader) -> None:
         loader.engine.reshard(*ranks)
     if loader.engine.order.sharded:
         private_api.extend_accelerator("gather", _gather)
-    if loader.last_batch == "pad":
-        private_api.extend_accelerator("gather_for_metrics", _gather_for_metrics)
+    private_api.extend_accelerator("gather_for_metrics", _gather_for_metrics)
 
 
 def device() -> torch.device:
     return torch.device(_accelerate().PartialState().device)
 
 
-def run_pass(loader: Loader, steps: Iterator[Any]) -> Iterator[Any]:
+class Lookahead(Converter):
+    """Finds the last batch of a pass of unknown length, by reading the next before it is due.
+
+    It is a converter because the Loader's state counts only what gets past that.
+    """
+
+    def __init__(self, inner: Converter, loader: Loader) -> None:
+        self._inner, self._loader = inner, loader
+        self.at_end = False
+
+    def stream(self, batches: Iterator[Tree]) -> Iterator[Tree]:
+        converted = self._inner.stream(batches)
+        known = length_hint(self._loader, -1) >= 0
+        return converted if known else read_ahead(self._noting_end(converted), 1)
+
+    def _noting_end(self, batches: Iterator[Tree]) -> Iterator[Tree]:
+        yield from batches
+        self.at_end = True
+
+
+def run_pass(loader: Loader, steps: PassIterator, ahead: Lookahead) -> Iterator[Any]:
     """The steps, with Accelerate told which is the epoch's last."""
-    loop, cursor = _Loop(), loader.engine.order.epoch_cursor
+    loop, pads = _Loop(loader.batch_size, steps), loader.last_batch == "pad"
     with private_api.active_in_accelerate(loop):
-        for step in steps:
-            current = cursor.current()
-            loop.end_of_dataloader = current is not None and current.complete
-            loop.mask = step[1] if loader.last_batch == "pad" else None
+        for number, step in enumerate(steps, 1):
+            loop.end_of_dataloader = ahead.at_end or number >= steps.begun[0].plan.count
+            loop.mask = step[1] if pads else None
             yield step
 
 
@@ -50,11 +72,26 @@ class _Loop:
     remainder = 0  # so that Accelerate cuts nothing off what is gathered
     mask: torch.Tensor | None = None
 
+    def __init__(self, batch_size: int | None, steps: PassIterator) -> None:
+        self._batch_size, self._begun = batch_size, steps.begun
+
     def real_rows(self, rows: Any) -> Any:
-        """A tensor or list with a row for each of the batch's, less the padding."""
-        if self.mask is None or not getattr(rows, "ndim", 1) or len(rows) != len(self.mask):
+        """A tensor or list with a row for each of a full batch's, less those that this lacks."""
+        if not getattr(rows, "ndim", 1):
             return rows
-        return rows[: int(self.mask.sum())]
+        if self.mask is not None:
+            return rows[: int(self.mask.sum())] if len(rows) == len(self.mask) else rows
+        if len(rows) != self._batch_size or not self._begun:
+            return rows
+        plan, received = self._begun[0].plan, self._begun[0].received
+        count = plan.rows_in(received) - plan.rows_in(received - 1)
+        return rows[:count] if count < len(rows) and _is_repeated_loss(rows) else rows
+
+
+def _is_repeated_loss(rows: Any) -> bool:
+    """`loss.repeat(batch_size)` is the usual way to weigh a batch, and relies on being cut."""
+    floats = torch.is_tensor(rows) and rows.ndim == 1 and rows.is_floating_point()
+    return floats and bool((rows == rows[0]).all())
 
 
 def _accelerate() -> Any:
@@ -94,7 +131,7 @@ def _gather_rows(gather: Callable[[torch.Tensor], Any], rows: torch.Tensor) -> A
 def _gather_for_metrics(
     original: Callable[..., Any], accelerator: Any, input_data: Any, use_gather_object: bool = False
 ) -> Any:
-    """Inside a Loader's pass, the rows that `last_batch="pad"` has added are left out."""
+    """Inside a Loader's pass, the rows that a padded or short batch lacks are left out."""
     loop = accelerator.gradient_state.active_dataloader
     if isinstance(loop, _Loop):
         tensors = all(map(torch.is_tensor, leaves(input_data)))

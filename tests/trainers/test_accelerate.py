@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import partial
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from accelerate.data_loader import prepare_data_loader
 from torch.utils.data import DataLoader
 
 import unisample as us
-from tests.chunks import SizedNumbers
+from tests.chunks import Numbers, SizedNumbers
 from tests.reading import flat, items
 from tests.trainers.drivers.with_accelerate import started
 from tests.trainers.jobs import EPOCHS, ROWS, Job, record
@@ -54,6 +55,21 @@ def test_gradients_are_applied_at_each_epochs_end_as_with_torchs_loader(accelera
     assert syncs(accelerator, skip_first_batches(ours, 3)) == [False, True]
 
 
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2, "workers": "threads"}])
+def test_gradients_are_applied_at_the_end_of_chunks_of_unknown_size(accelerator, options):
+    def chunks():
+        loader = us.Loader(us.ChunkDataset(Numbers([4, 6]), 2), **options)
+        return accelerator.prepare(as_dataloader(loader))
+
+    ours = chunks()
+    assert [syncs(accelerator, ours) for _ in range(2)] == [[False, False, False, True, True]] * 2
+    own = items(chunks().loader)
+    for stop in range(1, 6):  # the batch that is read ahead does not count
+        first = items(ours := chunks(), stop)
+        (resumed := chunks()).load_state_dict(ours.state_dict())
+        assert (first + items(resumed))[:5] == own
+
+
 def test_a_loop_that_breaks_hands_back_to_the_one_around_it(accelerator):
     outer, inner = accelerator.prepare(as_dataloader(shuffled()), as_dataloader(shuffled()))
     ends = []
@@ -70,6 +86,26 @@ def test_gather_for_metrics_leaves_out_padding(accelerator):
     found = [(gather(rows).tolist(), gather(rows.tolist())) for rows, _ in batches]
     assert found == [([0, 1],) * 2, ([2, 3],) * 2, ([4],) * 2]
     assert [gather(rows).tolist() for rows in accelerator.prepare(DataLoader([7]))] == [[7]]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        range(6),
+        *(us.ChunkDataset(kind([3, 3]), 4, shuffle=False) for kind in (Numbers, SizedNumbers)),
+    ],
+)
+def test_a_repeated_loss_counts_once_for_each_row_as_with_torchs_loader(accelerator, data):
+    def gathered(batches, measure):
+        batches = accelerator.prepare(batches)
+        return flat([accelerator.gather_for_metrics(measure(rows)).tolist() for rows in batches])
+
+    def loss(rows):
+        return rows.float().mean().repeat(4)
+
+    ours = partial(gathered, as_dataloader(us.Loader(data, 4)))
+    assert ours(loss) == gathered(DataLoader(range(6), 4), loss) == [1.5] * 4 + [4.5] * 2
+    assert ours(lambda rows: torch.arange(4.0)) == [0, 1, 2, 3] * 2
 
 
 def test_batches_go_to_accelerates_device_unless_the_loader_names_one(accelerator):
