@@ -260,7 +260,7 @@ def test_a_memmap_larger_than_memory(tmp_path, num_workers):
     written = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", "f4", (rows, 256))
     written[-1] = 7
     data = us.ArrayDataset(np.load(tmp_path / "x.npy", mmap_mode="r")[:, ::2])
-    loader = us.Loader(data, 2, sampler=[0, rows - 1], num_workers=num_workers)
+    loader = us.Loader(data, 2, sampler=[0, rows - 1], num_workers=num_workers, workers="processes")
     assert items(loader) == [[[[0] * 128, [7] * 128]]]
     assert len(next(iter(us.Loader(data.random_split([9, 1])[0], 8, shuffle=True)))[0]) == 8
 

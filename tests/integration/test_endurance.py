@@ -47,7 +47,7 @@ LOADERS = {
     "plain": lambda: us.Loader(WIDE, 3, shuffle=True),
     "planned": lambda: us.Loader(WIDE, batch_sampler=us.TokenBudgetSampler(range(6), 10)),
     "threads": lambda: us.Loader(WIDE, 3, shuffle=True, num_workers=2, workers="threads"),
-    "processes": lambda: us.Loader(WIDE, 3, shuffle=True, num_workers=1),
+    "processes": lambda: us.Loader(WIDE, 3, shuffle=True, num_workers=1, workers="processes"),
     "chunks": lambda: us.Loader(chunked()),
     "chunks on threads": lambda: us.Loader(chunked(), num_workers=2, workers="threads"),
 }

@@ -11,6 +11,7 @@ import traceback
 import warnings
 from collections import namedtuple
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
@@ -18,8 +19,10 @@ import psutil
 import pytest
 
 import unisample as us
+from tests.bad_rows import Own
 from tests.processes import children, environment, run_script, still_running, wait_until
 from tests.reading import flat, items, plain, saved
+from unisample.workers.pool import WorkerPool
 
 KINDS = ["fork", "spawn", "threads"]
 MODES = {"none": {}} | {name: {"num_workers": 2, "workers": name} for name in KINDS}
@@ -51,6 +54,31 @@ def test_any_worker_count_gives_the_same_epochs(workers, options):
         assert len(loader) == 5
         assert [items(loader), items(loader)] == expected
     assert len({value for epoch in expected for batch in epoch for value in batch[1]}) == 80
+
+
+ARRAYS = us.ArrayDataset(np.arange(40))
+DEFAULTS = {
+    "arrays": (ARRAYS + ARRAYS[::2], {}, True),
+    "our transform": (us.wrap(np.arange(40)).map(Own()), {"skip_errors": 1}, True),
+    "map": (ARRAYS.map(tuple), {}, False),
+    "batchify": (ARRAYS, {"batchify": len}, False),
+    "chosen": (ARRAYS, {"workers": "processes"}, False),
+}
+
+
+@pytest.mark.parametrize(("data", "options", "threads"), DEFAULTS.values(), ids=DEFAULTS)
+def test_the_default_is_threads_where_only_our_code_runs(data, options, threads, monkeypatch):
+    kinds, start = [], WorkerPool.start
+
+    def on_threads(pool, config, payload):
+        kinds.append(config.kind)
+        return start(pool, replace(config, kind="threads"), payload)
+
+    monkeypatch.setattr(WorkerPool, "start", on_threads)
+    loader = us.Loader(data, 4, num_workers=2, **options)
+    items(loader)
+    items(loader.map(lambda batch: batch))
+    assert kinds == ["threads" if threads else "processes", "processes"]
 
 
 def test_batches_of_changing_sizes_keep_their_own_memory(kind):
@@ -179,6 +207,14 @@ def test_an_exception_keeps_its_type_traceback_and_row(mode, error, nothing_left
     resumed.load_state_dict(saved(loader))
     assert flat(plain(got) + items(resumed)) == list(range(20))
     assert nothing_left()
+
+
+def test_an_error_whose_traceback_is_too_deep_to_pickle():
+    def endless(n):
+        return endless(n)
+
+    with pytest.raises(RecursionError, match=r"(?s)row at index 0.*in endless"):
+        items(us.Loader(rows(1, endless), 1, num_workers=1, workers="fork"))
 
 
 @every_mode

@@ -32,7 +32,7 @@ Parts = tuple[Source, Selection]
 _USAGES = ("train", "validation", "test")
 _LOADER_DEFAULTS = (
     *("batch_size", "shuffle", "seed", "last_batch", "batchify", "backend", "device"),
-    *("num_workers", "workers", "executor", "prefetch", "timeout"),
+    *("num_workers", "workers", "executor", "prefetch", "timeout", "skip_errors"),
 )
 
 
@@ -74,7 +74,8 @@ class RandomAccessDataset(Transformable["View"]):
     def get(self, index: int) -> Any:
         """The record at `index`, which is a Python int below `available_size()`."""
         if hasattr(self, "get_batch"):
-            return to_rows(Indexed(self, "get", "get_batch").read(np.array([index]), None))[0]
+            source = Indexed(self, "get", "get_batch")
+            return to_rows(source.read_traced(np.array([index]), None))[0]
         raise NotImplementedError(f"{type(self).__name__} must define get(index)")
 
     def available_size(self) -> int:
@@ -294,4 +295,4 @@ def require_fixed(source: Source) -> None:
 def _read_now(parts: Parts, indices: Ints) -> Tree:
     source, selection = parts
     require_fixed(source)
-    return source.read(selection.locate(indices), None)
+    return source.read_traced(selection.locate(indices), None)

@@ -7,9 +7,10 @@ import numpy as np
 
 from unisample.arguments import Ints, show
 from unisample.datasets.collate.batchifiers import Rule, batchify, collector_for, row_use
-from unisample.datasets.collate.records import copy_columns
+from unisample.datasets.collate.records import as_objects, copy_columns
 from unisample.datasets.draws import first_words
 from unisample.datasets.sources.base import RngContext, Source, note_batch, note_row
+from unisample.datasets.sources.gather import gatherer
 from unisample.datasets.transforms import OwnTransform
 from unisample.order.keys import derive_key
 from unisample.trees import Tree, columns, map_columns
@@ -23,6 +24,14 @@ class Task(NamedTuple):
         """For the generators of the worker that reads it, whichever that is."""
         context = self.context
         return derive_key("worker", context.seed, context.epoch, int(context.positions[0]))
+
+    def pick(self, places: Ints) -> "Task":
+        """The rows at these places, with the same draws, and with records of their own."""
+        context, records = self.context, self.context.records
+        if records is not None:
+            records = gatherer(map_columns(as_objects, records), len(places))(places)
+        picked = context._replace(positions=context.positions[places], records=records)
+        return Task(self.indices[places], picked)
 
 
 BatchFunctions = tuple[Callable[[Tree], Tree], ...]
@@ -44,18 +53,29 @@ class BatchFetcher:
         self._collect = collector_for(rule)
 
     def __call__(self, task: Task) -> Tree:
-        batch = batchify(self.source.read(*task, self._collect), self.rule)
-        for place, function in enumerate(self.functions, self.source.random + 1):
-            if isinstance(function, OwnTransform):
-                batch = _transformed(function, batch, task, place)
-            else:
-                batch = _mapped(function, batch, task.indices)
+        return self.finish(self.read(task), task)
+
+    def read(self, task: Task) -> Tree:
+        """The records, through the dataset's own transforms."""
+        return self.source.read_traced(*task, self._collect)
+
+    def finish(self, records: Tree, task: Task) -> Tree:
+        batch = batchify(records, self.rule)
+        try:
+            for place, function in enumerate(self.functions, self.source.random + 1):
+                if isinstance(function, OwnTransform):
+                    batch = _transformed(function, batch, task, place)
+                else:
+                    batch = _mapped(function, batch, task.indices)
+        except Exception as error:
+            self.source.trace(error, *task)
+            raise
         return batch
 
 
 def _transformed(function: OwnTransform, batch: Tree, task: Task, place: int) -> Tree:
     def blame(error: Exception, row: int) -> None:
-        note_row(error, task.indices[row])
+        note_row(error, task.indices[row], row)
 
     keys = first_words(task.context, place) if function.random else None
     return batchify(function.apply_to_batch(batch, None, keys, blame))

@@ -16,8 +16,8 @@ from unisample.datasets.draws import first_words, row_generators
 from unisample.datasets.sources.base import (
     RngContext,
     Source,
+    collect_rows,
     depth_over,
-    each_row,
     note_batch,
     note_row,
 )
@@ -150,7 +150,7 @@ class RowMap(Transform):
     def _apply(
         self, records: Tree, indices: Ints, context: RngContext | None, collect: Collect
     ) -> Tree:
-        rows = collect(each_row(self._per_row(context), to_rows(records), indices), len(indices))
+        rows = collect_rows(collect, self._per_row(context), to_rows(records), indices)
         if self._columns is None and isinstance(rows, Rows) and rows[0] is None:
             raise TypeError(f"fn must return the row, but {show(self._function)} returned None")
         return rows
@@ -192,7 +192,7 @@ class OwnMap(RowMap):
             row_keys = first_words(context, self.random)
 
         def blame(error: Exception, place: int) -> None:
-            note_row(error, indices[place])
+            note_row(error, indices[place], place)
 
         return self._own.apply_to_batch(records, self._columns, row_keys, blame)
 

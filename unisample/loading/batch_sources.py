@@ -1,16 +1,22 @@
 """Where a Loader's tasks come from: rows by index, or chunks."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from unisample.arguments import Ints, is_default
 from unisample.datasets.base import parts_of
 from unisample.datasets.chunks.dataset import ChunkDataset
+from unisample.datasets.chunks.origins import Origins
 from unisample.datasets.chunks.plan import ChunkPlan
 from unisample.datasets.chunks.sampler import ChunkSampler
 from unisample.datasets.collate.batchifiers import Rule
 from unisample.datasets.fetcher import BatchFetcher, BatchFunctions, Task
+from unisample.datasets.sources import notes
 from unisample.datasets.sources.base import RngContext
 from unisample.datasets.sources.map_style import require_size
 from unisample.datasets.transforms import OwnTransform
@@ -20,6 +26,8 @@ from unisample.samplers.checkpoint.state import Identity
 from unisample.samplers.epochs import SamplerBase
 from unisample.samplers.steps import Block, Steps
 from unisample.trees import Tree
+
+TasksAndSpares = tuple[Generator[Task, None, None], Callable[[], Iterator[Task]]]
 
 
 class OrderOptions(NamedTuple):
@@ -55,6 +63,19 @@ class BatchSource(ABC):
     @abstractmethod
     def batches(self, epoch: int, plan: Any, fetcher: BatchFetcher) -> Generator[Tree, None, None]:
         """A pass, read in the caller."""
+
+    @abstractmethod
+    def tasks_and_spares(self, epoch: int, plan: Any) -> TasksAndSpares:
+        """`tasks`, and what gives a task for each row of the whole epoch while those are read."""
+
+    @abstractmethod
+    def origin(
+        self, epoch: int, plan: Any, number: int, position: int
+    ) -> tuple[int | None, str | None]:
+        """For a row of a task: its index in the dataset, and its file if a fetcher cannot tell."""
+
+    def name_files(self, error: BaseException, plan: Any) -> None:  # noqa: B027
+        """Add to the note on a task's error the files that a fetcher cannot tell."""
 
     def datasets(self) -> list[Any]:
         """The user's own datasets behind it."""
@@ -96,6 +117,18 @@ class IndexedSource(BatchSource):
         else:
             for block, indices, _ in self._blocks(epoch, plan):
                 yield from fetcher.source.read_many(block.split(indices))
+
+    def tasks_and_spares(self, epoch: int, plan: Steps) -> TasksAndSpares:
+        def spares() -> Iterator[Task]:
+            for position in range(plan.rows.total):
+                positions = np.array([position])
+                indices = self._batches.indices_at(epoch, plan.rows, positions)
+                yield Task(self._rows.locate(indices), RngContext(self._seed, epoch, positions))
+
+        return self.tasks(epoch, plan), spares
+
+    def origin(self, epoch: int, plan: Steps, number: int, position: int) -> tuple[int, None]:
+        return int(self._batches.indices_at(epoch, plan.rows, np.array([position]))[0]), None
 
     def datasets(self) -> list[Any]:
         return self._source.datasets()
@@ -146,3 +179,18 @@ class ChunkSource(BatchSource):
         self, epoch: int, plan: ChunkPlan, fetcher: BatchFetcher
     ) -> Generator[Tree, None, None]:
         return self._dataset.run_pass(self._order, epoch, plan, fetcher)
+
+    def tasks_and_spares(self, epoch: int, plan: ChunkPlan) -> TasksAndSpares:
+        # The reader never gets more calls at once than its preloaders would make.
+        turn = threading.Semaphore(self._dataset.preloader_count)
+        tasks = self._dataset.run_pass(self._order, epoch, plan, None, turn)
+        return tasks, partial(self._dataset.single_rows, epoch, plan, turn)
+
+    def origin(
+        self, epoch: int, plan: ChunkPlan, number: int, position: int
+    ) -> tuple[int | None, str]:
+        origins = Origins(self._order.groups, plan.schedule)
+        return origins.index_of(number, position), origins.where(number, position)
+
+    def name_files(self, error: BaseException, plan: ChunkPlan) -> None:
+        notes.name_files(error, Origins(self._order.groups, plan.schedule).where)

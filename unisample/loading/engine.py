@@ -8,17 +8,20 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unisample.arguments import INT64_MAX, Ints
+from unisample.arguments import INT64_MAX, Ints, integer
 from unisample.backends import BatchSpec, Converter, global_generators
 from unisample.datasets.fetcher import BatchFetcher, Task
 from unisample.generators import find_generators, generators_kept
 from unisample.loading.batch_sources import BatchSource
 from unisample.loading.dataset_epochs import EpochNotifier, with_set_epoch
+from unisample.loading.skipped import SkipLog, Tally
+from unisample.loading.skipping import Runner, SkippingPass, SkipRules
 from unisample.loading.stats import Meter
 from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.cursor import Pass
@@ -50,10 +53,11 @@ class EngineOptions(NamedTuple):
     timeout: float | None
     prefers_threads: bool
     """Whether threads stand in for the workers' kind in passes that release the GIL."""
+    skip_errors: int = 0
 
 
 class PassIterator(chain[Any]):
-    """What `iter(loader)` returns. Its length is the steps that it has still to give."""
+    """What `iter(loader)` returns. Its length is the planned steps that are still ahead."""
 
     engine: "Engine"
     begun: list[Pass[Any]]
@@ -62,7 +66,7 @@ class PassIterator(chain[Any]):
     def __len__(self) -> int:
         order = self.engine.order
         if self.begun:
-            count, received = self.begun[0].plan.count, self.begun[0].received
+            count, received = self.begun[0].plan.count, self.begun[0].covered
         else:
             count, received = order.plan(order.epoch_cursor.upcoming()).count, 0
         if count == INT64_MAX:
@@ -83,13 +87,18 @@ class Engine:
         self.num_replicas, self.rank = num_replicas, rank
         self.fetcher = source.fetcher()
         """That of the latest pass."""
-        self.meter, self._pool, self._notifier = Meter(), WorkerPool(), EpochNotifier()
+        self._equip()
+
+    def _equip(self) -> None:
+        """Give it the parts that no copy shares."""
+        self.meter, self.skips = Meter(), SkipLog()
+        self._pool, self._notifier = WorkerPool(), EpochNotifier()
 
     def __copy__(self) -> "Engine":
         """Over the same source, with a place and workers of its own."""
         other = object.__new__(Engine)
         vars(other).update(vars(self), order=copy.copy(self.order))
-        other.meter, other._pool, other._notifier = Meter(), WorkerPool(), EpochNotifier()
+        other._equip()
         return other
 
     def mapped(self, function: Callable[[Tree], Tree]) -> "Engine":
@@ -103,6 +112,8 @@ class Engine:
     # State
 
     def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
+        if consumed is not None and (current := self.order.epoch_cursor.current()):
+            consumed = current.covered_by(integer("consumed", consumed))
         point = self.order.point_reached(consumed)
         return state.encode(point, self.order.order_identity, self.source.identity(self.fetcher))
 
@@ -112,6 +123,7 @@ class Engine:
         self.checked(converter, point.onward())
         self.order.resume_at(point)
         self.fetcher = fetcher
+        self.skips.forget_epoch()
 
     def reshard(self, num_replicas: int, rank: int) -> None:
         """Take up the ranks of a trainer that would otherwise shard this Loader its own way."""
@@ -131,17 +143,21 @@ class Engine:
                 (order.order_identity, self.source.identity(self.fetcher), start, batching)
             )
             described = repr(layout) if layout else None
-            converter.check(BatchSpec(np.concatenate(sizes), self.rank, agreed, described))
+            spec = BatchSpec(np.concatenate(sizes), self.rank, agreed, described)
+            converter.check(spec)
+            if self._skips_in(self.fetcher) and not self._pads:
+                _check_shortened(converter, spec, self.options.skip_errors)
         return converter
 
     # Passes
 
-    def run_pass(self, converter: Converter) -> "PassIterator":
+    def run_pass(self, converter: Converter, *, every_step: bool = False) -> "PassIterator":
+        """The next pass. With `every_step`, a batch whose rows all fail is never passed over."""
         begun: list[Pass[Any]] = []
 
         def steps() -> Generator[Any, None, None]:
             begun.append(self.order.begin_pass())
-            yield from self._deliver(begun[0], converter)
+            yield from self._deliver(begun[0], converter, every_step)
 
         iterator = PassIterator(generator := steps())
         iterator.engine, iterator.begun, iterator.close = self, begun, generator.close
@@ -151,56 +167,49 @@ class Engine:
         """`count` steps from the saved position on, across epochs."""
         while count is None or count > 0:
             current = self.order.epoch_cursor.begin_steps(self.order.plan)
-            with closing(self._deliver(current, converter)) as steps:
+            with closing(self._deliver(current, converter, False)) as steps:
                 yield from islice(steps, count)
             if not current.received and current.start.progress == START:
-                raise self._empty(current.start.epoch)
+                raise self._empty(current.start.epoch, current.plan)
             count = None if count is None else count - current.received
 
     def peek(self, converter: Converter) -> Any:
         """The next pass's first step, with the draws that it will have."""
         start = self.order.epoch_cursor.upcoming()
-        plan = self.order.plan(start)
-        if not plan.count and start.progress != START:
+        while True:
+            plan, tally = self.order.plan(start), self.skips.tally(start)
+            with closing(self._first_batch(plan, tally)) as batches:
+                steps = tally.follow(converter.stream(batches), SkipLog(), moves_cursor=False)
+                for step in self._with_info(steps, plan, tally):
+                    return step
+            if start.progress == START:
+                raise self._empty(start.epoch, plan)
             start = Point(start.epoch + 1)
-            plan = self.order.plan(start)
-        with closing(self.first_batch(start, plan)) as batches:
-            for step in self._with_info(converter.stream(batches), start.epoch, plan):
-                return step
-        raise self._empty(start.epoch)
 
     def first_batch(self, start: Point, plan: Any) -> Generator[Tree, None, None]:
         """At most one NumPy batch, read in the caller. No generator or dataset is changed."""
-        datasets = with_set_epoch(self.source.datasets())
-        stored = find_generators((self.fetcher, datasets))
-        with ExitStack() as undo:
-            undo.enter_context(generators_kept([*global_generators().values(), *stored]))
-            undo.enter_context(self._notifier.during_peek(datasets, start, self._chosen))
-            fetcher = self.source.fetcher()
-            batches = []
-            for task in islice(
-                undo.enter_context(closing(self.source.tasks(start.epoch, plan))), 1
-            ):
-                if self._reseeds:
-                    Reseeder(fetcher, Task.seed, stored).reseed_for(task)
-                batches.append(fetcher(task))
-        yield from self._with_masks(iter(batches), plan)
+        return self._first_batch(plan, self.skips.tally(start))
 
     def produce(
-        self, start: Point, plan: Any, *, in_caller: bool = False
+        self,
+        start: Point,
+        plan: Any,
+        *,
+        in_caller: bool = False,
+        every_step: bool = True,
+        tally: Tally | None = None,
     ) -> Generator[Tree, None, None]:
-        """A pass's NumPy batches, with their masks if any. It moves no cursor."""
-        with ExitStack() as opened:
-            if datasets := with_set_epoch(self.source.datasets()):
-                opened.enter_context(self._notifier.during_pass(datasets, start, self._chosen))
-            self.fetcher = fetcher = self.source.fetcher()
-            batches: Any
-            if in_caller or self.options.workers is None or not plan.count:
-                batches = self.source.batches(start.epoch, plan, fetcher)
+        """A pass's NumPy batches, with their masks if any. It moves no cursor.
+
+        Skipped rows are listed as their batches are yielded, except for a look `in_caller`. A
+        caller that reads ahead passes a `tally` from `skips`, and has it follow what it delivers.
+        """
+        own = tally or self.skips.tally(start)
+        with closing(self._produce(plan, own, every_step, in_caller)) as batches:
+            if tally is None and not in_caller:
+                yield from own.follow(batches, self.skips, moves_cursor=False)
             else:
-                tasks = opened.enter_context(closing(self.source.tasks(start.epoch, plan)))
-                batches = self._on_workers(self.options.workers, fetcher, tasks)
-            yield from self._with_masks(opened.enter_context(closing(batches)), plan)
+                yield from batches
 
     def close(self) -> None:
         self._pool.close()
@@ -216,38 +225,130 @@ class Engine:
             return workers is not None and workers.kind != "threads"
         return not isinstance(workers.executor, ThreadPoolExecutor)
 
+    @property
+    def _pads(self) -> bool:
+        return self.options.last_batch == "pad"
+
+    def _skips_in(self, fetcher: BatchFetcher) -> bool:
+        return bool(self.options.skip_errors) and fetcher.source.layout is None
+
+    def _deliver(
+        self, current: Pass[Any], converter: Converter, every_step: bool
+    ) -> Generator[Any, None, None]:
+        """Only what gets past the converter counts as received."""
+        plan, tally = current.plan, self.skips.tally(current.start)
+        with closing(self._produce(plan, tally, every_step, False)) as batches:
+            steps = converter.stream(batches)
+            if self.options.skip_errors:
+                steps, current.gaps = tally.follow(steps, self.skips, moves_cursor=True), tally.gaps
+            steps = self._with_info(steps, plan, tally)
+            yield from current.deliver(self.meter.measure(steps, plan, tally))
+
+    def _first_batch(self, plan: Any, tally: Tally) -> Generator[Tree, None, None]:
+        datasets = with_set_epoch(self.source.datasets())
+        stored = find_generators((self.fetcher, datasets))
+
+        def run(function: Callable[[Task], Any], tasks: Iterator[Task]) -> Iterator[Any]:
+            reseeder = Reseeder(function, Task.seed, stored) if self._reseeds else None
+            for task in tasks:
+                if reseeder is not None:
+                    reseeder.reseed_for(task)
+                yield function(task)
+
+        with ExitStack() as undo:
+            undo.enter_context(generators_kept([*global_generators().values(), *stored]))
+            undo.enter_context(self._notifier.during_peek(datasets, tally.start, self._chosen))
+            batches = self._run_tasks(plan, tally, self.source.fetcher(), run, every_step=False)
+            first = list(islice(undo.enter_context(closing(batches)), 1 if plan.count else 0))
+        yield from first
+
+    def _produce(
+        self, plan: Any, tally: Tally, every_step: bool, in_caller: bool
+    ) -> Generator[Tree, None, None]:
+        start, config = tally.start, self.options.workers
+        with ExitStack() as opened:
+            if datasets := with_set_epoch(self.source.datasets()):
+                opened.enter_context(self._notifier.during_pass(datasets, start, self._chosen))
+            self.fetcher = fetcher = self.source.fetcher()
+            if config is not None and plan.count and not in_caller:
+                if self.options.prefers_threads and fetcher.releases_gil:
+                    config = replace(config, kind="threads")
+                run = partial(self._on_workers, config)
+                yield from self._run_tasks(plan, tally, fetcher, run, every_step)
+            elif self._skips_in(fetcher):
+                yield from self._run_tasks(plan, tally, fetcher, _in_caller, every_step)
+            else:
+                with closing(self.source.batches(start.epoch, plan, fetcher)) as batches:
+                    yield from self._with_masks(batches, plan)
+
+    def _run_tasks(
+        self, plan: Any, tally: Tally, fetcher: BatchFetcher, run: Runner, every_step: bool
+    ) -> Generator[Tree, None, None]:
+        try:
+            if self._skips_in(fetcher):
+                rules = self._skip_rules(every_step)
+                yield from SkippingPass(self.source, plan, rules, tally, run).batches(fetcher)
+            else:
+                tasks = self.source.tasks(tally.start.epoch, plan)
+                with closing(tasks), closing(run(fetcher, tasks)) as batches:
+                    yield from self._with_masks(batches, plan)
+        except Exception as error:
+            self.source.name_files(error, plan)
+            raise
+
+    def _skip_rules(self, every_step: bool) -> SkipRules:
+        reason = "the framework that reads this Loader counts on every step" if every_step else None
+        if self.order.sharded:
+            reason = "this rank would take fewer steps than the others"
+        return SkipRules(self.options.skip_errors, self._pads, self.num_replicas, reason)
+
     def _on_workers(
-        self, config: WorkerConfig, fetcher: BatchFetcher, tasks: Iterator[Task]
+        self, config: WorkerConfig, function: Callable[[Task], Any], tasks: Iterator[Task]
     ) -> Prefetcher:
         options = self.options
-        if options.prefers_threads and fetcher.releases_gil:
-            config = replace(config, kind="threads")
-        group = self._pool.start(config, WorkerPayload(fetcher, seed_of=Task.seed))
+        group = self._pool.start(config, WorkerPayload(function, seed_of=Task.seed))
         return Prefetcher(self._pool, group, tasks, options.prefetch, timeout=options.timeout)
 
-    def _deliver(self, current: Pass[Any], converter: Converter) -> Generator[Any, None, None]:
-        """Only what gets past the converter counts as received."""
-        with closing(self.produce(current.start, current.plan)) as batches:
-            steps = self._with_info(converter.stream(batches), current.start.epoch, current.plan)
-            yield from current.deliver(self.meter.measure(steps, current.plan))
-
     def _with_masks(self, batches: Iterator[Tree], plan: Any) -> Iterator[Tree]:
-        if self.options.last_batch == "pad":
-            return zip(batches, plan.masks(), strict=False)
-        return batches
+        return zip(batches, plan.masks(), strict=False) if self._pads else batches
 
-    def _with_info(self, steps: Iterator[Any], epoch: int, plan: Any) -> Iterator[Any]:
-        return self._informed(steps, epoch, plan) if self.options.with_info else steps
+    def _with_info(self, steps: Iterator[Any], plan: Any, tally: Tally) -> Iterator[Any]:
+        return self._informed(steps, plan, tally) if self.options.with_info else steps
 
-    def _informed(self, steps: Iterator[Any], epoch: int, plan: Any) -> Iterator[Any]:
+    def _informed(self, steps: Iterator[Any], plan: Any, tally: Tally) -> Iterator[Any]:
+        epoch, gaps = tally.start.epoch, 0
         total = self.order.plan(Point(epoch)).count
         batches = (batch for block in self.order.lists(epoch, plan) for batch in block)
-        first = max(total - plan.count, 0)
-        for number, (step, indices) in enumerate(zip(steps, batches, strict=False), first):
+        planned = enumerate(batches, max(total - plan.count, 0))
+        for step in steps:
+            number, indices = next(islice(planned, len(tally.gaps) - gaps, None))
+            gaps = len(tally.gaps)
+            if tally.positions is not None:
+                indices = self.order.indices_at(epoch, plan.rows, tally.positions.copy())
             info = BatchInfo(indices, epoch, number, total)
-            yield (*step, info) if self.options.last_batch == "pad" else (step, info)
+            yield (*step, info) if self._pads else (step, info)
 
-    def _empty(self, epoch: int) -> ValueError:
-        dropped = self.options.last_batch == "drop"
-        cause = "too few rows for one step, which last_batch='drop' leaves out"
-        return ValueError(f"epoch {epoch} has no batch: it has {cause if dropped else 'no rows'}")
+    def _empty(self, epoch: int, plan: Any) -> ValueError:
+        cause = "no rows"
+        if self.options.skip_errors and 0 < plan.count < INT64_MAX:
+            cause = "only rows that fail, which skip_errors leaves out"
+        elif self.options.last_batch == "drop":
+            cause = "too few rows for one step, which last_batch='drop' leaves out"
+        return ValueError(f"epoch {epoch} has no batch: it has {cause}")
+
+
+def _in_caller(function: Callable[[Task], Any], tasks: Iterator[Task]) -> Iterator[Any]:
+    return (function(task) for task in tasks)
+
+
+def _check_shortened(converter: Converter, spec: BatchSpec, limit: int) -> None:
+    """Refuse `skip_errors` now if the converter could not place a batch that lacks a row."""
+    sizes = spec.sizes.copy()
+    sizes[:, 0] = np.maximum(sizes[:, 0] - 1, 1)
+    try:
+        converter.check(spec._replace(sizes=np.concatenate([spec.sizes, sizes])))
+    except ValueError as error:
+        raise ValueError(
+            f"skip_errors={limit} may shorten any batch, which this device cannot take; pass "
+            "last_batch='pad', which masks a bad row and keeps the shape"
+        ) from error

@@ -11,7 +11,6 @@ from unisample import backends
 from unisample.arguments import (
     DEFAULT_FALSE,
     DEFAULT_SEED,
-    INT64_MAX,
     choice,
     flag,
     integer,
@@ -28,8 +27,9 @@ from unisample.loading import arrange
 from unisample.loading.batch_sources import BatchSource, ChunkSource, IndexedSource, OrderOptions
 from unisample.loading.engine import Engine, EngineOptions
 from unisample.loading.keywords import explains_keywords
+from unisample.loading.progress_bar import with_bar
+from unisample.loading.skipped import SkippedRow
 from unisample.loading.stats import LoaderStats
-from unisample.samplers.checkpoint.progress import Point
 from unisample.workers.pool import WorkerKind
 
 
@@ -60,6 +60,7 @@ class Loader:
         executor: Read on this executor of yours, in place of workers. It may run on other machines.
         prefetch: How many batches may be read ahead; by default two per worker.
         timeout: How many seconds to wait for a worker's batch; by default for ever.
+        skip_errors: How many failing rows to leave out, per epoch and rank. See `skipped`.
 
     >>> import unisample as us
     >>> loader = Loader(us.ArrayDataset(x=range(5)), 2)
@@ -91,6 +92,7 @@ class Loader:
         executor: Executor | None = None,
         prefetch: int | None = None,
         timeout: float | None = None,
+        skip_errors: int = 0,
     ) -> None:
         self.dataset, self.backend, self.device = dataset, backend, device
         self.seed, self.last_batch = int(seed_of(seed)), last_batch
@@ -115,7 +117,10 @@ class Loader:
             num_workers, "processes" if workers is None else workers, executor
         )
         read_ahead = arrange.read_ahead(config, prefetch, timeout)
-        options = EngineOptions(last_batch, self.with_info, config, *read_ahead, workers is None)
+        self.skip_errors = integer("skip_errors", skip_errors)
+        options = EngineOptions(
+            last_batch, self.with_info, config, *read_ahead, workers is None, self.skip_errors
+        )
         self.engine = Engine(source, options, *ranks)
         self._converter = self.engine.checked(found.converter(device))
 
@@ -131,6 +136,17 @@ class Loader:
     def epoch(self) -> int:
         """The epoch in progress, or the next one once the last batch has been received."""
         return self.engine.order.epoch
+
+    @property
+    def skipped(self) -> list[SkippedRow]:
+        """The rows left out by `skip_errors` so far, in the epoch that was delivered from last.
+
+        >>> import unisample as us
+        >>> loader = Loader(us.wrap(["1", "x", "3"]).map(int), 3, skip_errors=1)
+        >>> list(loader), [(row.index, type(row.error)) for row in loader.skipped]
+        ([array([1, 3])], [(1, <class 'ValueError'>)])
+        """
+        return list(self.engine.skips.rows)
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass this epoch. Without it, each pass is the one after the last."""
@@ -156,13 +172,7 @@ class Loader:
 
     def progress(self, **options: Any) -> Iterator[Any]:
         """The next pass behind a tqdm bar with these options. After a resume it starts part way."""
-        from tqdm.auto import tqdm
-
-        steps, order = iter(self), self.engine.order
-        whole = order.plan(Point(order.epoch_cursor.upcoming().epoch)).count
-        if whole != INT64_MAX:
-            options = {"total": whole, "initial": max(whole - length_hint(steps), 0)} | options
-        return iter(tqdm(steps, **options))
+        return with_bar(self.engine.run_pass(self._converter), options)
 
     def map(self, fn: Callable[[Any], Any]) -> Self:
         """A Loader whose finished NumPy batches pass through `fn`, in the workers if there are any.
@@ -185,7 +195,7 @@ class Loader:
 
     def stats(self) -> LoaderStats:
         """What has been delivered, and what share of the loop's time went into waiting for it."""
-        return self.engine.meter.stats()
+        return self.engine.meter.stats(self.engine.skips.total)
 
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-ready dict, the same on every rank.

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, TypeVar
 
+from unisample.loading.skipped import Tally
+
 T = TypeVar("T")
 
 
@@ -14,8 +16,9 @@ class LoaderStats:
 
     batches: int
     rows: int
-    """Without padding."""
+    """Without padding, and without the skipped ones."""
     skipped: int
+    """The rows that `skip_errors` has left out, in all epochs."""
     wait_seconds: float
     """Spent in the loop's calls for the next batch."""
     wait_share: float
@@ -33,14 +36,14 @@ class _Totals:
 class Meter:
     def __init__(self) -> None:
         self._ended = _Totals()
-        self._open: dict[int, tuple[_Totals, Any]] = {}
+        self._open: dict[int, tuple[_Totals, Any, Tally]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Meter, ()
 
-    def measure(self, steps: Iterator[T], plan: Any) -> Iterator[T]:
+    def measure(self, steps: Iterator[T], plan: Any, tally: Tally) -> Iterator[T]:
         own = _Totals()
-        self._open[id(own)] = own, plan
+        self._open[id(own)] = own, plan, tally
         try:
             asked = perf_counter()
             for step in steps:
@@ -53,18 +56,18 @@ class Meter:
         finally:
             self._ended = _added(self._ended, *self._open.pop(id(own)))
 
-    def stats(self) -> LoaderStats:
+    def stats(self, skipped: int) -> LoaderStats:
         totals = self._ended
-        for own, plan in list(self._open.values()):
-            totals = _added(totals, own, plan)
+        for one in list(self._open.values()):
+            totals = _added(totals, *one)
         share = totals.waiting and totals.waiting / (totals.waiting + totals.working)
-        return LoaderStats(totals.batches, totals.rows, 0, totals.waiting, share)
+        return LoaderStats(totals.batches, totals.rows, skipped, totals.waiting, share)
 
 
-def _added(totals: _Totals, own: _Totals, plan: Any) -> _Totals:
+def _added(totals: _Totals, own: _Totals, plan: Any, tally: Tally) -> _Totals:
     return _Totals(
         totals.batches + own.batches,
-        totals.rows + plan.rows_in(own.batches),
+        totals.rows + plan.rows_in(own.batches + len(tally.gaps)) - tally.skipped,
         totals.waiting + own.waiting,
         totals.working + own.working,
     )

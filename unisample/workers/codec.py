@@ -11,6 +11,7 @@ from tblib import pickling_support
 
 from unisample import backends
 from unisample.trees import Array
+from unisample.workers.kept_errors import KeptError, keep_traceback_as_note
 from unisample.workers.shared_files import LARGE
 
 
@@ -30,7 +31,7 @@ class Codec:
                 buffers.append(raw)
             return raw.nbytes < LARGE
 
-        _MessagePickler(file, self._numbers, in_band).dump(value)
+        _MessagePickler(file, self._numbers, in_band, self._sendable).dump(value)
         return [file.getbuffer(), *buffers]
 
     def loads(self, parts: Sequence[Any]) -> Any:
@@ -44,20 +45,38 @@ class Codec:
             return self.failure(error)
 
     def failure(self, error: BaseException) -> list[memoryview]:
-        try:
-            return self.dumps((None, error))
-        except Exception:  # it holds something such as a lock, so it keeps only its text
-            notes = getattr(error, "__notes__", [])
-            error.args = (str(error),)
-            error.__dict__ = {name: repr(value) for name, value in vars(error).items()}
-            error.__notes__, error.__cause__, error.__context__ = notes, None, None
-            return self.dumps((None, error))
+        return self.dumps((None, self._sendable(error)))
 
     def result(self, parts: Sequence[Any]) -> Any:
         value, error = self.loads(parts)
         if error is not None:
             raise error
         return value
+
+    def _sendable(self, error: BaseException) -> BaseException:
+        """The exception, with as much of it as survives the journey."""
+        if self._survives(error):
+            return error
+        keep_traceback_as_note(error)  # it may be too deep to pickle
+        if self._survives(error):
+            return error
+        # It holds something such as a lock, so it keeps only its text.
+        text, notes = str(error), getattr(error, "__notes__", [])
+        error.args = (text,)
+        error.__dict__ = {name: repr(value) for name, value in vars(error).items()}
+        error.__notes__, error.__cause__, error.__context__ = notes, None, None
+        if self._survives(error):
+            return error
+        plain = RuntimeError(f"{type(error).__qualname__}: {text}")
+        plain.__notes__ = [*notes, "Its own class cannot be sent from a worker"]
+        return plain
+
+    def _survives(self, error: BaseException) -> bool:
+        try:
+            self.loads(self.dumps(error))
+        except Exception:
+            return False
+        return True
 
 
 class TensorPickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -75,13 +94,21 @@ def _tensor(framework: str, array: Array) -> Any:
 
 
 class _MessagePickler(TensorPickler):
-    def __init__(self, file: io.BytesIO, numbers: dict[int, int], in_band: Any) -> None:
+    def __init__(
+        self,
+        file: io.BytesIO,
+        numbers: dict[int, int],
+        in_band: Any,
+        sendable: Callable[[BaseException], BaseException],
+    ) -> None:
         super().__init__(file, 5, buffer_callback=in_band)
-        self._numbers = numbers
+        self._numbers, self._sendable = numbers, sendable
 
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self._numbers:
             return _class_numbered, (self._numbers[id(value)],)
+        if type(value) is KeptError:
+            return KeptError, (self._sendable(value.error),)
         if isinstance(value, BaseException):
             return pickling_support.pickle_exception(value)
         if isinstance(value, TracebackType):

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Generator, Iterator, Mapping, MutableMapping
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from unisample.arguments import Ints, flag, integer, seed_of, show
 from unisample.datasets.chunks.cutting import Cut, Piece, cut
 from unisample.datasets.chunks.groups import ChunkReader, Groups, Recipe, SamplerOf
+from unisample.datasets.chunks.origins import GROUP_BITS, Origins
 from unisample.datasets.chunks.plan import ChunkPlan, Run
 from unisample.datasets.chunks.preload import Preloader
 from unisample.datasets.chunks.sampler import ChunkSampler
@@ -19,6 +20,7 @@ from unisample.datasets.collate.records import Collect, copy_rows
 from unisample.datasets.describing import count_of, position_of
 from unisample.datasets.fetcher import BatchFetcher, BatchFunctions, Task
 from unisample.datasets.formats.base import FileReader
+from unisample.datasets.sources import notes
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.gather import gatherer
 from unisample.datasets.transforms import Transformable
@@ -28,7 +30,9 @@ from unisample.samplers.checkpoint.progress import START, Point
 from unisample.trees import Tree, columns
 
 _Steps = Generator[Any, None, None]
-_GROUP_BITS = 36  # a row's position, for random transforms, is its group and its place there
+_Turn = AbstractContextManager[Any]
+"""Held while the reader is asked for a group."""
+_ANY_TIME: _Turn = nullcontext()
 
 
 class ChunkDataset(Transformable["ChunkDataset"]):
@@ -146,7 +150,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             current.ended = True
             return None
         current.yielded += 1
-        return self._finish(current.start.epoch, step, self.fetcher())
+        return self._finish(current.start.epoch, current.plan, step, self.fetcher())
 
     def size(self) -> int | None:
         """The number of rows in this epoch, or None if the chunks' sizes do not tell."""
@@ -233,18 +237,33 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         return BatchFetcher(self._source, self._rule if rule is None else rule, functions)
 
     def run_pass(
-        self, order: ChunkSampler, epoch: int, plan: ChunkPlan, fetcher: BatchFetcher | None
+        self,
+        order: ChunkSampler,
+        epoch: int,
+        plan: ChunkPlan,
+        fetcher: BatchFetcher | None,
+        turn: _Turn = _ANY_TIME,
     ) -> _Steps:
         """A pass that stops at the first error: its batches, or with no `fetcher` its tasks."""
         if not order.groups.restart():
             raise ValueError("the reader's chunks have changed; make a new ChunkDataset")
         traced = fetcher is None or bool(fetcher.functions) or type(self._source) is not _Carried
-        with closing(_steps(order.groups, epoch, plan, self._preloading, traced)) as steps:
+        with closing(_steps(order.groups, epoch, plan, self._preloading, traced, turn)) as steps:
             next(steps)
             for step in steps:
-                yield self._finish(epoch, step, fetcher)
+                yield self._finish(epoch, plan, step, fetcher)
 
-    def _finish(self, epoch: int, step: Cut | BaseException, fetcher: BatchFetcher | None) -> Any:
+    def single_rows(self, epoch: int, plan: ChunkPlan, turn: _Turn) -> Iterator[Task]:
+        """A task for each row of the whole epoch, whatever part of it the plan covers."""
+        for group in range(len(plan.schedule)):
+            piece = _load(self.batch_order.groups, epoch, plan, turn, Run(group, slice(None), 0))
+            for place, row in enumerate(piece.order[:, None]):
+                step: Cut = piece.gather(row), [(group, row, range(place, place + 1))], False
+                yield self._finish(epoch, plan, step, None)
+
+    def _finish(
+        self, epoch: int, plan: ChunkPlan, step: Cut | BaseException, fetcher: BatchFetcher | None
+    ) -> Any:
         if isinstance(step, BaseException):
             raise step
         records, spans, stacked = step
@@ -252,11 +271,15 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             return records if stacked and fetcher.rule is None else batchify(records, fetcher.rule)
         numbers = np.concatenate([rows for _, rows, _ in spans])
         positions = np.concatenate(
-            [_array(places) + (group << _GROUP_BITS) for group, _, places in spans]
+            [_array(places) + (group << GROUP_BITS) for group, _, places in spans]
         )
         context = RngContext(self.batch_order.groups.draw_seed, epoch, positions, records)
         task = Task(numbers, context)
-        return task if fetcher is None else fetcher(task)
+        try:
+            return task if fetcher is None else fetcher(task)
+        except Exception as error:
+            notes.name_files(error, Origins(self.batch_order.groups, plan.schedule).where)
+            raise
 
 
 class _Carried(Source):
@@ -268,17 +291,23 @@ class _Carried(Source):
 
 
 def _steps(
-    groups: Groups, epoch: int, plan: ChunkPlan, preloading: tuple[int, int], traced: bool
+    groups: Groups,
+    epoch: int,
+    plan: ChunkPlan,
+    preloading: tuple[int, int],
+    traced: bool,
+    turn: _Turn = _ANY_TIME,
 ) -> _Steps:
     """None once preloading has begun, then each batch or error. Closing it ends the threads."""
-    load = partial(_load, groups, epoch, plan)
+    load = partial(_load, groups, epoch, plan, turn)
     with closing(Preloader(plan.runs(), load, *preloading)) as pieces:
         yield None
         yield from cut(pieces, plan, traced)
 
 
-def _load(groups: Groups, epoch: int, plan: ChunkPlan, run: Run) -> Piece:
-    arrays, order = groups.load(epoch, run.group, plan.schedule[run.group])
+def _load(groups: Groups, epoch: int, plan: ChunkPlan, turn: _Turn, run: Run) -> Piece:
+    with turn:
+        arrays, order = groups.load(epoch, run.group, plan.schedule[run.group])
     places = range(len(order))[run.part] if isinstance(run.part, slice) else run.part
     stacked = all(array.dtype.kind != "O" for _, array in columns(arrays))
     return Piece(gatherer(arrays, plan.batch_size), stacked, order[run.part], places)

@@ -1,7 +1,8 @@
 """The reading half of a dataset. Every dataset is a `Source` seen through a `Selection`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from inspect import GEN_SUSPENDED, getgeneratorstate
 from operator import length_hint
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from unisample.arguments import MAX_DEPTH, Ints
 from unisample.datasets.collate.records import Collect, RowUse, copy_rows
-from unisample.trees import Path, Tree
+from unisample.datasets.sources import notes
+from unisample.trees import ColumnError, Path, Tree
 
 
 class RngContext(NamedTuple):
@@ -32,7 +34,10 @@ class Source(ABC):
     releases_gil = False
     """Whether reading runs no code of the user's, and spends its time outside the interpreter."""
     layout: tuple[tuple[Path, np.dtype[Any], tuple[int, ...]], ...] | None = None
-    """Each column's type and row shape, if reads always return finished batches of those."""
+    """Each column's type and row shape, if reads always return finished batches of those.
+
+    No single row of such a source can fail, so `skip_errors` passes it by.
+    """
 
     @abstractmethod
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
@@ -40,6 +45,22 @@ class Source(ABC):
 
         Rows that a user's function gives one at a time go through `collect`.
         """
+
+    def read_traced(
+        self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows
+    ) -> Tree:
+        """`read`, with an error's note naming the row's file and position.
+
+        It is for every reader but a source that hands its own indices on unchanged.
+        """
+        try:
+            return self.read(indices, context, collect)
+        except Exception as error:
+            self.trace(error, indices, context)
+            raise
+
+    def trace(self, error: Exception, indices: Ints, context: RngContext | None) -> None:
+        notes.trace(error, self.where, indices, None if context is None else context.positions)
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         """`read` for each of several batches. Only a source with a `layout` is asked."""
@@ -62,14 +83,34 @@ class Source(ABC):
         return []
 
 
-def each_row(function: Callable[[Any], Any], inputs: Sequence[Any], indices: Ints) -> Iterator[Any]:
+def each_row(
+    function: Callable[[Any], Any], inputs: Sequence[Any], indices: Ints
+) -> Generator[Any, None, None]:
     """A user's function of each input. An exception gets a note with the row's index."""
     remaining = iter(inputs)
     try:
         for value in remaining:
             yield function(value)
     except Exception as error:
-        note_row(error, indices[len(inputs) - length_hint(remaining) - 1])
+        place = len(inputs) - length_hint(remaining) - 1
+        if isinstance(error, StopIteration):  # Python's own RuntimeError would have no note
+            stopped = RuntimeError("the dataset raised StopIteration")
+            note_row(stopped, indices[place], place)
+            raise stopped from error
+        note_row(error, indices[place], place)
+        raise
+
+
+def collect_rows(
+    collect: Collect, function: Callable[[Any], Any], inputs: Sequence[Any], indices: Ints
+) -> Tree:
+    """`each_row`, collected. A lazy row, such as a PIL image, may fail only as it is copied."""
+    rows = each_row(function, inputs, indices)
+    try:
+        return collect(rows, len(indices))
+    except Exception as error:
+        if getgeneratorstate(rows) == GEN_SUSPENDED and not isinstance(error, ColumnError):
+            rows.throw(error)  # which notes the row that it has just given
         raise
 
 
@@ -84,12 +125,11 @@ def depth_over(sources: Iterable[Source]) -> int:
     return depth
 
 
-def note_row(error: Exception, index: int) -> None:
-    """For an exception out of a user's function of one row."""
-    error.add_note(f"unisample was reading the row at index {index}")
+def note_row(error: Exception, index: int, place: int | None = None) -> None:
+    """For an exception out of a function of one row. Give its `place` if it depends on draws."""
+    notes.add(error, notes.Suspects(np.array([index], np.int64), place))
 
 
 def note_batch(error: Exception, indices: Ints) -> None:
     """For an exception out of a user's function of a whole batch."""
-    shown = np.array2string(indices, max_line_width=10**6, threshold=1024, separator=", ")
-    error.add_note(f"unisample was reading the rows at indices {shown}")
+    notes.add(error, notes.Suspects(indices.copy()))

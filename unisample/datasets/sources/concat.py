@@ -45,6 +45,11 @@ class Concat(Source):
     def datasets(self) -> list[Any]:
         return [dataset for source, _ in self._parts for dataset in source.datasets()]
 
+    def where(self, index: int) -> str | None:
+        part = int(self._starts[1:].searchsorted(index, "right"))
+        source, rows = self._parts[part]
+        return source.where(int(rows.locate(np.array([index - self._starts[part]]))[0]))
+
     def split_identity(self) -> list[str]:
         return [
             f"{start}: {step}"
@@ -55,7 +60,7 @@ class Concat(Source):
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
         if len(self._parts) == 1:  # as for a torch Subset
             source, rows = self._parts[0]
-            return source.read(rows.locate(indices), context, collect)
+            return source.read_traced(rows.locate(indices), context, collect)
         pieces, places = self._pieces(indices, context)
         if len(pieces) == 1:
             return pieces[0]
@@ -97,7 +102,7 @@ class Concat(Source):
             source, rows = self._parts[part[low]]
             own = context and context._replace(positions=context.positions[order[low:high]])
             pieces.append(
-                source.read(rows.locate(indices[low:high] - self._starts[part[low]]), own)
+                source.read_traced(rows.locate(indices[low:high] - self._starts[part[low]]), own)
             )
         places = np.empty_like(order)
         places[order] = np.arange(len(order))

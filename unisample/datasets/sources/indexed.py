@@ -9,7 +9,7 @@ from unisample.arguments import Ints
 from unisample.backends import to_numpy
 from unisample.datasets.collate.records import Collect, copy_rows, is_immutable, to_rows
 from unisample.datasets.columns import to_columns
-from unisample.datasets.sources.base import RngContext, Source, each_row, note_batch
+from unisample.datasets.sources.base import RngContext, Source, collect_rows, note_batch
 from unisample.trees import ColumnError, Tree, children, is_branch
 
 
@@ -26,12 +26,12 @@ class Indexed(Source):
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
         if self._batch_method is None:
             get = getattr(self._dataset, self._row_method)
-            return collect(each_row(get, indices.tolist(), indices), len(indices))
+            return collect_rows(collect, get, indices.tolist(), indices)
         result = self._call(indices)
         if type(result) is list and len(result) == len(indices):
             if _overwrote_rows(result, indices):
                 result = [self._single(indices[n : n + 1]) for n in range(len(indices))]
-            return collect(iter(result), len(indices))
+            return collect_rows(collect, lambda row: row, result, indices)
         origin = f"the batched read of {type(self._dataset).__name__}"
         return to_columns(result, len(indices), origin)
 

@@ -24,9 +24,12 @@ class SubsetSource(Source):
         self.random, self.depth = whole.random, depth_over([whole])
 
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
-        whole, rows = self._parts_of(self._subset.dataset)
-        chosen = [int(self._subset.indices[index]) for index in indices.tolist()]
-        return whole.read(rows.locate(_within(chosen, rows.size)), context, collect)
+        whole, located = self._locate(indices.tolist())
+        return whole.read_traced(located, context, collect)
+
+    def where(self, index: int) -> str | None:
+        whole, located = self._locate([index])
+        return whole.where(int(located[0]))
 
     def for_pass(self, use: RowUse) -> Source:
         require_size(self._subset, self._size)
@@ -36,6 +39,11 @@ class SubsetSource(Source):
 
     def datasets(self) -> list[Any]:
         return [self._subset, *self._parts_of(self._subset.dataset)[0].datasets()]
+
+    def _locate(self, indices: list[int]) -> tuple[Source, Ints]:
+        whole, rows = self._parts_of(self._subset.dataset)
+        chosen = [int(self._subset.indices[index]) for index in indices]
+        return whole, rows.locate(_within(chosen, rows.size))
 
 
 def _within(indices: Any, size: int) -> Ints:

@@ -3,7 +3,8 @@
 docs/concepts.md draws the state machine that `Pass.successor` and `Cursor.pin` implement.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -64,6 +65,8 @@ class Pass(Generic[P]):
     """False where `epochs` is only an upper bound."""
     yielded: int = 0
     pending: Iterator[Any] | None = None
+    gaps: Sequence[int] = ()
+    """For each of the plan's items that was passed over, how many had been received before it."""
     ended: bool = False
     failed: bool = False
     closed: bool = False
@@ -89,8 +92,19 @@ class Pass(Generic[P]):
         return self.yielded - len(block) + int(position)
 
     @property
+    def covered(self) -> int:
+        """How many of the plan's items lie behind: those received, and those passed over."""
+        return self.received + len(self.gaps)
+
+    def covered_by(self, received: int) -> int:
+        """What `covered` was when so many items had been received."""
+        if received == self.received:
+            return self.covered
+        return received + bisect_left(self.gaps, received)
+
+    @property
     def complete(self) -> bool:
-        return self.ended or (self.epochs == 1 and 0 < self.plan.count <= self.received)
+        return self.ended or (self.epochs == 1 and 0 < self.plan.count <= self.covered)
 
     @property
     def is_open(self) -> bool:
@@ -109,12 +123,12 @@ class Pass(Generic[P]):
     def reached(self) -> Point:
         if self.ended:
             return Point(self.following.epoch - 1, FINISHED)
-        return advance(self.start, self.plan, self.received)
+        return advance(self.start, self.plan, self.covered)
 
     def successor(self) -> Origin:
         """Where the next pass starts, if this one stops as it stands."""
         origin = self.origin
-        if not self.received and not self.ended:
+        if not self.covered and not self.ended:
             return origin
         if self.failed and self.counted:
             return Origin(self.reached.onward())
@@ -138,7 +152,9 @@ class Pass(Generic[P]):
             self.closed = True
 
     def closed_copy(self) -> "Pass[P]":
-        return replace(self, yielded=self.received, pending=None, closed=True)
+        return replace(
+            self, yielded=self.received, pending=None, gaps=tuple(self.gaps), closed=True
+        )
 
 
 class Cursor(Generic[P]):
@@ -166,7 +182,7 @@ class Cursor(Generic[P]):
     def point(self) -> Point:
         """The state, provided that the current pass is `counted`."""
         current = self.current()
-        if current is None or not (current.received or current.ended):
+        if current is None or not (current.covered or current.ended):
             return self._saved
         return current.reached
 
