@@ -48,7 +48,10 @@ def torchvision_tensors(root: Path) -> Epoch:
 def dali(root: Path, count: int) -> Epoch:
     from nvidia.dali import fn, pipeline_def, types
 
-    @pipeline_def(batch_size=BATCH, num_threads=WORKERS, device_id=None)
+    # On the CPU this executor is the faster one, and it does no work between the timed runs.
+    plain = {"exec_async": False, "exec_pipelined": False, "exec_dynamic": False}
+
+    @pipeline_def(batch_size=BATCH, num_threads=WORKERS, device_id=None, **plain)
     def build() -> Any:
         files, labels = fn.readers.file(file_root=str(root), random_shuffle=True, initial_fill=128)
         images = fn.decoders.image_random_crop(files, device="cpu", output_type=types.RGB)
@@ -58,7 +61,6 @@ def dali(root: Path, count: int) -> Epoch:
 
     pipeline = build()
     steps = range(count // BATCH)
-    # DALI reads ahead between runs, so each run begins by using that up.
     return lambda: drain(torch.from_dlpack(pipeline.run()[0].as_tensor()) for _ in steps)
 
 
@@ -66,15 +68,19 @@ def mlx_data(root: Path) -> Epoch:
     import mlx.data
 
     files = [{"image": bytes(file), "label": int(file.parent.name)} for file in root.glob("*/*")]
-    mean, std = (np.array(levels, np.float32) for levels in LEVELS)
+    mean, std = np.array(LEVELS, np.float32)[..., None, None]
+
+    def normalize(pixels: np.ndarray) -> np.ndarray:
+        planes = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+        planes -= mean
+        planes /= std
+        return planes
 
     def epoch() -> None:
         stream = mlx.data.buffer_from_vector(files).shuffle().to_stream().load_image("image")
         stream = stream.image_random_area_crop("image", (0.08, 1.0), (3 / 4, 4 / 3))
         stream = stream.image_resize("image", 224, 224).image_random_h_flip("image", 0.5)
-        stream = stream.key_transform(
-            "image", lambda x: (x.transpose(2, 0, 1) - mean[:, None, None]) / std[:, None, None]
-        )
+        stream = stream.key_transform("image", normalize)
         drain(torch.from_numpy(one["image"]) for one in stream.batch(BATCH).prefetch(4, WORKERS))
 
     return epoch
@@ -88,7 +94,8 @@ def mindspore_evaluation(root: Path) -> Epoch:
     steps += [vision.Normalize(*LEVELS), vision.HWC2CHW()]
     dataset = ds.ImageFolderDataset(str(root), num_parallel_workers=WORKERS)
     dataset = dataset.map(steps, "image", num_parallel_workers=WORKERS).batch(BATCH)
-    return epochs_of(dataset.create_tuple_iterator(output_numpy=True))
+    # An iterator for several epochs would read ahead between the timed runs.
+    return lambda: drain(dataset.create_tuple_iterator(num_epochs=1, output_numpy=True))
 
 
 def webdataset(shards: list[str]) -> Epoch:

@@ -18,7 +18,7 @@ from benchmarks import photos
 from benchmarks.timing import Result, drain, epochs_of, race
 from unisample import vision
 
-SMALL, LARGE, CIFAR = 2048, 256, 50_000
+SMALL, LARGE, CIFAR = 2048, 512, 50_000
 
 
 def cases() -> Iterator[Result]:

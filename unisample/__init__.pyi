@@ -15,6 +15,7 @@ from .datasets.formats.npy import NumpyReader
 from .datasets.formats.tar.dataset import TarDataset
 from .loading.engine import BatchInfo
 from .loading.loader import Loader
+from .loading.skipped import SkippedRow
 from .loading.stats import LoaderStats
 from .samplers.balanced import ClassBalancedSampler, PKSampler
 from .samplers.base import BatchSampler, Sampler
@@ -64,6 +65,7 @@ __all__ = [
     "RandomSampler",
     "Sampler",
     "SequentialSampler",
+    "SkippedRow",
     "SubsetRandomSampler",
     "SubsetSampler",
     "TarDataset",

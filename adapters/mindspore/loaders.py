@@ -79,7 +79,9 @@ class Source:
         return tuple([column[0, ...] for column in self._flatten(self._batch(index))])
 
     def _batch(self, index: int) -> Tree:
-        return batchify(self._source.read(self._rows.locate(np.array([index], np.int64)), None))
+        return batchify(
+            self._source.read_traced(self._rows.locate(np.array([index], np.int64)), None)
+        )
 
 
 class _Sampler(PipelineSampler):

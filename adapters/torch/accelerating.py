@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress
 from operator import length_hint
 from typing import Any
 
@@ -19,6 +20,7 @@ from unisample.trees import Tree
 
 def prepare(loader: Loader) -> None:
     """Take up Accelerate's data-parallel ranks, unless the Loader has ranks of its own."""
+    loader.engine.steps_are_counted = True
     if not loader.engine.order.sharded and (ranks := _ranks())[0] > 1:
         if private_api.accelerate_splits_batches():
             raise ValueError(
@@ -80,7 +82,10 @@ class _Loop:
         if not getattr(rows, "ndim", 1):
             return rows
         if self.mask is not None:
-            return rows[: int(self.mask.sum())] if len(rows) == len(self.mask) else rows
+            if len(rows) != len(self.mask):
+                return rows
+            real = self.mask.tolist()
+            return list(compress(rows, real)) if isinstance(rows, list) else rows[real]
         if len(rows) != self._batch_size or not self._begun:
             return rows
         plan, received = self._begun[0].plan, self._begun[0].received

@@ -62,6 +62,8 @@ class Hooks:
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         """Lightning made its iterators before it knew where it stands. Make them again."""
         self._unused_at_end = 0
+        for loader in filter(None, map(_loader_in, leaves(trainer.train_dataloader))):
+            loader.engine.steps_are_counted = True
         first = next(one for one in trainer.callbacks if isinstance(one, Hooks))
         if self is not first or trainer.ckpt_path is None or not (ours := _ours(trainer)):
             return

@@ -28,6 +28,7 @@ class Epoch:
                 "state alone: leave that call out after load_state, and in place of transformers' "
                 "Trainer use unisample.adapters.transformers.Trainer"
             )
+        passes.loader.engine.steps_are_counted = True
         self._order, self._batches = order, passes.run()
         self._origin = order.epoch_cursor.origin()
         self._start = Point(self._origin.point.epoch)

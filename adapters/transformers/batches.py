@@ -27,6 +27,7 @@ class Batches:
         return len(self.loader)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        self.loader.engine.steps_are_counted = True
         return map(self._inputs, self.loader.engine.run_pass(self._converter))
 
     def _inputs(self, batch: Any) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -137,6 +137,6 @@ def _unpadded(batch: Tree, real: Array) -> tuple[Tree, bool]:
                 "the rows that last_batch='pad' added cannot be taken out of a column that has "
                 "no entry for each row; use last_batch='short'"
             )
-        return column[: real.sum()]
+        return list(compress(column, real)) if isinstance(column, list) else column[real]
 
     return map_columns(real_rows, batch), True

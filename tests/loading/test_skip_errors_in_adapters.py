@@ -11,8 +11,6 @@ from tests.reading import items, saved
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:::lightning")]
 
-cuts_by_count = pytest.mark.xfail(reason="it keeps the first mask.sum() rows, not the masked ones")
-
 
 def numbers(*bad, **options):
     return us.Loader(failing(8, *bad), 2, skip_errors=9, **options)
@@ -32,16 +30,10 @@ def test_as_dataloader():
 
 
 def test_a_pass_can_insist_on_every_step():
+    loader = numbers(2, 3)
+    loader.engine.steps_are_counted = True
     with pytest.raises(ValueError, match="counts on every step"):
-        items(numbers(2, 3).engine.run_pass(us.backends.Converter(), every_step=True))
-
-
-def test_a_reader_that_runs_ahead_lists_only_what_it_delivers():
-    engine = (loader := numbers(0, 5)).engine
-    tally = engine.skips.tally(start := engine.order.epoch_cursor.upcoming())
-    ahead = list(engine.produce(start, engine.order.plan(start), tally=tally))
-    delivered = tally.follow(iter(ahead), engine.skips, moves_cursor=True)
-    assert [skipped(loader) for _ in delivered] == [[0], [0], [0, 5], [0, 5]]
+        items(loader)
 
 
 def test_a_jax_sharding_needs_pad():
@@ -70,9 +62,7 @@ def test_mindspore():
     assert rows(numbers(2, 3, last_batch="pad"))[1] == [[0, 0], [False, False]]
 
 
-@pytest.mark.parametrize(
-    "bad", [(0,), pytest.param((6, 7), marks=pytest.mark.xfail(reason="no step is the last"))]
-)
+@pytest.mark.parametrize("bad", [(0,), (6, 7)])
 def test_accelerate_knows_the_last_step_or_refuses(bad):
     from tests.trainers.drivers.with_accelerate import started
     from unisample.adapters.torch import as_dataloader
@@ -94,7 +84,6 @@ def right_or_loud(run):
         return None
 
 
-@cuts_by_count
 def test_accelerate_gathers_the_real_rows():
     from tests.trainers.drivers.with_accelerate import started
     from unisample.adapters.torch import as_dataloader
@@ -110,7 +99,7 @@ def test_accelerate_gathers_the_real_rows():
     "bad",
     [
         (0,),
-        pytest.param((2, 3), marks=pytest.mark.xfail(reason="it validates at step len(loader)")),
+        (2, 3),
     ],
 )
 def test_lightning_validates_after_each_epoch_or_refuses(bad):
@@ -143,14 +132,16 @@ def test_transformers_trains_on_the_good_rows(tmp_path):
     from tests.trainers.jobs import record
     from unisample.adapters.transformers import Trainer
 
-    loader, expected = records(0, 2, 3), records(0, 2, 3)
+    loader, expected = records(0, 3), records(0, 3)
     trainer = Trainer(Model(), arguments(tmp_path, num_train_epochs=2), train_dataset=loader)
     trainer.train()
     assert trainer.model.seen == list(map(record, [*expected, *expected]))
-    assert (skipped(loader), saved(loader)) == ([0, 2, 3], saved(expected))
+    assert (skipped(loader), saved(loader)) == ([0, 3], saved(expected))
+    with pytest.raises(ValueError, match="counts on every step"):
+        Trainer(Model(), arguments(tmp_path), train_dataset=records(2, 3)).train()
 
 
-@pytest.mark.parametrize("last_batch", ["short", pytest.param("pad", marks=cuts_by_count)])
+@pytest.mark.parametrize("last_batch", ["short", "pad"])
 def test_transformers_predicts_the_good_rows(tmp_path, last_batch):
     from tests.trainers.drivers.with_transformers import Model, arguments
     from unisample.adapters.transformers import Trainer

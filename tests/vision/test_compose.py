@@ -11,7 +11,7 @@ from tests.vision.pictures import MEAN, STD, by_pillow, encode, gap, noise, phot
 from unisample import vision as v
 from unisample.datasets import draws
 from unisample.datasets.sources.base import RngContext
-from unisample.vision import buffers
+from unisample.vision.buffers import Buffers
 from unisample.vision.jpeg import Jpeg
 
 STEPS = [
@@ -266,10 +266,11 @@ def test_another_librarys_transform_is_refused():
 
 
 def test_a_batchs_memory_is_reused_only_once_every_view_is_gone():
-    keeper, first = (buffers.empty((1 << 20, 2), np.uint8) for _ in range(2))
+    buffers = Buffers()
+    first = buffers.empty((1 << 20, 2), np.uint8)
     address, view = first.ctypes.data, first[5:].T
     del first
     second = buffers.empty((1 << 20, 2), np.uint8)
     assert not np.shares_memory(second, view)
     del view
-    assert buffers.empty((1 << 19,), np.float32).ctypes.data == address != keeper.ctypes.data
+    assert buffers.empty((1 << 19,), np.float32).ctypes.data == address

@@ -26,6 +26,8 @@ from unisample.trees import Tree, children, keys, name_of, rebuild
 
 V = TypeVar("V")
 
+_CONVERSIONS = (int, float, bytes.decode)  # as of labels: they have no state, and take no time
+
 
 class Transformable(Generic[V]):
     """The transforms of a dataset. Each returns a new one, and leaves this one as it is."""
@@ -144,6 +146,10 @@ class Transform(Source):
 
 
 class RowMap(Transform):
+    @property
+    def releases_gil(self) -> bool:  # type: ignore[override]
+        return self._source.releases_gil and any(self._function is one for one in _CONVERSIONS)
+
     def _use_before(self, use: RowUse) -> RowUse:
         return RowUse(whole_rows=True) if self._columns is None else use.with_columns(self._columns)
 

@@ -87,6 +87,8 @@ class Engine:
         self.num_replicas, self.rank = num_replicas, rank
         self.fetcher = source.fetcher()
         """That of the latest pass."""
+        self.steps_are_counted = False
+        """Set for a trainer that goes by `len`: `skip_errors` may then pass over no batch."""
         self._equip()
 
     def _equip(self) -> None:
@@ -151,13 +153,12 @@ class Engine:
 
     # Passes
 
-    def run_pass(self, converter: Converter, *, every_step: bool = False) -> "PassIterator":
-        """The next pass. With `every_step`, a batch whose rows all fail is never passed over."""
+    def run_pass(self, converter: Converter) -> "PassIterator":
         begun: list[Pass[Any]] = []
 
         def steps() -> Generator[Any, None, None]:
             begun.append(self.order.begin_pass())
-            yield from self._deliver(begun[0], converter, every_step)
+            yield from self._deliver(begun[0], converter)
 
         iterator = PassIterator(generator := steps())
         iterator.engine, iterator.begun, iterator.close = self, begun, generator.close
@@ -167,7 +168,7 @@ class Engine:
         """`count` steps from the saved position on, across epochs."""
         while count is None or count > 0:
             current = self.order.epoch_cursor.begin_steps(self.order.plan)
-            with closing(self._deliver(current, converter, False)) as steps:
+            with closing(self._deliver(current, converter)) as steps:
                 yield from islice(steps, count)
             if not current.received and current.start.progress == START:
                 raise self._empty(current.start.epoch, current.plan)
@@ -196,20 +197,16 @@ class Engine:
         plan: Any,
         *,
         in_caller: bool = False,
-        every_step: bool = True,
-        tally: Tally | None = None,
     ) -> Generator[Tree, None, None]:
         """A pass's NumPy batches, with their masks if any. It moves no cursor.
 
-        Skipped rows are listed as their batches are yielded, except for a look `in_caller`. A
-        caller that reads ahead passes a `tally` from `skips`, and has it follow what it delivers.
+        Skipped rows are listed as their batches are yielded, except for a look `in_caller`.
         """
-        own = tally or self.skips.tally(start)
-        with closing(self._produce(plan, own, every_step, in_caller)) as batches:
-            if tally is None and not in_caller:
-                yield from own.follow(batches, self.skips, moves_cursor=False)
-            else:
-                yield from batches
+        tally = self.skips.tally(start)
+        with closing(self._produce(plan, tally, True, in_caller)) as batches:
+            yield from (
+                batches if in_caller else tally.follow(batches, self.skips, moves_cursor=False)
+            )
 
     def close(self) -> None:
         self._pool.close()
@@ -232,12 +229,10 @@ class Engine:
     def _skips_in(self, fetcher: BatchFetcher) -> bool:
         return bool(self.options.skip_errors) and fetcher.source.layout is None
 
-    def _deliver(
-        self, current: Pass[Any], converter: Converter, every_step: bool
-    ) -> Generator[Any, None, None]:
+    def _deliver(self, current: Pass[Any], converter: Converter) -> Generator[Any, None, None]:
         """Only what gets past the converter counts as received."""
         plan, tally = current.plan, self.skips.tally(current.start)
-        with closing(self._produce(plan, tally, every_step, False)) as batches:
+        with closing(self._produce(plan, tally, self.steps_are_counted, False)) as batches:
             steps = converter.stream(batches)
             if self.options.skip_errors:
                 steps, current.gaps = tally.follow(steps, self.skips, moves_cursor=True), tally.gaps

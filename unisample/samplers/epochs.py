@@ -162,7 +162,7 @@ class SamplerBase(ABC, Generic[Item, P]):
         start = self.epoch_cursor.upcoming() if current is None else current.start
         if current is not None and current.complete:
             return 0
-        received = 0 if current is None else current.received
+        received = 0 if current is None else current.covered
         if start.progress == START:
             return received
         whole, rest = self.plan(Point(start.epoch)).count, self.plan(start).count

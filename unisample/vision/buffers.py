@@ -4,7 +4,6 @@ The system clears fresh memory page by page, which takes as long as normalising 
 """
 
 import math
-import weakref
 from collections import deque
 from typing import Any
 
@@ -15,11 +14,36 @@ from unisample.trees import Array
 _LARGE = 1 << 20
 _MAX_SPARE = 4
 
-_spare_ref: "weakref.ref[deque[Array]] | None" = None
+# For the same reason, glibc should keep the memory of each image's temporaries. It keeps blocks up
+# to the size of the largest that it has seen freed, below 32 MiB. This one is never touched.
+np.empty(31 << 20, np.uint8)
+
+
+class Buffers:
+    """Keeps the memory of a few arrays that nothing refers to any more."""
+
+    def __init__(self) -> None:
+        self._spare: deque[Array] = deque(maxlen=_MAX_SPARE)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Buffers, ()
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        """As `numpy.empty`."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if size < _LARGE:
+            return np.empty(shape, dtype)
+        try:
+            block = self._spare.pop()
+        except IndexError:
+            block = None
+        if block is None or not size <= len(block) <= 2 * size:
+            block = np.empty(size, np.uint8)
+        return np.ndarray(shape, dtype, np.asarray(_Lease(block, self._spare)))
 
 
 class _Lease:
-    """The base of one array and all its views. Only leases keep the spare blocks alive."""
+    """The base of one array and all its views."""
 
     def __init__(self, block: Array, spare: deque[Array]) -> None:
         self._block, self._spare = block, spare
@@ -27,22 +51,3 @@ class _Lease:
 
     def __del__(self) -> None:
         self._spare.append(self._block)
-
-
-def empty(shape: tuple[int, ...], dtype: Any) -> Array:
-    """As `numpy.empty`."""
-    global _spare_ref
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size < _LARGE:
-        return np.empty(shape, dtype)
-    spare = None if _spare_ref is None else _spare_ref()
-    if spare is None:
-        spare = deque(maxlen=_MAX_SPARE)
-        _spare_ref = weakref.ref(spare)
-    try:
-        block = spare.pop()
-    except IndexError:
-        block = None
-    if block is None or len(block) != size:
-        block = np.empty(size, np.uint8)
-    return np.ndarray(shape, dtype, np.asarray(_Lease(block, spare)))

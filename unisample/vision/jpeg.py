@@ -63,8 +63,8 @@ class Jpeg:
 
     def decode(self, rows: int, reduction: int = 1) -> tuple[Array, int]:
         """At least the first `rows`, shrunk by `reduction` if that can be; and the factor used."""
-        # Below a width of 8, the size does not tell libjpeg-turbo which factor is meant.
-        reduction = reduction if self.width >= 8 else 1
+        if reduction > 1 and self.width < 8:  # its size would not tell the decoder the factor
+            return self.decode(self.height)
         pixels = self._by_turbo(rows, reduction)
         if pixels is None:
             return self._by_pillow(), 1

@@ -1,5 +1,6 @@
 """`Normalize`."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ from unisample.vision import options
 from unisample.vision.canvas import Allocate, Canvas, Draws, Planes
 from unisample.vision.resampling import copy_pixels
 from unisample.vision.transform import Transform
+
+Shares = tuple[float, ...]
+
+_CACHED_BYTES = 1 << 19  # so many stay in the processor's cache from one step to the next
 
 
 class Normalize(Transform):
@@ -39,25 +44,35 @@ class Normalize(Transform):
     def _write(self, planes: Planes, allocate: Allocate) -> Planes:
         count, channels, height, width = planes.shape
         channels = max(channels, len(self.mean), len(self.std))
-        scale, shift = np.empty((2, channels, 1), np.float32)
-        scale[:, 0] = [1 / (255 * std) for std in self.std]
-        shift[:, 0] = np.divide(self.mean, self.std)
-        if self.layout == "CHW":
-            result = allocate((channels, height, width), np.float32)
-            result[...] = planes
-            values = result.reshape(count, channels, -1)
-        else:
-            pixels = allocate((height, width, channels), np.float32)
-            result = pixels.transpose(0, 3, 1, 2)
-            copy_pixels(pixels, np.broadcast_to(planes, result.shape).transpose(0, 2, 3, 1))
-            values = pixels.reshape(count, height, -1)
-            scale, shift = np.tile(scale[:, 0], width), np.tile(shift[:, 0], width)
-        values *= scale
-        values -= shift
-        return result
+        chw = self.layout == "CHW"
+        shape = (channels, height, width) if chw else (height, width, channels)
+        batch = allocate(shape, np.float32)
+        scale, shift = _factors(tuple(self.mean), tuple(self.std), self.layout, shape, count > 1)
+        together = max(_CACHED_BYTES // batch.strides[0], 1)
+        for first in range(0, count, together):
+            values, source = batch[first : first + together], planes[first : first + together]
+            if chw:
+                values[...] = source
+            else:
+                copy_pixels(values, np.broadcast_to(source.transpose(0, 2, 3, 1), values.shape))
+            values *= scale
+            values -= shift
+        return batch if chw else batch.transpose(0, 3, 1, 2)
 
 
-def _shares(name: str, value: Any) -> tuple[float, ...]:
+@lru_cache(maxsize=64)
+def _factors(
+    mean: Shares, std: Shares, layout: str, shape: tuple[int, ...], small: bool
+) -> tuple[Array, Array]:
+    """What to multiply by and subtract, repeated so that NumPy's inner loop is a long one."""
+    by_channel = np.s_[:, None, None] if layout == "CHW" else np.s_[None, None, :]
+    if not small:
+        shape = (shape[0], 1, 1) if layout == "CHW" else (1, *shape[1:])
+    scale, shift = (1 / (255 * np.array(std)))[by_channel], np.divide(mean, std)[by_channel]
+    return np.full(shape, scale, np.float32), np.full(shape, shift, np.float32)
+
+
+def _shares(name: str, value: Any) -> Shares:
     values = tuple(options.number(name, one) for one in options.listed(name, value, 1, 3))
     if not all(0 <= one <= 1 for one in values):
         raise ValueError(f"{name} must be on the 0-1 scale, got {values}; divide levels by 255")

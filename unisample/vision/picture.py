@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from unisample.vision.stack import Stack
 
 Region = tuple[int, int, int, int]
 """Top, left, height and width."""
+
+_FILTER_REACH = 3  # Lanczos's, the widest, in pixels of the result
 
 
 class Picture(Canvas):
@@ -91,20 +93,27 @@ class Picture(Canvas):
     def pixels(self) -> Array:
         """(height, width, channels). It may be a view of the caller's array."""
         top, left, height, width = self._region
-        source, reduction = self._source, 1
-        if isinstance(source, Jpeg):
-            source, reduction = source.decode(top + height, self._reduction())
         if self._resized is None:
+            source, _ = self._decoded(top + height, 1)
             return self._orientation.apply(source[top : top + height, left : left + width])
 
-        rows, box_top, box_height = _span(top, height, reduction)
-        columns, box_left, box_width = _span(left, width, reduction)
         resized_height, resized_width, interpolation = self._resized
-        down, across = box_height / resized_height, box_width / resized_width
-        top, left, height, width = self._window
-        box = box_top + top * down, box_left + left * across, height * down, width * across
-        result = resampling.resize_box(source[rows, columns], box, height, width, interpolation)
+        down = _Axis(top, height, resized_height, self._window[0], self._window[2])
+        across = _Axis(left, width, resized_width, self._window[1], self._window[3])
+        reduction = self._reduction()
+        source, reduction = self._decoded(down.span(reduction)[0].stop * reduction, reduction)
+        (rows, top_edge, tall), (columns, left_edge, wide) = (
+            down.span(reduction),
+            across.span(reduction),
+        )
+        box, size = (top_edge, left_edge, tall, wide), self._window[2:]
+        result = resampling.resize_box(source[rows, columns], box, *size, interpolation)
         return self._orientation.apply(result)
+
+    def _decoded(self, rows: int, reduction: int) -> tuple[Array, int]:
+        if isinstance(self._source, Jpeg):
+            return self._source.decode(rows, reduction)
+        return self._source, 1
 
     def _start(self, source: Jpeg | Array) -> None:
         if isinstance(source, Jpeg):
@@ -123,13 +132,28 @@ class Picture(Canvas):
 
     def _reduction(self) -> int:
         """How far decoding may shrink the region: it stays at least as large as the result."""
-        if self._resized is None or not self._approximate:
+        if self._resized is None or not (self._approximate and isinstance(self._source, Jpeg)):
             return 1
         room = min(self._region[2] // self._resized[0], self._region[3] // self._resized[1])
         return next((factor for factor in REDUCTIONS if factor <= room), 1)
 
 
-def _span(start: int, length: int, reduction: int) -> tuple[slice, float, float]:
-    """The pixels that hold a span once it is shrunk; and its start among them, and its length."""
-    first, end = start // reduction, math.ceil((start + length) / reduction)
-    return slice(first, end), start / reduction - first, length / reduction
+class _Axis(NamedTuple):
+    """Along one axis: the region, the length that it is resized to, and the window in that."""
+
+    start: int
+    length: int
+    resized: int
+    window_start: int
+    window_length: int
+
+    def span(self, reduction: int) -> tuple[slice, float, float]:
+        """The shrunk source's pixels that the window draws on; and its start and length in them."""
+        step = self.length / self.resized / reduction
+        low, length = self.start / reduction + self.window_start * step, self.window_length * step
+        reach = _FILTER_REACH * max(step, 1) + 1
+        first = max(self.start // reduction, math.floor(low - reach))
+        end = min(
+            math.ceil((self.start + self.length) / reduction), math.ceil(low + length + reach)
+        )
+        return slice(first, end), low - first, length

@@ -11,7 +11,7 @@ from unisample.datasets.collate.collator import fields_of
 from unisample.datasets.collate.records import FreshRows, to_rows
 from unisample.datasets.transforms import Blame
 from unisample.trees import Array, Tree, children, is_branch, keys, name_of, rebuild
-from unisample.vision import buffers
+from unisample.vision.buffers import Buffers
 from unisample.vision.canvas import Canvas, Draws
 from unisample.vision.decoding import (
     MAX_PIXELS,
@@ -49,6 +49,8 @@ class Steps(Protocol):
     def blends(self) -> bool: ...
     @property
     def crops_at_random(self) -> bool: ...
+    @property
+    def buffers(self) -> Buffers: ...
     def apply(self, canvas: Canvas, draws: Draws) -> None: ...
 
 
@@ -86,7 +88,7 @@ class Job:
         if is_stack and self._steps.stacks and column.shape[1] * column.shape[2] <= SMALL:
             return self._together(column)
         values = _values(column)
-        results = _Results(len(values))
+        results = _Results(len(values), self._steps.buffers)
         for row, (value, draws) in enumerate(zip(values, self._rows_draws(values), strict=True)):
             try:
                 source = open_image(value, self._layout.max_pixels)
@@ -102,7 +104,7 @@ class Job:
         return results
 
     def _together(self, column: Array) -> "_Results":
-        results = _Results(len(column), together=True)
+        results = _Results(len(column), self._steps.buffers, together=True)
 
         def single(pixels: Array) -> Picture:
             return Picture(pixels, results.allocate, self._approximate)
@@ -168,7 +170,8 @@ Size = tuple[int, int]
 class _Results:
     """A column of transformed images: one array while they are alike, and else separate rows."""
 
-    def __init__(self, count: int, together: bool = False) -> None:
+    def __init__(self, count: int, buffers: Buffers, together: bool = False) -> None:
+        self._buffers = buffers
         self._count, self._at_a_time = count, count if together else 1
         self._batch: Array | None = None
         self._apart: FreshRows | None = None
@@ -189,7 +192,7 @@ class _Results:
     def allocate(self, shape: tuple[int, ...], dtype: Any) -> Array:
         done = len(self.sizes)
         if self._batch is None:
-            self._batch = buffers.empty((self._count, *shape), dtype)
+            self._batch = self._buffers.empty((self._count, *shape), dtype)
         if self._apart is None and shape == self._batch.shape[1:]:
             return self._batch[done : done + self._at_a_time]
         if self._apart is None:

@@ -1,11 +1,11 @@
 """`Stack`: images of one size, transformed together and at once."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from unisample.trees import Array
@@ -33,11 +33,10 @@ class Stack(Canvas):
         self._set(planes, owned=False)
 
     def crop(self, top: PerImage, left: PerImage, height: int, width: int) -> None:
-        if np.ndim(top) == 0:
+        if isinstance(top, int):
             self._set(self.planes[..., top : top + height, left : left + width], owned=False)
         else:
-            windows = sliding_window_view(self.planes, (height, width), (2, 3))
-            self._set(windows[np.arange(len(top)), :, top, left])
+            self._set(_windows(np.ascontiguousarray(self.planes), top, left, height, width))
 
     def pad(self, padding: Padding, fill: Fill, mode: str) -> None:
         left, top, right, bottom = padding
@@ -60,10 +59,8 @@ class Stack(Canvas):
             self.each(lambda image, _: image.resize(height, width, interpolation), unused)
 
     def flip(self, chosen: PerImage, *, vertically: bool) -> None:
-        def reverse(canvas: Any, draws: Draws) -> None:
-            canvas._set(np.flip(canvas.planes, 2 if vertically else 3), owned=False)
-
-        self.where(chosen, reverse, np.empty((0, len(self.planes))))
+        rows, planes = np.flatnonzero(chosen), self._editable()
+        planes[rows] = planes[rows, :, ::-1] if vertically else _mirrored(planes[rows])
 
     def warp(self, inverse: Array, height: int, width: int, interpolation: str, fill: Fill) -> None:
         count, channels = self.planes.shape[:2]
@@ -133,4 +130,22 @@ class Stack(Canvas):
         channels = self.planes.shape[1]
         if len(fill) not in (1, channels) and len(set(fill)) > 1:
             raise ValueError(f"fill has {len(fill)} values, but the image has {channels} channel")
-        return np.resize(np.array(fill, self.planes.dtype), channels)
+        return np.array((fill * channels)[:channels], self.planes.dtype)
+
+
+def _windows(planes: Planes, top: Array, left: Array, height: int, width: int) -> Planes:
+    """A window of each image. Its rows are gathered as single items, which is twice as fast."""
+    count, channels, rows, columns = planes.shape
+    shape = count, channels, rows - height + 1, columns - width + 1, height
+    row, strides = f"V{width * planes.itemsize}", (*planes.strides, planes.strides[2])
+    every = np.ndarray(shape, row, planes, strides=strides)
+    chosen = np.ascontiguousarray(every[np.arange(count), :, top, left])
+    return chosen.view(planes.dtype).reshape(count, channels, height, width)
+
+
+def _mirrored(planes: Planes) -> Planes:
+    """Bytes are reversed a word at a time, which is twice as fast."""
+    if planes.itemsize > 1:
+        return planes[..., ::-1]
+    words = np.ascontiguousarray(planes).view(f"u{math.gcd(planes.shape[3], 8)}")
+    return np.ascontiguousarray(words[..., ::-1]).byteswap(inplace=True).view(planes.dtype)

@@ -12,6 +12,7 @@ from unisample.datasets.draws import first_word
 from unisample.datasets.transforms import Blame, OwnTransform
 from unisample.order.keys import Words, fractions
 from unisample.trees import Tree
+from unisample.vision.buffers import Buffers
 from unisample.vision.canvas import Canvas, Draws
 from unisample.vision.running import Job, RowLayout
 
@@ -35,6 +36,11 @@ class Transform(OwnTransform):
     @property
     def random(self) -> bool:  # type: ignore[override]
         return self.draw_count > 0
+
+    @property
+    def buffers(self) -> Buffers:
+        found: Buffers = vars(self).setdefault("_buffers", Buffers())
+        return found
 
     def row_layout(self) -> RowLayout:
         return RowLayout()

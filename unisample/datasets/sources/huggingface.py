@@ -9,7 +9,7 @@ from unisample.arguments import Ints
 from unisample.datasets.collate.records import Collect, RowUse, copy_rows
 from unisample.datasets.columns import read_column, table_columns, to_columns
 from unisample.datasets.image_rows import EncodedImage
-from unisample.datasets.sources.base import RngContext, Source
+from unisample.datasets.sources.base import RngContext, Source, note_batch
 from unisample.datasets.sources.indexed import Indexed
 from unisample.datasets.transforms import RowMap
 from unisample.trees import Tree
@@ -36,7 +36,11 @@ class _ArrowColumns(Source):
         self._table, self._as_lists = dataset.with_format("arrow", columns=shown), as_lists
 
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
-        named = table_columns(self._table[indices.tolist()])
+        try:
+            named = table_columns(self._table[indices.tolist()])
+        except Exception as error:
+            note_batch(error, indices)
+            raise
         for name, column in named.items():
             # Gaps among numbers stay None, for a transform to fill or for collation to refuse.
             as_list = name in self._as_lists or column.null_count

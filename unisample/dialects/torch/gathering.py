@@ -76,7 +76,7 @@ def gather(
         array = _index_array(indices)
         if array is None or not within(array, rows.size):
             return by_row(indices)
-        return finish(source.read(rows.locate(array), None))
+        return finish(source.read_traced(rows.locate(array), None))
 
     def staged() -> Iterator[Any]:
         size, to_skip = batch_sampler.batch_size, skipped

@@ -140,6 +140,8 @@ def compare(what: str, saved: Identity, own: Identity) -> None:
         raise ValueError(
             f"state belongs to another {what}: {'; '.join(differences[:12])}. "
             "Build it with the arguments of the run that saved the state"
+            + ", and on the same files and rows, which split stands for"
+            * (what == "loader")
         )
 
 

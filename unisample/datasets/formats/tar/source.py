@@ -12,7 +12,7 @@ from unisample.arguments import Ints
 from unisample.datasets.collate.records import Collect, FreshRows, copy_rows
 from unisample.datasets.formats.tar.index import Shard, TarIndex
 from unisample.datasets.formats.tar.members import BLOCK
-from unisample.datasets.sources.base import RngContext, Source, note_row
+from unisample.datasets.sources.base import RngContext, Source, note_batch
 from unisample.files.opening import Span, naming, read_spans
 from unisample.files.progress import each_file
 from unisample.trees import Tree
@@ -72,7 +72,7 @@ class TarSource(Source):
                     self._shards[numbers[first]], spans[first:stop], checks[first:stop]
                 )
             except Exception as error:
-                note_row(error, indices[places[first]])
+                note_batch(error, indices[np.unique(places[first:stop])])
                 raise
 
         runs = list(pairwise(np.flatnonzero(np.diff(numbers, prepend=-1, append=-1)).tolist()))
