@@ -12,7 +12,10 @@ from .datasets.formats.arrow import ArrowReader, ParquetReader
 from .datasets.formats.cifar import CIFAR10, CIFAR100
 from .datasets.formats.mnist import MNIST, FashionMNIST
 from .datasets.formats.npy import NumpyReader
+from .datasets.formats.stored.reading import read
+from .datasets.formats.stored.writing import write
 from .datasets.formats.tar.dataset import TarDataset
+from .datasets.formats.tokens import TokenDataset
 from .loading.engine import BatchInfo
 from .loading.loader import Loader
 from .loading.skipped import SkippedRow
@@ -70,13 +73,16 @@ __all__ = [
     "SubsetSampler",
     "TarDataset",
     "TokenBudgetSampler",
+    "TokenDataset",
     "WeightedRandomSampler",
     "backends",
     "compare",
     "init",
     "lookup",
+    "read",
     "tables",
     "translate",
     "vision",
     "wrap",
+    "write",
 ]

@@ -14,6 +14,7 @@ from unisample.backends import to_numpy
 from unisample.datasets.collate.batchifiers import batchify
 from unisample.datasets.collate.records import RowUse, to_rows
 from unisample.datasets.describing import columns_of, count_of
+from unisample.datasets.filtering import kept_rows
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources import standard
 from unisample.datasets.sources.base import Source
@@ -141,6 +142,16 @@ class RandomAccessDataset(Transformable["View"]):
     def subset(self, indices: ArrayLike) -> "View":
         """The rows at `indices`, in that order. They may repeat."""
         return self._pick(Selection.listed(index_array("indices", to_numpy(indices), len(self))))
+
+    def filter(self, fn: Callable[[Any], Any], *, columns: Any = None, **options: Any) -> "View":
+        """The rows for which `fn` is true. It gets each row, or its value in one column, once: now.
+
+        `options` are a Loader's `num_workers`, `workers`, `executor` and `skip_errors`.
+
+        >>> list(wrap(range(7)).filter(lambda number: number % 3 == 0))
+        [0, 3, 6]
+        """
+        return self._pick(Selection.listed(kept_rows(self, fn, columns, options)))
 
     def limit(self, count: int) -> "View":
         """The first `count` rows, or all if there are fewer."""

@@ -1,29 +1,30 @@
 """Reading batches from in-memory or memory-mapped columns, a column at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from unisample.arguments import Ints
 from unisample.datasets.collate.records import Collect, Rows, copy_rows, native
-from unisample.datasets.columns import read_columns
+from unisample.datasets.columns import read_column, read_columns
 from unisample.datasets.sources.base import RngContext, Source
+from unisample.datasets.sources.on_disk import DiskColumn, is_on_disk
 from unisample.parallel import LARGE, in_parallel
-from unisample.trees import Array, Tree, children, columns, map_columns
+from unisample.trees import Array, Tree, children, columns, is_branch, map_columns, rebuild
 
 
 class Columns(Source):
     """A tree of equally long columns."""
 
-    releases_gil = True
-
     def __init__(self, data: Tree) -> None:
-        self.arrays = read_columns(data)
+        self.arrays = _opened(data, read_columns)
         found = list(columns(self.arrays))
         if not found:
             raise ValueError("a dataset needs at least one column, got none")
         self.size = len(found[0][1])
+        self.releases_gil = not any(isinstance(array, DiskColumn) for _, array in found)
         for path, array in found:
             if len(array) != self.size:
                 first, other = (".".join(map(str, name)) for name in (found[0][0], path))
@@ -39,6 +40,19 @@ class Columns(Source):
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         return gather_many(self.arrays, batches)
+
+
+def _opened(data: Tree, read: Callable[[Any], Tree]) -> Tree:
+    """`read(data)`, except for the arrays in it that stay on disk."""
+    if is_on_disk(data):
+        return DiskColumn(data)
+    has_columns = isinstance(data, Mapping) or (read is read_columns and is_branch(data))
+    if has_columns and any(is_on_disk(one) or isinstance(one, Mapping) for one in children(data)):
+        return map_columns(
+            lambda held: _opened(held[0], read_column),
+            rebuild(data, [[one] for one in children(data)]),
+        )
+    return read(data)
 
 
 def gather_many(arrays: Tree, batches: Sequence[Ints]) -> Iterator[Tree]:
@@ -68,7 +82,10 @@ def _takes(array: Tree) -> bool:
     return flags.c_contiguous and flags.aligned and array.dtype.isnative and array.dtype.kind != "O"
 
 
-def _gather(indices: Ints, array: Array) -> Array | Rows:
+def _gather(indices: Ints, array: Array | DiskColumn) -> Tree:
+    if isinstance(array, DiskColumn):
+        ascending, places = np.unique(indices, return_inverse=True)
+        return map_columns(partial(_gather, places), read_column(array.rows(ascending)))
     if array.dtype.kind == "O":
         return Rows(array[indices].tolist())
     if not _takes(array):

@@ -14,6 +14,7 @@ from unisample.datasets.sources import huggingface, standard
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.gather import Columns
 from unisample.datasets.sources.indexed import Indexed
+from unisample.datasets.sources.on_disk import is_on_disk
 from unisample.trees import Tree
 
 
@@ -62,6 +63,7 @@ def source_for(dataset: Any) -> Source:
     if (
         kind in (np.ndarray, np.memmap, np.recarray)
         or is_column(dataset)
+        or is_on_disk(dataset)
         or to_numpy(dataset) is not dataset
     ):
         return Columns(dataset)
@@ -72,8 +74,7 @@ def source_for(dataset: Any) -> Source:
         )
     if hasattr(kind, "read_chunk"):
         raise TypeError(f"{kind.__name__} is a chunk reader; pass ChunkDataset(reader, batch_size)")
-    indexable = hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
-    if not indexable or standard.is_iterable_only(dataset):
+    if not is_indexable(dataset):
         raise TypeError(
             f"dataset must have __len__ and __getitem__, got {kind.__name__}. If it can only be "
             "iterated, pass list(dataset) where that fits in memory; else read it in pieces "
@@ -84,6 +85,12 @@ def source_for(dataset: Any) -> Source:
             f"dataset must hold rows, got the text {show(dataset)}; load the file first"
         )
     return MapStyle(dataset)
+
+
+def is_indexable(dataset: Any) -> bool:
+    kind = type(dataset)
+    has_methods = hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
+    return has_methods and not standard.is_iterable_only(dataset)
 
 
 def _reads_batches(dataset: Any) -> bool:

@@ -1,0 +1,1 @@
+"""`write` and `read`: rows that are prepared once, and kept as Arrow files."""

@@ -1,0 +1,151 @@
+"""`TokenDataset`."""
+
+import hashlib
+import io
+import math
+import os
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import DTypeLike
+
+from unisample.arguments import Ints
+from unisample.datasets.base import View
+from unisample.datasets.formats.windows import Windows, check_token_type, spans_in
+from unisample.datasets.selection import Selection
+from unisample.files.identity import Stamp
+from unisample.files.opening import codec_of, naming, read_spans
+from unisample.files.paths import File, Paths, find
+from unisample.files.progress import each_file
+from unisample.trees import Array
+
+_SUFFIXES = (".bin", ".npy", ".tokens")
+_CONTAINERS = (
+    ".npz",
+    ".pt",
+    ".pth",
+    ".pkl",
+    ".idx",
+    ".txt",
+    ".json",
+    ".jsonl",
+    ".arrow",
+    ".parquet",
+)
+_END = 1 << 14  # so much of each end is read on opening
+_MAX_MAPPED = 128  # each holds a file descriptor
+# llm.c's files begin with 256 int32: one of these, a version, and the number of tokens.
+_LLMC_TYPES, _LLMC_HEADER = {20240520: "<u2", 20240801: "<u4"}, 1024
+
+
+class TokenDataset(View):
+    """Windows over files of token ids. Rows are `{"tokens", "targets"}`: int64, shifted by one.
+
+    The files are joined in order and cut into windows that do not overlap, so every token but the
+    first is a target once. Fewer than `length` at the very end are left out.
+
+    Args:
+        paths: `.npy` or raw files: one, a folder, a glob, a URL, or a list of those.
+        length: The tokens in a window.
+        dtype: The type of a raw file's tokens, such as "uint16".
+        storage_options: Passed on to fsspec.
+    """
+
+    def __init__(
+        self,
+        paths: Paths,
+        length: int,
+        *,
+        dtype: DTypeLike | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        given, maps = None if dtype is None else np.dtype(dtype), _Maps()
+        found = find(paths, _SUFFIXES, storage_options or {})
+        files = each_file(lambda file: _TokenFile(file, given, maps), found, "Opening")
+        identity = hashlib.sha256(b"".join(file.mark for file in files)).hexdigest()[:16]
+        source = Windows(files, length, identity)
+        self.length, self.token_count = length, sum(file.token_count for file in files)
+        super().__init__(source, Selection(source.size))
+
+
+class _Maps(dict[str, Array]):
+    """The files that are mapped in this process."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Maps, ()
+
+
+class _TokenFile:
+    def __init__(self, file: File, dtype: np.dtype[Any] | None, maps: _Maps) -> None:
+        self._file, self.name, self._maps = file, file.plain_path, maps
+        self._is_local = file.is_local
+        with naming(self.name):
+            if codec_of(file) or self.name.lower().endswith(_CONTAINERS):
+                raise ValueError("it must be a .npy file or raw tokens, and not be compressed")
+            self._stamp = Stamp.of(file)
+            if (size := self._stamp.size) is None:
+                raise ValueError("its server does not tell its size")
+            ends = [(0, min(size, _END)), (max(size - _END, 0), min(size, _END))]
+            head, tail = read_spans(file, self._stamp, ends) if size else (b"", b"")
+            self._offset, self._dtype, self.token_count = _outline(head, size, dtype)
+            check_token_type(self._dtype)
+        self.mark = hashlib.sha256(f"{size} {self._dtype.str} ".encode() + head + tail).digest()
+
+    def spans(self, starts: Ints, width: int) -> Array:
+        with naming(self.name):
+            if not self._is_local:
+                return self._fetched(starts, width)
+            # Reading the map of a file that has been cut would kill the process.
+            self._stamp.confirm(Stamp.of_local(os.stat(self._file.path)))
+            return spans_in(self._mapped(), starts, width)
+
+    def _mapped(self) -> Array:
+        if (tokens := self._maps.get(self.name)) is None:
+            if len(self._maps) >= _MAX_MAPPED:
+                self._maps.clear()
+            tokens = np.memmap(self._file.path, self._dtype, "r", self._offset, self.token_count)
+            self._maps[self.name] = tokens
+        return tokens
+
+    def _fetched(self, starts: Ints, width: int) -> Array:
+        ascending, places = np.unique(starts, return_inverse=True)
+        step = self._dtype.itemsize
+        wanted = [(self._offset + start * step, width * step) for start in ascending.tolist()]
+        data = b"".join(read_spans(self._file, self._stamp, wanted))
+        return np.frombuffer(data, self._dtype).reshape(-1, width).take(places, 0)
+
+
+def _outline(head: bytes, size: int, given: np.dtype[Any] | None) -> tuple[int, np.dtype[Any], int]:
+    """Where the tokens start, their type, and their number."""
+    declared = _declared(head)
+    if declared is None:
+        if given is None:
+            raise ValueError("a raw file does not tell its type; pass dtype=, such as 'uint16'")
+        if size % given.itemsize:
+            raise ValueError(f"its {size:,} bytes are no whole number of {given}; check dtype=")
+        return 0, given, size // given.itemsize
+    offset, dtype, count = declared
+    if given is not None and given != dtype:
+        raise ValueError(f"dtype={given} is for raw files, and this one's header says {dtype}")
+    if size != offset + count * dtype.itemsize:
+        raise ValueError(f"its header tells of {count:,} {dtype}, but it has {size:,} bytes")
+    return declared
+
+
+def _declared(head: bytes) -> tuple[int, np.dtype[Any], int] | None:
+    """What a file's header says, if it has one."""
+    if head.startswith(npy.MAGIC_PREFIX):
+        version = npy.read_magic(stream := io.BytesIO(head))
+        read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        shape, by_column, dtype = read(stream)
+        if by_column and sum(side > 1 for side in shape) > 1:
+            raise ValueError("it is stored by column; save numpy.ascontiguousarray of it")
+        return stream.tell(), dtype, math.prod(shape)
+    if len(head) >= _LLMC_HEADER and not any(head[12:_LLMC_HEADER]):
+        magic, _, count = struct.unpack_from("<3i", head)
+        if magic in _LLMC_TYPES:
+            return _LLMC_HEADER, np.dtype(_LLMC_TYPES[magic]), count
+    return None
