@@ -1,5 +1,6 @@
 """From image files to float32 torch tensors, on two workers."""
 
+import os
 import pickle
 import tempfile
 from collections.abc import Iterator
@@ -25,8 +26,11 @@ def cases() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         small = photos.write_folder(work / "small", SMALL)
-        yield from _training(small, photos.write_folder(work / "large", LARGE, enlarged=4))
-        yield from _from_shards(photos.write_shards(small, work / "shard"))
+        large = photos.write_folder(work / "large", LARGE, enlarged=4)
+        shards = photos.write_shards(small, work / "shard")
+        os.sync()  # or writing them out would take a core from the first runs
+        yield from _training(small, large)
+        yield from _from_shards(shards)
         yield from _cifar(work)
         yield from _evaluation(small)  # last, as it loads MindSpore
 

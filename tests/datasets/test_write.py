@@ -279,10 +279,10 @@ def test_the_frameworks_datasets(tmp_path):
     import torch
 
     table = {"x": np.arange(6, dtype=np.float32).reshape(3, 2), "name": ["a", "b", "c"]}
+    pairs = [(x, np.array(name)) for x, name in zip(*table.values(), strict=True)]
+    pipeline = ds.GeneratorDataset(pairs, list(table), shuffle=False)
     hugging = datasets.Dataset.from_dict(table)
-    for number, source in enumerate(
-        [ds.NumpySlicesDataset(table, shuffle=False), hugging, hugging.to_iterable_dataset()]
-    ):
+    for number, source in enumerate([pipeline, hugging, hugging.to_iterable_dataset()]):
         batch = us.write(source, tmp_path / str(number))[[0, 1, 2]]
         assert (batch["x"].tolist(), batch["name"]) == (table["x"].tolist(), table["name"])
     tensors = torch.utils.data.TensorDataset(torch.tensor(table["x"]), torch.arange(3))

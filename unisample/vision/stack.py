@@ -66,24 +66,26 @@ class Stack(Canvas):
         count, channels = self.planes.shape[:2]
         matrices = np.broadcast_to(inverse, (count, 2, 3)).reshape(count, 6).tolist()
         resample, filler = resampling.FILTERS[interpolation], self._per_channel(fill)
-        warped = np.empty((count, channels, height, width), self.planes.dtype)
 
         def transform(image: Image.Image, matrix: Any, outside: Any) -> Array:
             how = (width, height), Image.Transform.AFFINE, matrix, resample
-            return np.asarray(image.transform(*how, fillcolor=outside))
+            return resampling.from_pil(image.transform(*how, fillcolor=outside))
 
-        if interpolation == "nearest":  # moving the pixels' numbers serves any type of value
-            area = self.height * self.width
-            numbers = Image.fromarray(np.arange(area, dtype=np.int32).reshape(-1, self.width))
-            values = np.empty((count, channels, area + 1), self.planes.dtype)
-            values[..., :area], values[..., area] = self.planes.reshape(count, channels, -1), filler
-            sources = cache(lambda matrix: transform(numbers, matrix, area).astype(np.intp))
-            for result, source, matrix in zip(warped, values, matrices, strict=True):
-                source.take(sources(tuple(matrix)), 1, result, "clip")
-        else:
-            for result, source, matrix in zip(warped, self.pixels(), matrices, strict=True):
-                image = transform(resampling.to_pil(source), matrix, tuple(filler.tolist()))
-                result[...] = np.atleast_3d(image).transpose(2, 0, 1)
+        is_photo = count == 1 and self.planes.dtype == np.uint8 and channels in (1, 3)
+        if is_photo or interpolation != "nearest":
+            images, outside = map(resampling.to_pil, self.pixels()), tuple(filler.tolist())
+            results = [transform(*one, outside) for one in zip(images, matrices, strict=True)]
+            self._set(np.array(results).transpose(0, 3, 1, 2), owned=False)
+            return
+        # Moving the pixels' numbers serves any type of value, and all images that move alike.
+        area = self.height * self.width
+        numbers = Image.fromarray(np.arange(area, dtype=np.int32).reshape(-1, self.width))
+        sources = cache(lambda matrix: transform(numbers, matrix, area)[..., 0].astype(np.intp))
+        values = np.empty((count, channels, area + 1), self.planes.dtype)
+        values[..., :area], values[..., area] = self.planes.reshape(count, channels, -1), filler
+        warped = np.empty((count, channels, height, width), self.planes.dtype)
+        for result, source, matrix in zip(warped, values, matrices, strict=True):
+            source.take(sources(tuple(matrix)), 1, result, "clip")
         self._set(warped)
 
     def recolor(self, function: Callable[[Planes], Planes]) -> None:

@@ -151,15 +151,17 @@ class Staging:
         arrow, schema = forms.pyarrow(), self._schema
         assert schema is not None
         try:
-            alike = [table.select(schema.names).cast(schema) for table in tables]
+            alike = [
+                table if table.schema.equals(schema) else table.select(schema.names).cast(schema)
+                for table in tables
+            ]
         except arrow.ArrowException as error:
             raise ColumnTypeError(f"no one type holds all of a column's values: {error}") from None
         whole = arrow.concat_tables(alike).combine_chunks()
         draft, labelled = self._inside / "draft", schema.with_metadata({DIGEST_KEY: digest})
-        with draft.open("wb") as file:
+        with arrow.OSFile(str(draft), "wb") as file:
             with arrow.ipc.new_file(file, labelled) as writer:
                 writer.write_table(whole)
-            file.flush()
             os.fsync(file.fileno())
         draft.replace(self._part(number))
 
