@@ -258,11 +258,31 @@ def test_errors_name_the_remedy(call, message):
         call()
 
 
-def test_another_librarys_transform_is_refused():
+def test_torchvisions_transforms_need_a_pil_image():
     from torchvision.transforms import v2
 
-    with pytest.raises(TypeError, match="torchvision's; use the one in"):
-        v.Compose([v2.RandomHorizontalFlip()])
+    invert, pixels = v2.RandomInvert(1), noise(4, 4)
+    for wrapper in lambda one: v.Compose([one]), v.Lambda:
+        with pytest.raises(TypeError, match=r"Lambda\(transform, pil=True\)"):
+            wrapper(invert)
+    np.testing.assert_array_equal(v.Lambda(invert, pil=True)(pixels), ~pixels)
+
+
+@pytest.mark.parametrize("mode", ["L", "P"])
+def test_an_encoded_mask_among_the_columns_is_refused(mode):
+    image = Image.fromarray(noise(8, 8))
+    rows = us.wrap([{"image": encode(image), "mask": encode(image.convert(mode), "PNG")}])
+    with pytest.raises(ValueError, match="'mask' is grey or has a palette"):
+        rows.map(v.Resize(4), columns=["image", "mask"])[0]
+    assert rows.map(v.CenterCrop(4), columns=["image", "mask"])[0]["mask"].shape == (4, 4, 3)
+
+
+def test_grey_among_colour_images():
+    images = us.wrap([Image.fromarray(noise(8, 8)).convert(mode) for mode in ("L", "RGB")])
+    assert images.map(v.Pad(1, (1, 2, 3)))[[0, 1]][:, 0, 0].tolist() == [[1, 2, 3]] * 2
+    assert v.decode(images[0]).shape == (8, 8, 3)
+    with pytest.raises(ValueError, match="three means"):
+        images.map(v.Normalize(0.5, 0.5))[[0, 1]]
 
 
 def test_a_batchs_memory_is_reused_only_once_every_view_is_gone():

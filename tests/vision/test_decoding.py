@@ -25,6 +25,7 @@ JPEGS = {
     "two pictures": encode(IMAGE, "MPO", save_all=True, append_images=[IMAGE.rotate(90)]),
     "data after the end": encode(PIXELS) + b"\0\xff\xd8 video",
     "padding before the end": encode(PIXELS)[:-2] + bytes(40) + b"\xff\xd9",
+    "restarts and padding": encode(PIXELS, restart_marker_rows=1)[:-2] + bytes(40) + b"\xff\xd9",
     "junk between segments": encode(PIXELS).replace(b"\xff\xdb", b"junk\xff\xff\xdb", 1),
     "a thumbnail in a comment": encode(PIXELS, comment=encode(noise(8, 8))),
     "a scan header of zeros": encode(PIXELS).replace(b"\3\x11\0\x3f\0", b"\3\x11\0\0\0"),
@@ -131,9 +132,27 @@ def test_a_cut_jpeg_that_was_given_an_end_fails(kind):
         decode(data[: (scan + len(data)) // 2] + b"\xff\xd9")
 
 
+@pytest.mark.parametrize("hole", [slice(900, -2), slice(900, 1200)])
+def test_zeros_among_restart_markers_fail(hole):
+    data = bytearray(JPEGS["restarts"])
+    data[hole] = bytes(len(data[hole]))
+    with pytest.raises(ImageError, match="damaged"):
+        decode(data)
+
+
+def test_an_orientation_in_xmp_counts_where_exif_has_none():
+    xmp = b'<rdf:Description tiff:Orientation="6"/>'
+    for kind in "JPEG", "WEBP":
+        assert decode(encode(PIXELS, kind, xmp=xmp)).shape == (90, 70, 3)
+        assert decode(encode(PIXELS, kind, xmp=xmp, exif=exif(3))).shape == (70, 90, 3)
+
+
+@pytest.mark.parametrize("tolerant_pillow", [False, True])
 @pytest.mark.parametrize("kind", ["PNG", "BMP", "WEBP", "TIFF", "GIF"])
-def test_other_cut_files_fail(kind):
+def test_other_cut_files_fail(kind, tolerant_pillow, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", tolerant_pillow)
     data = encode(PIXELS, kind)
+    assert decode(data).shape == PIXELS.shape
     with pytest.raises(ImageError):
         decode(data[: len(data) // 2])
 

@@ -156,3 +156,13 @@ def test_hugging_face_and_parquet(root, tmp_path):
     digits = digits.map(vision.CenterCrop(8))
     assert gap(images_of(digits)[0], digits[0]["image"]) == 0
     assert gap(digits[0]["image"], by_pillow(grey)[..., 0]) == 0
+
+
+def test_the_transforms_limit_holds_on_a_folder(root):
+    with pytest.raises(vision.ImageError, match="past the limit of 100"):
+        us.Loader(us.ImageFolder(root, vision.Compose([], max_pixels=100)), 1).peek()
+
+
+def test_a_transform_cannot_be_set_afterwards(root):
+    with pytest.raises(AttributeError, match=r"dataset\.map"):
+        us.ImageFolder(root).transform = TRAINING

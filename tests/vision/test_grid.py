@@ -32,7 +32,7 @@ def test_pairs_of_floats_and_mixed_labels(tmp_path, captions):
     loader = us.Loader(us.ArrayDataset(images, np.arange(4)), 4, last_batch="pad")
     grid = loader.map(vision.MixUp(num_classes=4)).show(tmp_path / "a.png", classes="abcd", count=3)
     assert len(captions) == 3
-    assert {part[0] for part in captions[1].split(", ")} == {"a", "b"}
+    assert {part[0] for part in captions[1].split("\n")} == {"a", "b"}
     assert np.asarray(grid).min() == 0
 
 
@@ -45,3 +45,9 @@ def test_without_a_viewer_it_asks_for_a_path(monkeypatch):
 def test_a_batch_with_no_image():
     with pytest.raises(ValueError, match="pass image="):
         us.Loader(us.ArrayDataset(x=range(4), y=range(4)), 2).show()
+
+
+def test_several_sizes_and_no_filler_rows(tmp_path, captions):
+    loader = us.Loader(us.ImageFolder(write_folder(tmp_path, 3)), 8, last_batch="pad")
+    loader.show(tmp_path / "batch.png")
+    assert captions == ["ant", "bee", "cat"]

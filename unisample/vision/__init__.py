@@ -16,6 +16,10 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("ToTensor", "ToImage", "ToDtype", "PILToTensor"):
+        raise AttributeError(
+            f"{name} is not needed: Normalize takes uint8, and the Loader makes tensors"
+        )
     if name in __all__:
         for module in "PIL", "simplejpeg":
             if find_spec(module) is None:

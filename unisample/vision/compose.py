@@ -5,11 +5,11 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from unisample.arguments import flag, integer, show
 from unisample.trees import Array
 from unisample.vision.canvas import Canvas, Draws
-from unisample.vision.decoding import MAX_PIXELS
 from unisample.vision.erasing import RandomErasing
 from unisample.vision.mixing import Mix, MixChoice
 from unisample.vision.normalize import Normalize
@@ -17,22 +17,33 @@ from unisample.vision.options import number
 from unisample.vision.running import RowLayout
 from unisample.vision.transform import Transform
 
-_FOREIGN = ("torch", "torchvision", "mindspore", "albumentations")
-
 
 class Lambda(Transform):
-    """A function of yours, from a uint8 array with its channels last to another, or a PIL image."""
+    """A function of yours, from an image to another. Masks and boxes do not follow it.
+
+    It gets a uint8 array with its channels last, or with `pil` a PIL image.
+    """
 
     stacks = False
     releases_gil = False
 
-    def __init__(self, function: Callable[[Array], Any]) -> None:
+    def __init__(self, function: Callable[[Any], Any], *, pil: bool = False) -> None:
         if not callable(function):
             raise TypeError(f"a transform must be callable, got {show(function)}")
-        self.function = function
+        self.function, self.pil = function, flag("pil", pil)
+        libraries = {base.__module__.partition(".")[0] for base in type(function).__mro__}
+        if not pil and libraries & {"torch", "torchvision"}:  # v2 would hand an array back as it is
+            raise TypeError(
+                f"{type(function).__name__} is torchvision's and takes no array. Use the transform "
+                "of that name in unisample.vision (Normalize also does what ToTensor does); where "
+                "there is none, pass Lambda(transform, pil=True), which keeps torch's own draws"
+            )
 
     def apply(self, canvas: Canvas, draws: Draws) -> None:
-        canvas.call(self.function)
+        canvas.call(self._on_pil_image if self.pil else self.function)
+
+    def _on_pil_image(self, pixels: Array) -> Any:
+        return self.function(Image.fromarray(pixels))
 
 
 class _Group(Transform):
@@ -67,6 +78,10 @@ class _Group(Transform):
         return any(step.crops_at_random for step in self.transforms)
 
     @property
+    def needs_colour(self) -> bool:
+        return any(step.needs_colour for step in self.transforms)
+
+    @property
     def releases_gil(self) -> bool:  # type: ignore[override]
         return all(step.releases_gil for step in self.transforms)
 
@@ -94,7 +109,7 @@ class Compose(_Group):
         mask_fill: A mask's value where the image is padded.
         approximate: Whether a large JPEG may be decoded at a smaller scale, and a bicubic or
             Lanczos filter be the fast one. By default, only if there is a random crop.
-        max_pixels: A larger encoded image is refused before it is decoded.
+        max_pixels: A larger encoded image is refused before decoding; by default `MAX_PIXELS`.
 
     >>> from unisample.vision import Resize
     >>> row = {"image": np.zeros((4, 8), np.uint8), "boxes": [[2, 0, 4, 2]]}
@@ -112,7 +127,7 @@ class Compose(_Group):
         per_box: Any = None,
         mask_fill: float = 0,
         approximate: bool | None = None,
-        max_pixels: int = MAX_PIXELS,
+        max_pixels: int | None = None,
     ) -> None:
         super().__init__(transforms)
         if per_box is not None and boxes is None:
@@ -126,7 +141,7 @@ class Compose(_Group):
             None if per_box is None else _names(per_box),
             mask_fill if mask_fill != mask_fill else number("mask_fill", mask_fill),
             None if approximate is None else flag("approximate", approximate),
-            integer("max_pixels", max_pixels, 1),
+            None if max_pixels is None else integer("max_pixels", max_pixels, 1),
         )
         _check_order(self)
 
@@ -182,14 +197,6 @@ def _as_transform(value: Any) -> Transform:
         raise TypeError(f"{type(value).__name__} mixes a batch's rows; pass it to loader.map")
     if isinstance(value, type) and issubclass(value, Transform):
         raise TypeError(f"a transform must be an instance; write {value.__name__}(...)")
-    # These would draw from global generators, and torchvision's v2 ignores an array.
-    libraries = {base.__module__.partition(".")[0] for base in type(value).__mro__}
-    if foreign := libraries.intersection(_FOREIGN):
-        raise TypeError(
-            f"{type(value).__name__} is a transform of {max(foreign)}'s; use the one in "
-            "unisample.vision (Normalize also does what ToTensor does), or apply it with "
-            "dataset.map"
-        )
     return Lambda(value)
 
 

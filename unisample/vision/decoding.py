@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from unisample.arguments import show
 from unisample.backends import to_numpy
@@ -16,7 +16,7 @@ from unisample.datasets.image_rows import MAX_PIXELS, EncodedImage
 from unisample.trees import Array
 from unisample.vision import jpeg
 from unisample.vision.jpeg import ImageError, Jpeg
-from unisample.vision.orientation import from_exif
+from unisample.vision.orientation import orientation_in
 from unisample.vision.resampling import from_pil, interleaved
 
 __all__ = ["MAX_PIXELS", "ImageError", "decode", "is_stored_image", "open_image", "open_mask"]
@@ -26,15 +26,19 @@ _FORMATS = ("PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF")
 _BITS_PER_SAMPLE = 258
 
 
-def decode(image: Any, *, max_pixels: int = MAX_PIXELS) -> Array:
+def decode(image: Any, *, max_pixels: int | None = None) -> Array:
     """A file's bytes or its path as upright RGB pixels: uint8, (height, width, 3)."""
-    opened = open_image(image, max_pixels)
+    pixels = in_colour(_whole(open_image(image, max_pixels)))
+    return np.require(interleaved(pixels), requirements=["C", "W"])
+
+
+def _whole(opened: Jpeg | Array) -> Array:
     if isinstance(opened, Jpeg):
-        opened = opened.orientation.apply(opened.decode(opened.height)[0])
-    return np.require(interleaved(opened), requirements=["C", "W"])
+        return opened.orientation.apply(opened.decode(opened.height)[0])
+    return opened
 
 
-def open_image(value: Any, max_pixels: int) -> Jpeg | Array:
+def open_image(value: Any, max_pixels: int | None) -> Jpeg | Array:
     """uint8 pixels with 1 or 3 channels, which may be the caller's; or a JPEG yet to be decoded."""
     if isinstance(value, Image.Image):
         return _colours(value, keep_grey=True)
@@ -43,27 +47,31 @@ def open_image(value: Any, max_pixels: int) -> Jpeg | Array:
         return checked_pixels(np.asarray(to_numpy(value)))
     if encoded.data.startswith(jpeg.SIGNATURE):
         opened = Jpeg(encoded.data, encoded.keep_grey)
-        _check_size(opened.width, opened.height, encoded.max_pixels or max_pixels)
+        _check_size(opened.width, opened.height, _limit(encoded, max_pixels))
         return opened
-    image = _load(encoded.data, encoded.max_pixels or max_pixels)
+    image = _load(encoded.data, _limit(encoded, max_pixels))
     return _upright(_colours(image, encoded.keep_grey), image)
 
 
-def open_mask(value: Any, max_pixels: int) -> Array:
+def open_mask(value: Any, max_pixels: int | None) -> Array:
     """The values as they are stored: a palette's indices, and not its colours."""
     if isinstance(value, Image.Image):
         return np.asarray(value)
     encoded = _encoded(value)
     if encoded is not None and encoded.data.startswith(jpeg.SIGNATURE):
-        pixels = decode(replace(encoded, keep_grey=True), max_pixels=max_pixels)
+        pixels = _whole(open_image(replace(encoded, keep_grey=True), max_pixels))
         return pixels[..., 0] if pixels.shape[2] == 1 else pixels
     if encoded is not None:
-        image = _load(encoded.data, max_pixels)
+        image = _load(encoded.data, _limit(encoded, max_pixels))
         return _upright(np.asarray(image), image)
     mask = np.asarray(to_numpy(value))
     if mask.ndim not in (2, 3) or mask.dtype.kind not in "biuf":
         raise TypeError(f"a mask must be an image or an array of numbers, got {show(value)}")
     return mask
+
+
+def in_colour(pixels: Array) -> Array:
+    return pixels.repeat(3, -1) if pixels.shape[-1] == 1 else pixels
 
 
 def is_stored_image(value: Any) -> bool:
@@ -108,6 +116,11 @@ def _read(path: Any) -> bytes:
     return Path(path).read_bytes()
 
 
+def _limit(encoded: EncodedImage, max_pixels: int | None) -> int:
+    """The lower of those that the user has given, to the dataset and to the transform."""
+    return min(filter(None, (encoded.max_pixels, max_pixels)), default=MAX_PIXELS)
+
+
 def _check_size(width: int, height: int, max_pixels: int) -> None:
     if width * height > max_pixels:
         raise ImageError(
@@ -116,11 +129,25 @@ def _check_size(width: int, height: int, max_pixels: int) -> None:
         )
 
 
+class _File(io.BytesIO):
+    """Many programs tell Pillow to fill cut images with black. That must not reach these."""
+
+    must_hold_more = False
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        if self.must_hold_more and size and not data:
+            raise ImageError(f"the image is cut short: it ends after {self.tell():,} bytes")
+        return data
+
+
 def _load(data: bytes, max_pixels: int) -> Image.Image:
     Image.init()
     try:
-        image = Image.open(io.BytesIO(data), formats=[*filter(Image.OPEN.get, _FORMATS)])
+        image = Image.open(file := _File(data), formats=[*filter(Image.OPEN.get, _FORMATS)])
         _check_size(*image.size, max_pixels)
+        reads_to_the_end = image.format == "JPEG2000"
+        file.must_hold_more = ImageFile.LOAD_TRUNCATED_IMAGES and not reads_to_the_end
         image.load()
     except UnidentifiedImageError:
         raise ImageError(
@@ -132,20 +159,26 @@ def _load(data: bytes, max_pixels: int) -> Image.Image:
             f"the image has too many pixels; if that is right, raise max_pixels and "
             f"PIL.Image.MAX_IMAGE_PIXELS. {error}"
         ) from None
-    except (OSError, SyntaxError, EOFError) as error:
+    except ImageError:
+        raise
+    except (OSError, SyntaxError, EOFError, ValueError) as error:
         raise ImageError(f"the image is cut short or damaged: {error}") from error
     return image
 
 
 def _upright(pixels: Array, image: Image.Image) -> Array:
-    """Pillow has turned a TIFF already, and keeps no EXIF block for it."""
-    return from_exif(image.info.get("exif") or b"").apply(pixels)
+    if image.format == "TIFF":  # Pillow has turned it already
+        return pixels
+    exif = image.info.get("exif") or b""
+    if not exif and (text := image.info.get("Raw profile type exif")):  # as ImageMagick writes it
+        exif = bytes.fromhex("".join(text.split("\n")[3:]))
+    return orientation_in(exif, image.info.get("xmp") or b"").apply(pixels)
 
 
 def _colours(image: Image.Image, keep_grey: bool) -> Array:
     if image.mode.startswith("I") or image.mode == "F":
         pixels = np.atleast_3d(_eight_bits(image))
-        return pixels if keep_grey else pixels.repeat(3, axis=2)
+        return pixels if keep_grey else in_colour(pixels)
     mode = "L" if keep_grey and image.mode in ("1", "L", "LA") else "RGB"
     if image.mode == "P" and "transparency" in image.info:
         image = image.convert("RGBA")  # the same colours, without Pillow's warning

@@ -6,10 +6,10 @@ from typing import Any
 
 from unisample import vision
 from unisample.arguments import Ints, integer
-from unisample.datasets.base import View
 from unisample.datasets.collate.records import Collect, FreshRows, RowUse, copy_rows
 from unisample.datasets.formats.class_folders import ClassFolders
-from unisample.datasets.image_rows import MAX_PIXELS, EncodedImage, with_transform
+from unisample.datasets.formats.labelled_images import ImageView
+from unisample.datasets.image_rows import EncodedImage, with_transform
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source, each_row
 from unisample.trees import Tree
@@ -20,7 +20,7 @@ SUFFIXES = (
 )
 
 
-class ImageFolder(View):
+class ImageFolder(ImageView):
     """A folder with a subfolder for each class. Its classes and order are torchvision's.
 
     Rows are `{"image", "label"}`. The image is upright RGB: uint8, (height, width, 3).
@@ -29,7 +29,7 @@ class ImageFolder(View):
         root: The folder.
         transform: One of `unisample.vision`'s, or a function that takes a PIL image.
         allow_empty: Give a label to a class with no image, which is otherwise an error.
-        max_pixels: A larger image is refused before it is decoded.
+        max_pixels: A larger image is refused before it is decoded; by default `vision.MAX_PIXELS`.
     """
 
     def __init__(
@@ -38,9 +38,10 @@ class ImageFolder(View):
         transform: Any = None,
         *,
         allow_empty: bool = False,
-        max_pixels: int = MAX_PIXELS,
+        max_pixels: int | None = None,
     ) -> None:
-        self._files = files = _ImageFiles(root, allow_empty, integer("max_pixels", max_pixels, 1))
+        limit = None if max_pixels is None else integer("max_pixels", max_pixels, 1)
+        self._files = files = _ImageFiles(root, allow_empty, limit)
         self.root, self.classes = files.root, files.classes
         super().__init__(with_transform(files, transform), Selection(files.size))
 
@@ -59,7 +60,9 @@ class ImageFolder(View):
 
 
 class _ImageFiles(ClassFolders):
-    def __init__(self, root: str | os.PathLike[str], allow_empty: bool, max_pixels: int) -> None:
+    def __init__(
+        self, root: str | os.PathLike[str], allow_empty: bool, max_pixels: int | None
+    ) -> None:
         self._decode, self._decodes, self._max_pixels = vision.decode, True, max_pixels
         super().__init__(root, SUFFIXES, allow_empty=allow_empty)
 

@@ -1,9 +1,10 @@
 """`Loader.show`: one batch as a grid of images with their labels."""
 
+import copy
 import math
 import sys
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from unisample import arguments, backends
 from unisample.datasets.collate.records import to_rows
 from unisample.datasets.sources.base import Source
 from unisample.reachable import reachable
-from unisample.trees import Array, children, is_branch, keys, name_of
+from unisample.trees import Array, children, is_branch, keys, map_columns, name_of
 from unisample.vision.mixing import channels_last
 from unisample.vision.normalize import Normalize
 from unisample.vision.resampling import to_pil
@@ -42,8 +43,10 @@ def show(
             floats are stretched from their lowest value to their highest.
     """
     count = arguments.integer("count", count, 1)
-    step = loader.engine.peek(backends.find("numpy").converter(None))
+    step = _as_lists(loader.engine).peek(backends.find("numpy").converter(None))
     batch = step[0] if loader.with_info or loader.last_batch == "pad" else step
+    if loader.last_batch == "pad":
+        batch = map_columns(lambda column: list(compress(column, step[1])), batch)
     columns = dict(zip(keys(batch), children(batch), strict=True)) if is_branch(batch) else {}
     if columns:
         image = _image_column(columns) if image is None else name_of(batch, image, "image=")
@@ -51,7 +54,7 @@ def show(
 
     parts = [*chain.from_iterable(reachable(loader.engine.source))]
     images = _levels((columns[image] if columns else batch)[:count], normalize, parts)
-    names = _classes(loader.dataset, parts) if classes is None else classes
+    names = _classes(loader.dataset, parts, label) if classes is None else classes
     labels = [] if label is None else to_rows(columns[label])[:count]
     grid = _draw(images, [_caption(value, names) for value in labels])
     if path is not None:
@@ -59,6 +62,16 @@ def show(
     elif "ipykernel" not in sys.modules and not ImageShow.show(grid):
         raise RuntimeError("there is no image viewer here; pass a path, such as show('batch.png')")
     return grid
+
+
+def _as_lists(engine: Any) -> Any:
+    """Unless the user's code needs them stacked, images may have several sizes."""
+    if engine.source.rule is not None or engine.source.functions:
+        return engine
+    engine = copy.copy(engine)
+    engine.source = copy.copy(engine.source)
+    engine.source.rule = "list"
+    return engine
 
 
 def _image_column(columns: Mapping[Any, Any]) -> Any:
@@ -100,10 +113,13 @@ def _layout_of(levels: Array) -> str | None:
     return "HWC" if levels.shape[-1] in (1, 3) else None
 
 
-def _classes(dataset: Any, parts: list[Any]) -> Sequence[str]:
+def _classes(dataset: Any, parts: list[Any], label: Any) -> Sequence[str]:
     """The dataset's own, or those of the folders behind a view, if they agree."""
     holders = [dataset, *(part for part in parts if isinstance(part, Source))]
     found = {tuple(holder.classes) for holder in holders if hasattr(holder, "classes")}
+    hugging_face: Any = getattr(sys.modules.get("datasets"), "Dataset", ())
+    features = [part.features.get(label) for part in parts if isinstance(part, hugging_face)]
+    found |= {tuple(feature.names) for feature in features if hasattr(feature, "names")}
     return found.pop() if len(found) == 1 else ()
 
 
@@ -115,7 +131,7 @@ def _caption(value: Any, classes: Sequence[str]) -> str:
         return name(int(value))
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "f":
         heaviest = np.argsort(-value, kind="stable")[:2]  # as after MixUp
-        return ", ".join(f"{name(one)} ({value[one]:.0%})" for one in heaviest if value[one] > 0)
+        return "\n".join(f"{name(one)} ({value[one]:.0%})" for one in heaviest if value[one] > 0)
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     return " ".join(text.split())
 
@@ -124,7 +140,8 @@ def _draw(images: list[Array], captions: list[str]) -> Image.Image:
     longest = max(max(pixels.shape[:2]) for pixels in images)
     side = min(longest * math.ceil(_SMALLEST_CELL / longest), _LARGEST_CELL)
     across = math.ceil(math.sqrt(len(images)))
-    width, height = side + _GAP, side + _GAP + _CAPTION * bool(captions)
+    lines = max((caption.count("\n") + 1 for caption in captions), default=0)
+    width, height = side + _GAP, side + _GAP + _CAPTION * lines
     size = across * width + _GAP, math.ceil(len(images) / across) * height + _GAP
     grid, font = Image.new("RGB", size, "white"), ImageFont.load_default(_FONT_SIZE)
     for number, pixels in enumerate(images):

@@ -9,7 +9,7 @@ import simplejpeg
 from PIL import Image, JpegImagePlugin
 
 from unisample.trees import Array
-from unisample.vision.orientation import UPRIGHT, from_exif
+from unisample.vision.orientation import UPRIGHT, orientation_in
 from unisample.vision.resampling import from_pil
 
 SIGNATURE = b"\xff\xd8\xff"
@@ -25,13 +25,15 @@ _START_OF_SCAN, _RESTART_INTERVAL, _APP0, _APP1, _APP14 = 0xDA, 0xDD, 0xE0, 0xE1
 _TABLES = (0xC4, 0xCC, 0xDB, _RESTART_INTERVAL, _APP14)  # the last names the colour space
 _START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
 _JFIF = b"\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0"
+_XMP = b"http://ns.adobe.com/xap/1.0/"
 _ALL_COEFFICIENTS = b"\0\x3f\0"  # how a sequential scan's header ends
 
 # libjpeg's messages, from its jerror.h. After the first kind it makes pixels up.
 _LOST_PIXELS = re.compile(
     r"[Pp]remature end|bad (Huffman|arithmetic) code|instead of RST|Inconsistent progression"
+    r"|extraneous bytes before marker 0xd[0-7]"
 )
-_UNREAD_DATA = re.compile(r"\d+ extraneous bytes before marker 0xd9")
+_UNREAD_DATA = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 
 
 class ImageError(ValueError):
@@ -77,7 +79,7 @@ class Jpeg:
 
     def _read_segments(self, data: bytes) -> tuple[bytes, bytes, int]:
         """The frame's header, the first scan's, and where the compressed data starts."""
-        position, frame, has_exif = 2, None, False
+        position, frame, exif, xmp = 2, None, b"", b""
         while (found := _MARKER.search(data, position)) is not None:
             marker, length = found[1][0], int.from_bytes(found[2])
             position = found.start() + 2 + max(length, 2)
@@ -91,9 +93,12 @@ class Jpeg:
                 frame = segment
             elif marker == _APP0 and segment.startswith(b"JFIF\0", 4):
                 self._tables.append(_JFIF)
-            elif marker == _APP1 and not has_exif and segment.startswith(b"Exif\0", 4):
-                self.orientation, has_exif = from_exif(segment[4:]), True
+            elif marker == _APP1 and segment.startswith(b"Exif\0", 4):
+                exif = exif or segment[4:]
+            elif marker == _APP1 and segment.startswith(_XMP, 4):
+                xmp = segment
             elif marker == _START_OF_SCAN and frame is not None and length >= 8:
+                self.orientation = orientation_in(exif, xmp)
                 return frame, segment, position
         raise ImageError(f"the JPEG is cut short or damaged: its {len(data):,} bytes hold no image")
 
@@ -120,10 +125,20 @@ class Jpeg:
         except ValueError as error:
             if _LOST_PIXELS.search(str(error)):
                 raise ImageError(f"the JPEG is cut short or damaged: {error}") from None
-            # This warning comes after the last row is written.
-            if not (self._top_to_bottom and _UNREAD_DATA.search(str(error))):
+            unread = _UNREAD_DATA.search(str(error))
+            if unread and self._restarts:
+                return self._without_padding(int(unread[1]), rows, reduction)
+            if not (unread and self._top_to_bottom):  # that warning comes after the last row
                 return None
         return pixels
+
+    def _without_padding(self, count: int, rows: int, reduction: int) -> Array | None:
+        """Unread bytes may also stand where restart markers are due. Without them, that shows."""
+        end = bytes(self._compressed).index(_END_OF_IMAGE)
+        self._compressed = memoryview(
+            bytes(self._compressed[: max(end - count, 0)]) + _END_OF_IMAGE
+        )
+        return self._by_turbo(rows, reduction)
 
     def _by_pillow(self) -> Array:
         try:

@@ -1,5 +1,6 @@
 """How stored pixels must be turned to stand upright."""
 
+import re
 import struct
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from unisample.trees import Array
 
 _ORIENTATION_TAG = 0x0112
 _SHORT, _LONG = 3, 4
+_XMP_TAG = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
 
 
 class Orientation(NamedTuple):
@@ -35,17 +37,24 @@ _BY_EXIF_VALUE = {
 }
 
 
-def from_exif(exif: bytes) -> Orientation:
-    """What an EXIF block says. As in viewers, one that holds no valid tag turns nothing."""
+def orientation_in(exif: bytes, xmp: bytes) -> Orientation:
+    """By the EXIF tag, or else by its copy in XMP. As in viewers, an invalid one turns nothing."""
+    value = _exif_value(exif)
+    if value is None and (found := _XMP_TAG.search(xmp)):
+        value = int(found[1])
+    return _BY_EXIF_VALUE.get(value or 0, UPRIGHT)
+
+
+def _exif_value(exif: bytes) -> int | None:
     tiff = exif.removeprefix(b"Exif\0\0")
     order = {b"II": "<", b"MM": ">"}.get(tiff[:2])
     if order is None or len(tiff) < 8:
-        return UPRIGHT
+        return None
     (first,) = struct.unpack_from(f"{order}I", tiff, 4)
     count = int.from_bytes(tiff[first : first + 2], "little" if order == "<" else "big")
     for entry in range(first + 2, min(first + 2 + 12 * count, len(tiff) - 11), 12):
         tag, kind = struct.unpack_from(f"{order}HH", tiff, entry)
         if tag == _ORIENTATION_TAG and kind in (_SHORT, _LONG):
             (value,) = struct.unpack_from(order + ("H" if kind == _SHORT else "I"), tiff, entry + 8)
-            return _BY_EXIF_VALUE.get(value, UPRIGHT)
-    return UPRIGHT
+            return int(value)
+    return None

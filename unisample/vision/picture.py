@@ -9,7 +9,7 @@ import numpy as np
 from unisample.trees import Array
 from unisample.vision import resampling
 from unisample.vision.canvas import Allocate, Canvas, Fill, Padding, PerImage, Planes
-from unisample.vision.decoding import MAX_PIXELS, open_image
+from unisample.vision.decoding import open_image
 from unisample.vision.jpeg import REDUCTIONS, Jpeg
 from unisample.vision.orientation import UPRIGHT, Orientation
 from unisample.vision.stack import Stack
@@ -82,7 +82,7 @@ class Picture(Canvas):
     def call(self, function: Callable[[Array], Any]) -> None:
         pixels = self.pixels()
         result = function(np.array(pixels[..., 0] if pixels.shape[2] == 1 else pixels, order="C"))
-        self._start(open_image(result, MAX_PIXELS))
+        self._start(open_image(result, None))
 
     def stack(self) -> Stack:
         """The image, with nothing pending."""

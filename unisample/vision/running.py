@@ -14,8 +14,8 @@ from unisample.trees import Array, Tree, children, is_branch, keys, name_of, reb
 from unisample.vision.buffers import Buffers
 from unisample.vision.canvas import Canvas, Draws
 from unisample.vision.decoding import (
-    MAX_PIXELS,
     checked_pixels,
+    in_colour,
     is_stored_image,
     open_image,
     open_mask,
@@ -39,7 +39,7 @@ class RowLayout(NamedTuple):
     per_box: tuple[Any, ...] | None = None
     mask_fill: float = 0
     approximate: bool | None = None
-    max_pixels: int = MAX_PIXELS
+    max_pixels: int | None = None
 
 
 class Steps(Protocol):
@@ -50,6 +50,8 @@ class Steps(Protocol):
     @property
     def crops_at_random(self) -> bool: ...
     @property
+    def needs_colour(self) -> bool: ...
+    @property
     def buffers(self) -> Buffers: ...
     def apply(self, canvas: Canvas, draws: Draws) -> None: ...
 
@@ -59,7 +61,7 @@ class Job:
 
     def __init__(self, steps: Steps, layout: RowLayout, draws: Array | None, blame: Blame) -> None:
         self._steps, self._layout, self._draws, self._blame = steps, layout, draws, blame
-        chosen = layout.approximate
+        chosen, self._needs_colour = layout.approximate, steps.needs_colour
         self._approximate = steps.crops_at_random if chosen is None else chosen
 
     def run(self, records: Tree, columns: Sequence[Any] | None) -> Tree:
@@ -73,15 +75,20 @@ class Job:
         argument = "image=" if columns is None else "columns="
         names = [name_of(fields, name, argument) for name in columns or layout.images]
         results = dict(zip(keys(fields), children(fields), strict=True))
+        if columns and len(names) > 1 and self._steps.blends:
+            for name in names:
+                self._refuse_mask(name, _values(results[name])[0])
         images = {name: self._images(results[name]) for name in names}
         results |= {name: image.column for name, image in images.items()}
-        if columns and self._steps.blends and len({one.channels for one in images.values()}) > 1:
-            raise ValueError(
-                f"columns={show(columns)} has grey and colour images, and a mask would get blended "
-                "values; name it in Compose([...], mask=...), or list images in Compose's image="
-            )
         self._follow(fields, results, images[names[0]])
         return rebuild(fields, results.values())
+
+    def _refuse_mask(self, name: Any, value: Any) -> None:
+        if np.atleast_3d(open_mask(value, self._layout.max_pixels)).shape[2] == 1:
+            raise ValueError(
+                f"{name!r} is grey or has a palette, as a mask does, and would get blended values; "
+                "in place of columns=, name it in Compose([...], mask=...), or in its image=[...]"
+            )
 
     def _images(self, column: Tree) -> "_Results":
         is_stack = isinstance(column, np.ndarray) and column.ndim > 2
@@ -93,7 +100,9 @@ class Job:
             try:
                 source = open_image(value, self._layout.max_pixels)
                 picture = Picture(source, results.allocate, self._approximate)
-                results.note(picture, source.channels if type(source) is Jpeg else source.shape[2])  # type: ignore[union-attr]
+                if self._needs_colour and _channels(source) == 1:
+                    picture.recolor(lambda planes: planes.repeat(3, 1))
+                results.note(picture)
                 self._steps.apply(picture, draws)
                 results.add(picture.stack(), _has_channel_axis(value))
             except Exception as error:
@@ -110,9 +119,10 @@ class Job:
             return Picture(pixels, results.allocate, self._approximate)
 
         try:
-            planes = column.reshape(-1, *checked_pixels(column[0]).shape).transpose(0, 3, 1, 2)
+            pixels = column.reshape(-1, *checked_pixels(column[0]).shape)
+            planes = (in_colour(pixels) if self._needs_colour else pixels).transpose(0, 3, 1, 2)
             stack = Stack(planes, results.allocate, single)
-            results.note(stack, planes.shape[1])
+            results.note(stack)
             self._steps.apply(
                 stack, np.empty((0, len(column))) if self._draws is None else self._draws
             )
@@ -176,18 +186,22 @@ class _Results:
         self._batch: Array | None = None
         self._apart: FreshRows | None = None
         self._before: Size = 0, 0
-        self.channels = 0
-        """The first image's, as it came."""
+        self._channels: set[int] = set()
         self.sizes: list[tuple[Size, Size]] = []
         """Each image's, before and after."""
 
     @property
     def column(self) -> Tree:
+        if len(self._channels) > 1:
+            raise ValueError(
+                "the batch has grey images and colour ones; give Normalize three means, which "
+                "makes all colour, or add Grayscale()"
+            )
         return self._batch if self._apart is None else self._apart
 
-    def note(self, canvas: Canvas, channels: int) -> None:
+    def note(self, canvas: Canvas) -> None:
         """Before the next images are transformed."""
-        self._before, self.channels = (canvas.height, canvas.width), self.channels or channels
+        self._before = canvas.height, canvas.width
 
     def allocate(self, shape: tuple[int, ...], dtype: Any) -> Array:
         done = len(self.sizes)
@@ -206,12 +220,17 @@ class _Results:
             pixels = stack.pixels()
             shape = pixels.shape[1:] if channel_axis or pixels.shape[3] > 1 else pixels.shape[1:3]
             copy_pixels(self.allocate(shape, np.uint8).reshape(pixels.shape), pixels)
+        self._channels.add(stack.planes.shape[1])
         self.sizes += [(self._before, (stack.height, stack.width))] * self._at_a_time
 
 
 def _values(column: Tree) -> Sequence[Any]:
     """Each row's value, uncopied."""
     return to_rows(column) if is_branch(column) else column
+
+
+def _channels(source: Jpeg | Array) -> int:
+    return source.channels if isinstance(source, Jpeg) else int(source.shape[2])
 
 
 def _has_channel_axis(value: Any) -> bool:

@@ -130,8 +130,6 @@ class Stack(Canvas):
 
     def _per_channel(self, fill: Fill) -> Array:
         channels = self.planes.shape[1]
-        if len(fill) not in (1, channels) and len(set(fill)) > 1:
-            raise ValueError(f"fill has {len(fill)} values, but the image has {channels} channel")
         return np.array((fill * channels)[:channels], self.planes.dtype)
 
 

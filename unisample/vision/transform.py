@@ -38,6 +38,11 @@ class Transform(OwnTransform):
         return self.draw_count > 0
 
     @property
+    def needs_colour(self) -> bool:
+        """Whether a grey image must get three channels, to take a coloured fill."""
+        return len(set(getattr(self, "fill", ()))) > 1
+
+    @property
     def buffers(self) -> Buffers:
         found: Buffers = vars(self).setdefault("_buffers", Buffers())
         return found

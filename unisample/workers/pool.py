@@ -62,7 +62,8 @@ class WorkerPool:
         return self._groups.get(group) == os.getpid()
 
     def finish(self, group: WorkerGroup, grace: float | None = GRACE_SECONDS) -> None:
-        if self._groups.pop(group, None) == os.getpid():
+        # As the interpreter ends, the groups are gone before this module's globals are.
+        if group in self._groups and self._groups.pop(group, None) == os.getpid():
             group.finish(grace)
 
     def close(self) -> None:

@@ -17,7 +17,19 @@ from unisample.trees import Array
 Root = str | os.PathLike[str]
 
 
-class LabelledImages(View):
+class ImageView(View):
+    """A dataset that is built with a `transform`."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("transform", "target_transform"):  # torchvision's can be set
+            raise AttributeError(
+                f"{name} cannot be set, as views of this dataset would not follow; make a view "
+                "with dataset.map(transform), or with random_map"
+            )
+        super().__setattr__(name, value)
+
+
+class LabelledImages(ImageView):
     """Rows `{"image", "label"}` from arrays in memory."""
 
     def __init__(self, images: Array, labels: Ints, classes: Iterable[str], transform: Any) -> None:
