@@ -4,7 +4,7 @@ import dis
 import functools
 import sys
 import sysconfig
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -51,21 +51,32 @@ def names_used(code: CodeType) -> set[str]:
 
 def own_modules_imported(code: CodeType) -> list[str]:
     """The program's loaded modules that an import statement in this code may mean."""
-    imported = _names_imported(code)
-    if not imported:
+    absolute, relative = _names_imported(code)
+    if not absolute and not relative:
         return []
-    return [name for name in own_modules() if name.rpartition(".")[2] in imported]
+    return [
+        name for name in own_modules() if name in absolute or name.rpartition(".")[2] in relative
+    ]
 
 
 @functools.lru_cache(maxsize=4096)
-def _names_imported(code: CodeType) -> frozenset[str]:
-    names: set[str] = set()
+def _names_imported(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """The full names in absolute imports, with their packages'; and the words in relative ones."""
+    absolute: set[str] = set()
+    relative: set[str] = set()
     for part in _with_nested(code):
-        if _IMPORT_NAME in part.co_code[::2]:
-            for instruction in dis.get_instructions(part):
-                if instruction.opname in ("IMPORT_NAME", "IMPORT_FROM"):
-                    names.update(instruction.argval.split("."))
-    return frozenset(names)
+        if _IMPORT_NAME not in part.co_code[::2]:
+            continue
+        steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                words, names = step.argval.split("."), members.argval or ()
+                if level.argval:
+                    relative.update(words, names)
+                else:
+                    absolute.update(accumulate(words, "{}.{}".format))
+                    absolute.update(f"{step.argval}.{name}" for name in names)
+    return frozenset(absolute), frozenset(relative)
 
 
 def _with_nested(code: CodeType) -> list[CodeType]:

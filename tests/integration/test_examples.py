@@ -94,3 +94,9 @@ def test_an_image_folder_goes_from_torch_to_flax(tmp_path):
     output = run("image_folder.py", tmp_path)
     assert "the batch that torch would have had next" in output
     assert accuracies(output)[-1] > 85
+
+
+def test_jsonl_becomes_the_same_packs_everywhere(tmp_path):
+    output = run("pack_jsonl.py", tmp_path)
+    assert output.count("the same packs") == 3
+    assert "each document came once" in output
