@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import shutil
 
 import numpy as np
 import pytest
@@ -166,3 +167,20 @@ def test_the_transforms_limit_holds_on_a_folder(root):
 def test_a_transform_cannot_be_set_afterwards(root):
     with pytest.raises(AttributeError, match=r"dataset\.map"):
         us.ImageFolder(root).transform = TRAINING
+
+
+def test_views_keep_classes_and_labels(root):
+    folder = us.ImageFolder(root)
+    view = (folder.random_split([1, 1])[0] + folder[::5]).map(vision.CenterCrop(4))[1:]
+    assert view.classes == folder.classes
+    assert view.labels.tolist() == [row["label"] for row in view]
+    assert not hasattr(view.map(abs, columns="label"), "labels")
+
+
+def test_folders_that_number_their_classes_differently_do_not_join(root, tmp_path):
+    shutil.copytree(root / "bee", tmp_path / "bee")
+    with pytest.raises(ValueError, match="allow_empty"):
+        us.ImageFolder(root) + us.ImageFolder(tmp_path)
+    (tmp_path / "ant").mkdir()
+    both = us.ImageFolder(root) + us.ImageFolder(tmp_path, allow_empty=True)
+    assert both.labels[12:].tolist() == [1] * 4

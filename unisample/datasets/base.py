@@ -4,13 +4,14 @@ import importlib
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unisample.arguments import Ints, choice, flag, index_array, integer, seed_of, show
 from unisample.backends import to_numpy
+from unisample.datasets.classes import Labelling, joined
 from unisample.datasets.collate.batchifiers import batchify
 from unisample.datasets.collate.records import RowUse, to_rows
 from unisample.datasets.describing import columns_of, count_of
@@ -23,7 +24,7 @@ from unisample.datasets.sources.indexed import Indexed
 from unisample.datasets.sources.map_style import source_for
 from unisample.datasets.sources.subset import SubsetSource
 from unisample.datasets.splits import shares_of, split
-from unisample.datasets.transforms import Transformable
+from unisample.datasets.transforms import OwnMap, Transformable
 from unisample.samplers.base import BatchSampler
 from unisample.trees import Tree
 
@@ -57,6 +58,7 @@ class RandomAccessDataset(Transformable["View"]):
 
     usage: Usage | None = None
     _limit: int | None = None
+    _labelling: Labelling | None = None
     _defaults: dict[str, Any] = {}  # noqa: RUF012 (replaced, never edited)
 
     def __init__(
@@ -160,7 +162,9 @@ class RandomAccessDataset(Transformable["View"]):
     def concat(self, *others: Any) -> "View":
         """This dataset's rows, then each other's."""
         source = Concat([parts_of(dataset) for dataset in (self, *others)])
-        return View(source, Selection(source.size), self)
+        view = View(source, Selection(source.size), self)
+        view._labelling = joined([getattr(one, "_labelling", None) for one in (self, *others)])
+        return view
 
     def tag(self, usage: Usage) -> "View":
         """The same rows, with `.usage` set. Views inherit the tag; nothing else reads it."""
@@ -230,11 +234,17 @@ class RandomAccessDataset(Transformable["View"]):
 
     def _pick(self, rows: Selection) -> "View":
         source, selection = self._parts()
-        return View(source, selection.pick(rows), self, rows)
+        view = View(source, selection.pick(rows), self, rows)
+        view._labelling = self._labelling and self._labelling.pick(rows)
+        return view
 
     def _transform(self, build: Callable[[Source], Source]) -> "View":
         source, selection = self._parts()
-        return View(build(source), selection, self, self._rows if isinstance(self, View) else None)
+        built = build(source)
+        view = View(built, selection, self, self._rows if isinstance(self, View) else None)
+        if built is source or isinstance(built, OwnMap):  # the user's function may change labels
+            view._labelling = self._labelling
+        return view
 
 
 class View(RandomAccessDataset):
@@ -257,6 +267,13 @@ class View(RandomAccessDataset):
 
     def get(self, index: int) -> Any:
         return to_rows(_read_now(self._stored, np.array([index])))[0]
+
+    if not TYPE_CHECKING:  # a fallback, as subclasses set attributes of these names
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("classes", "labels") and (found := self._labelling) is not None:
+                return found.classes if name == "classes" else found.labels()
+            return object.__getattribute__(self, name)
 
     @property
     def indices(self) -> Ints:

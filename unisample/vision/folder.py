@@ -2,10 +2,12 @@
 
 import copy
 import os
+from functools import partial
 from typing import Any
 
 from unisample import vision
 from unisample.arguments import Ints, integer
+from unisample.datasets.classes import Labelling
 from unisample.datasets.collate.records import Collect, FreshRows, RowUse, copy_rows
 from unisample.datasets.formats.class_folders import ClassFolders
 from unisample.datasets.formats.labelled_images import ImageView
@@ -43,6 +45,7 @@ class ImageFolder(ImageView):
         limit = None if max_pixels is None else integer("max_pixels", max_pixels, 1)
         self._files = files = _ImageFiles(root, allow_empty, limit)
         self.root, self.classes = files.root, files.classes
+        self._labelling = Labelling(files.classes, partial(getattr, files, "labels"))
         super().__init__(with_transform(files, transform), Selection(files.size))
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 
 from unisample.arguments import Ints, show
 from unisample.datasets.base import View
+from unisample.datasets.classes import Labelling
 from unisample.datasets.image_rows import with_transform
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.gather import Columns
@@ -35,6 +36,7 @@ class LabelledImages(ImageView):
     def __init__(self, images: Array, labels: Ints, classes: Iterable[str], transform: Any) -> None:
         images.flags.writeable = labels.flags.writeable = False
         self.images, self.labels, self.classes = images, labels, list(classes)
+        self._labelling = Labelling(self.classes, labels.view)
         source = Columns({"image": images, "label": labels})
         super().__init__(with_transform(source, transform), Selection(source.size))
 
