@@ -4,6 +4,7 @@ import copy
 import gzip
 import io
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,7 +16,14 @@ from unisample.files.paths import File
 Span = tuple[int, int]
 """A start and a size, in bytes."""
 
-_CODECS = {".gz": "gzip", ".tgz": "gzip", ".bz2": "bz2", ".xz": "xz"}
+_CODECS = {
+    ".gz": "gzip",
+    ".tgz": "gzip",
+    ".bz2": "bz2",
+    ".xz": "xz",
+    ".zst": "zstd",
+    ".zstd": "zstd",
+}
 _GZIP = b"\x1f\x8b"
 _PIECE = 1 << 24
 _BUFFER, _REMOTE_BUFFER = 1 << 18, 1 << 20  # with smaller reads, threads fight over the GIL
@@ -41,8 +49,6 @@ def codec_of(file: File) -> str | None:
 @contextmanager
 def open_stream(file: File, stamp: Stamp) -> Iterator[IO[bytes]]:
     """A file that still has its `stamp` once it is read, unpacked. Only a plain local one seeks."""
-    from fsspec.compression import compr  # imported here, as it is slow to import
-
     file = _usable(file)
     with ExitStack() as stack:
         if file.is_local:
@@ -52,8 +58,21 @@ def open_stream(file: File, stamp: Stamp) -> Iterator[IO[bytes]]:
             raw = stack.enter_context(file.system.open(file.path, **one_request))
             stream = io.BufferedReader(raw, _REMOTE_BUFFER)
         codec = codec_of(file)
-        yield stack.enter_context(compr[codec](stream, mode="rb")) if codec else stream
+        yield stack.enter_context(_decompressed(stream, codec)) if codec else stream
     stamp.confirm(Stamp.of(file))
+
+
+def _decompressed(stream: IO[bytes], codec: str) -> Any:
+    from fsspec.compression import compr  # imported here, as it is slow to import
+
+    if codec != "zstd":
+        return compr[codec](stream, mode="rb")
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    # Large dumps are packed with `zstd --long=31`, which is refused unless it is asked for.
+    return zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from unisample.files.paths import Paths, find
 from unisample.files.progress import each_file
 from unisample.trees import Tree
 
-_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 _HEAD = 1 << 16
 
 

@@ -47,7 +47,7 @@ def members(stream: IO[bytes], *, contents: bool, seeks: bool = False) -> Iterat
             raise ValueError(
                 f"the header at byte {start}, after {name!r}, is damaged; restore the file"
                 if start
-                else "it is no tar file; a compressed one must end in .gz, .tgz, .bz2 or .xz"
+                else "it is no tar file; a compressed one must end in .gz, .tgz, .bz2, .xz or .zst"
             )
         size = _number(digits)
         if kind in _ABOUT_OTHERS:
