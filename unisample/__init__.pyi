@@ -8,10 +8,11 @@ from .datasets.base import RandomAccessDataset, wrap
 from .datasets.chunks.dataset import ChunkDataset
 from .datasets.collate.batchifiers import Pad
 from .datasets.collate.packing import Pack
-from .datasets.formats.arrow import ArrowReader, ParquetReader
+from .datasets.formats.arrow import ArrowReader
 from .datasets.formats.cifar import CIFAR10, CIFAR100
 from .datasets.formats.mnist import MNIST, FashionMNIST
 from .datasets.formats.npy import NumpyReader
+from .datasets.formats.parquet import ParquetReader
 from .datasets.formats.tar.dataset import TarDataset
 from .loading.engine import BatchInfo
 from .loading.loader import Loader

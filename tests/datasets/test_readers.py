@@ -193,7 +193,7 @@ def test_the_memory_file_system_with_many_preloaders(suffix, tmp_path):
         assert ids_of(dataset(suffix, paths, preloader_count=4)) == list(range(240))
 
 
-@pytest.mark.parametrize("keep", [0, 0.5, -8])
+@pytest.mark.parametrize("keep", [0, 0.5, -9])
 def test_a_truncated_file_is_named_early_or_late_and_a_resume_retries_it(suffix, shards, keep):
     loader, got, whole = us.Loader(dataset(suffix, shards)), [], shards[1].read_bytes()
     shards[1].write_bytes(whole[: keep if keep < 0 else int(keep * len(whole))])

@@ -13,7 +13,7 @@ def names(root, *patterns):
 
 def touch(root, *files):
     for name in files:
-        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
 
 
@@ -49,3 +49,62 @@ def test_only_long_work_shows_a_bar(capsys, monkeypatch):
     assert progress.each_file(lambda n: go.wait() and n, [1, 2], "Indexing") == [1, 2]
     assert "Indexing" in capsys.readouterr().err
     assert set(threading.enumerate()) <= threads
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["train.tar", "test.tar"],
+        ["train-0.tar", "test-0.tar"],
+        ["Train.tar", "DEV.tar"],
+        ["test-cases-train.tar", "test-cases-test.tar"],
+        ["en-00000-of-00001.tar", "fr-00000-of-00001.tar"],
+        ["imdb-train.tar", "imdb-unsupervised.tar", "dataset_info.json"],
+    ],
+)
+def test_splits_by_any_name(tmp_path, files):
+    touch(tmp_path, *files)
+    with pytest.raises(ValueError, match="holds the splits"):
+        names(tmp_path, "")
+    assert len(names(tmp_path, "*")) == 2
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("lost", range(3))
+def test_a_missing_shard(tmp_path, first, lost):
+    shards = [f"d/train-{first + n:05}-of-00003.tar" for n in range(3)]
+    touch(tmp_path, *shards)
+    assert names(tmp_path, "d") == shards
+    assert names(tmp_path, f"d/*-0000[{first}]-*") == shards[:1]
+    (tmp_path / shards.pop(lost)).unlink()
+    for pattern in ("d", "d/train-*", "*", "**/*.tar"):
+        with pytest.raises(FileNotFoundError, match=r"2 of 3 shards: train-0000.-of-00003"):
+            names(tmp_path, pattern)
+    assert names(tmp_path, *shards) == shards
+
+
+@pytest.mark.parametrize("other", ["./d/a.tar", "d/../d/a.tar", "d//a.tar", "e/a.tar", "b.tar"])
+def test_one_file_by_two_names(tmp_path, other):
+    touch(tmp_path, "d/a.tar")
+    (tmp_path / "e").symlink_to("d")
+    (tmp_path / "b.tar").symlink_to("d/a.tar")
+    with pytest.raises(ValueError, match="twice"):
+        names(tmp_path, "d/a.tar", other)
+
+
+def test_links_may_share_a_blob(tmp_path):
+    touch(tmp_path, "blob", "d/README")
+    for name in ("d/0.tar", "d/1.tar"):
+        (tmp_path / name).symlink_to("../blob")
+    assert names(tmp_path, "d") == ["d/0.tar", "d/1.tar"]
+
+
+@pytest.mark.parametrize(
+    "log", ["data/_delta_log/0.json", "data/.hoodie/a", "metadata/1.metadata.json"]
+)
+def test_a_table_with_a_log(tmp_path, log):
+    touch(tmp_path, "data/k=1/a.tar", log)
+    for pattern in ("data", "data/k=1", "data/*/*.tar", "**/*.tar"):
+        with pytest.raises(ValueError, match="rows that were removed"):
+            names(tmp_path, pattern)
+    assert names(tmp_path, "data/k=1/a.tar") == ["data/k=1/a.tar"]

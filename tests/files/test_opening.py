@@ -12,8 +12,8 @@ else:
     from backports import zstd
 
 
-def whole(path):
-    (file,) = find(path, (), {})
+def whole(path, **options):
+    (file,) = find(path, (), options)
     with open_stream(file, Stamp.of(file)) as stream:
         return stream.read()
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,15 @@ import numpy as np
 from unisample.arguments import show
 from unisample.backends import per_type, to_numpy
 from unisample.datasets.collate.collator import collate
-from unisample.datasets.collate.records import Rows, as_objects, copy_array, is_array_like, unmasked
+from unisample.datasets.collate.records import (
+    Rows,
+    as_objects,
+    copy_array,
+    is_array_like,
+    join_records,
+    to_rows,
+    unmasked,
+)
 from unisample.datasets.collate.stacking import RaggedError, stack_columns
 from unisample.trees import (
     Array,
@@ -21,6 +30,16 @@ from unisample.trees import (
     map_columns,
     rebuild,
 )
+
+_COMBINED = 1 << 30  # bytes; Arrow's offsets end at twice this
+
+
+class NullError(ColumnTypeError):
+    """An array has no way to show that a value is missing."""
+
+
+def _nulls_among(what: str) -> NullError:
+    return NullError(f"{what} have nulls among them; fill in or drop the missing values")
 
 
 def is_table(data: Any) -> bool:
@@ -98,7 +117,9 @@ def _from_pandas(series: Any) -> Tree:
     plain = isinstance(series.dtype, np.dtype) and series.dtype != object
     if plain or not (missing := np.asarray(series.isna())).any():
         return _from_array(series.to_numpy())
-    # pandas would turn the gaps of an integer or text column into NaN.
+    if series.dtype.kind in "biuf":
+        raise _nulls_among("numbers")
+    # pandas would turn the gaps of a text column into NaN.
     values = series.to_numpy(object, copy=True)
     values[missing] = None
     return _from_array(values)
@@ -107,14 +128,25 @@ def _from_pandas(series: Any) -> Tree:
 def _from_polars(series: Any) -> Tree:
     if series.dtype.is_nested():
         return _from_arrow(series.to_arrow())
-    if series.null_count():
+    if not series.dtype.is_temporal() and series.null_count():
+        if series.head(0).to_numpy().dtype.kind in "biuf":
+            raise _nulls_among("numbers")
         return _from_list(series.to_list())
+    if series.dtype == sys.modules["polars"].Time and (series.to_physical() % 1000).sum():
+        raise ColumnError("Python's times of day have no nanoseconds; cast the column to Duration")
     return _from_array(series.to_numpy())
+
+
+def join_columns(pieces: list[Tree]) -> Tree:
+    """What `read_columns` gave for each part of some data, as one."""
+    return map_columns(as_objects, join_records(pieces))
 
 
 def _from_arrow(column: Any) -> Tree:
     arrow = sys.modules["pyarrow"]
     if isinstance(column, arrow.ChunkedArray):
+        if column.num_chunks > 1 and column.nbytes > _COMBINED:
+            return join_columns(list(map(_from_arrow, column.chunks)))
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if isinstance(column, arrow.FixedShapeTensorArray) and not column.null_count:
         return _from_array(column.to_numpy_ndarray())
@@ -125,21 +157,38 @@ def _from_arrow(column: Any) -> Tree:
     if column.null_count and not any(
         is_time(column.type) for is_time in (kinds.is_timestamp, kinds.is_date, kinds.is_duration)
     ):
-        if any(
-            is_number(column.type)
-            for is_number in (kinds.is_integer, kinds.is_floating, kinds.is_boolean)
-        ):
-            raise ColumnTypeError(
-                "numbers have nulls among them; fill in or drop the missing values"
-            )
-        return _from_list(column.to_pylist())
+        if isinstance(column, arrow.StructArray):
+            raise _nulls_among("structs")
+        if holds_numbers(column.type):
+            raise _nulls_among("lists" if column.type.num_fields else "numbers")
+        return as_objects(column.to_pylist())
     if isinstance(column, arrow.StructArray):
-        return read_column(dict(zip(column.type.names, column.flatten(), strict=True)))
+        fields = dict(zip(column.type.names, column.flatten(), strict=True))
+        return map_columns(_from_field, fields)
     if isinstance(column, arrow.ListArray | arrow.LargeListArray | arrow.FixedSizeListArray):
         return _from_arrow_lists(column)
     if column.type.num_fields:
         return _from_list(column.to_pylist())  # NumPy would turn the nulls inside into NaN
     return _from_array(column.to_numpy(zero_copy_only=False))
+
+
+def holds_numbers(kind: Any) -> bool:
+    """Whether an Arrow type is of numbers, or of lists of them at any depth."""
+    kinds = sys.modules["pyarrow"].types
+    while hasattr(kind, "value_type"):
+        kind = kind.value_type
+    return bool(kinds.is_integer(kind) or kinds.is_floating(kind) or kinds.is_boolean(kind))
+
+
+def _from_field(field: Any) -> Tree:
+    """A struct's field is null where it does not apply, as `size` in Spark's dense vectors."""
+    with suppress(NullError):
+        return _from_arrow(field)
+    try:
+        present = iter(to_rows(_from_arrow(field.drop_null())))
+    except NullError:
+        return as_objects(field.to_pylist())
+    return as_objects([next(present) if is_set else None for is_set in field.is_valid().tolist()])
 
 
 def decoded(column: Any) -> Any:

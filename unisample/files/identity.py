@@ -1,19 +1,18 @@
-"""Telling whether a file has changed, and whether a file elsewhere is a copy of it."""
+"""Telling whether a file has changed, and naming it in a way that a move leaves alone."""
 
-import hashlib
 import os
 import posixpath
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from unisample.files.paths import File
+from unisample.files.protocols import details_of
+from unisample.files.retrying import retrying
 
-_END, _SAMPLE, _SAMPLES = 1 << 16, 1 << 12, 8
-_PIECE = 1 << 23
-# What fsspec's file systems call the details that change when a file is written.
-_VERSIONS = frozenset(
-    {"etag", "content-md5", "digest", "md5hash", "generation", "blob_id", "crc"}
-    | {"last-modified", "last_modified", "lastmodified", "mtime", "updated", "created"}
+# What fsspec's file systems call the details that change when a file is written, best first.
+_VERSIONS = (
+    *("etag", "generation", "blob_id", "md5hash", "crc"),
+    *("last-modified", "last_modified", "lastmodified", "mtime", "updated", "created"),
 )
 
 
@@ -31,13 +30,15 @@ class Stamp(NamedTuple):
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     @classmethod
+    def of_remote(cls, details: Mapping[str, Any]) -> "Stamp":
+        known = {name.lower(): str(value) for name, value in details.items() if value}
+        return cls(details["size"], next(filter(None, map(known.get, _VERSIONS)), None))
+
+    @classmethod
     def of(cls, file: File) -> "Stamp":
         if file.is_local:
             return cls.of_local(os.stat(file.path))
-        file.system.invalidate_cache(file.path)
-        details = file.system.info(file.path)
-        known = [str(details[name]) for name in sorted(details) if name.lower() in _VERSIONS]
-        return cls(details["size"], " ".join(known) or None)
+        return cls.of_remote(retrying(lambda: details_of(file.usable()), file.plain_path))
 
     def confirm(self, now: "Stamp") -> None:
         if now.size != self.size or now.version != self.version:
@@ -50,16 +51,9 @@ def relative_names(paths: Sequence[str]) -> list[str]:
     return [path[root:].lstrip("/") for path in paths]
 
 
-def fingerprint(file: File, whole: bool = False) -> str:
-    """A hash of the size, and of the `whole` file or else both ends and samples between."""
-    size = file.system.size(file.path)
-    if not size:
-        raise ValueError("it has no bytes, so it was not written to the end; remove it")
-    spans = [(start, min(start + _PIECE, size)) for start in range(0, size, _PIECE)]
-    if size > 16 * _END and not whole:
-        starts = (size * part // _SAMPLES for part in range(1, _SAMPLES))
-        spans = [(0, _END), *((start, start + _SAMPLE) for start in starts), (size - _END, size)]
-    total = hashlib.sha256(str(size).encode())
-    for start, stop in spans:
-        total.update(file.system.cat_file(file.path, start=start, end=stop))
-    return total.hexdigest()[:16]
+def distinct_names(files: Sequence[File]) -> list[str]:
+    """`relative_names` with no URL's query, and numbered where only the queries differ."""
+    names = relative_names([file.plain_path for file in files])
+    if len(set(names)) == len(names):
+        return names
+    return [f"{name} ({number})" for number, name in enumerate(names)]

@@ -1,29 +1,21 @@
 """Reading a file from its start, or in pieces. Nothing stays open, so forks and copies are safe."""
 
-import copy
+import errno
 import gzip
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from unisample.files.identity import Stamp
 from unisample.files.paths import File
+from unisample.files.ranges import RemoteFile, RemoteStream, remote_spans
+from unisample.files.remote import Span as Span
+from unisample.files.retrying import is_storage_failure
 
-Span = tuple[int, int]
-"""A start and a size, in bytes."""
-
-_CODECS = {
-    ".gz": "gzip",
-    ".tgz": "gzip",
-    ".bz2": "bz2",
-    ".xz": "xz",
-    ".zst": "zstd",
-    ".zstd": "zstd",
-}
 _GZIP = b"\x1f\x8b"
 _PIECE = 1 << 24
 _BUFFER, _REMOTE_BUFFER = 1 << 18, 1 << 20  # with smaller reads, threads fight over the GIL
@@ -32,34 +24,62 @@ _GAP = 1 << 12  # fetching this much between two spans costs less than a second 
 
 @contextmanager
 def naming(name: object) -> Iterator[None]:
-    """Put a file's name into any error that lacks it."""
+    """Put a file's name into any error that lacks it. A failure of storage keeps its type."""
     try:
         yield
     except (FileNotFoundError, PermissionError, MemoryError, ImportError):
         raise
     except Exception as error:
+        if is_storage_failure(error):
+            raise
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            error.add_note(f"unisample was reading {name}")
+            raise
         raise ValueError(f"cannot read {name}: {error}") from error
 
 
 def codec_of(file: File) -> str | None:
     """The compression that a file's suffix names."""
-    return _CODECS.get(os.path.splitext(file.plain_path)[1].lower())
+    return file.codec
 
 
 @contextmanager
-def open_stream(file: File, stamp: Stamp) -> Iterator[IO[bytes]]:
+def open_stream(file: File, stamp: Stamp, *, unpack: bool = True) -> Iterator[IO[bytes]]:
     """A file that still has its `stamp` once it is read, unpacked. Only a plain local one seeks."""
-    file = _usable(file)
     with ExitStack() as stack:
         if file.is_local:
             stream = stack.enter_context(open(file.path, "rb", _BUFFER))
         else:
-            one_request = {"block_size": 0} if file.is_http else {}
-            raw = stack.enter_context(file.system.open(file.path, **one_request))
-            stream = io.BufferedReader(raw, _REMOTE_BUFFER)
-        codec = codec_of(file)
+            raw = RemoteStream(file, stamp)
+            stream = stack.enter_context(io.BufferedReader(raw, _REMOTE_BUFFER))
+        codec = unpack and file.codec
         yield stack.enter_context(_decompressed(stream, codec)) if codec else stream
-    stamp.confirm(Stamp.of(file))
+    if file.is_local:
+        stamp.confirm(Stamp.of(file))
+
+
+@contextmanager
+def open_random(
+    file: File,
+    stamp: Stamp,
+    spans: Sequence[Span] = (),
+    known: Mapping[int, bytes] | None = None,
+    *,
+    needed_whole: bool = False,
+) -> Iterator[Any]:
+    """A file that seeks, and still has its `stamp` once it is read.
+
+    Of a remote one, the `spans` are fetched at once, the bytes `known` by their start never, and
+    any others as they are read. One that is `needed_whole` may be on a server without ranges.
+    """
+    if file.is_local:
+        with open(file.path, "rb") as stream:
+            yield stream
+            stamp.confirm(Stamp.of_local(os.fstat(stream.fileno())))
+    else:
+        with RemoteFile(file, stamp, known or {}, needed_whole) as remote:
+            remote.load(spans)
+            yield remote
 
 
 def _decompressed(stream: IO[bytes], codec: str) -> Any:
@@ -96,7 +116,7 @@ def read_up_to(stream: IO[bytes], size: int) -> bytes:
 def read_spans(file: File, stamp: Stamp, spans: Sequence[Span]) -> list[bytes]:
     """Pieces of a file that still has its `stamp`. The spans are in ascending order."""
     if not file.is_local:
-        return _fetch(_usable(file), stamp, spans)
+        return remote_spans(file, stamp, spans, _GAP)
     handle, pread = os.open(file.path, os.O_RDONLY), os.pread
     try:
         pieces = []
@@ -111,34 +131,3 @@ def read_spans(file: File, stamp: Stamp, spans: Sequence[Span]) -> list[bytes]:
         return pieces
     finally:
         os.close(handle)
-
-
-def _fetch(file: File, stamp: Stamp, spans: Sequence[Span]) -> list[bytes]:
-    starts: list[int] = []
-    stops: list[int] = []
-    requests = []
-    for start, size in spans:
-        if not stops or start > stops[-1] + _GAP:
-            starts.append(start)
-            stops.append(start)
-        stops[-1] = max(stops[-1], start + size)
-        requests.append(len(starts) - 1)
-    answers = file.system.cat_ranges([file.path] * len(starts), starts, stops)
-    stamp.confirm(Stamp.of(file))
-    for answer, start, stop in zip(answers, starts, stops, strict=True):
-        if isinstance(answer, Exception):
-            raise answer
-        if len(answer) != stop - start:
-            raise ValueError(
-                f"its server answered a request for {stop - start} bytes with {len(answer)}; "
-                "where ranges are not served, read whole files with ChunkDataset"
-            )
-    return [
-        answers[request][start - starts[request] : start - starts[request] + size]
-        for request, (start, size) in zip(requests, spans, strict=True)
-    ]
-
-
-def _usable(file: File) -> File:
-    """A fork cannot use its parent's connections. A copy is fsspec's instance for this process."""
-    return file if file.pid == os.getpid() else file._replace(system=copy.copy(file.system))

@@ -1,23 +1,29 @@
 """Finding the files behind a path, a list, a folder, a glob, a brace range or an fsspec URL."""
 
+import copy
 import glob
 import os
 import posixpath
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, pairwise
+from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from braceexpand import braceexpand
 
 from unisample.arguments import show
+from unisample.files import layouts
 from unisample.files.progress import each_file
+from unisample.files.retrying import retrying
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _CACHE = re.compile(r"cache-[0-9a-f]{16}.*\.arrow")
-_SPLIT = re.compile(r"(?<![a-z])(train|validation|valid|val|test)(?![a-z])")
+_CODECS = {"gz": "gzip", "tgz": "gzip", "bz2": "bz2", "xz": "xz", "zst": "zstd", "zstd": "zstd"}
+_HTTP = ("http://", "https://")
 _BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")
 
 
@@ -28,19 +34,36 @@ class File(NamedTuple):
     """The `key=value` folders between the place that the user named and this file."""
     pid: int = 0
     """The process whose `system` it is."""
+    found_at: float = 0
+    """The time. Blocks in the disk cache that were last used before it may make way."""
 
     @property
     def is_local(self) -> bool:
         return "local" in self.system.protocol
 
     @property
+    def is_durable(self) -> bool:
+        """Whether its storage, and so the version that it gives, outlives the process."""
+        return "memory" not in self.system.protocol
+
+    @property
     def is_http(self) -> bool:
-        return self.path.startswith(("http://", "https://"))
+        return self.path.startswith(_HTTP)
 
     @property
     def plain_path(self) -> str:
         """Without a URL's query, which may be a secret and a new one each day."""
-        return self.path.partition("?")[0] if self.is_http else self.path
+        return _plain(self.path)
+
+    @property
+    def codec(self) -> str | None:
+        return _CODECS.get(os.path.splitext(self.plain_path)[1][1:].lower())
+
+    def usable(self) -> "File":
+        """A fork cannot use its parent's connections. A copy is fsspec's instance for this one."""
+        if self.pid == os.getpid():
+            return self
+        return self._replace(system=copy.copy(self.system), pid=os.getpid())
 
 
 def find(paths: Paths, suffixes: tuple[str, ...], options: Mapping[str, Any]) -> list[File]:
@@ -54,33 +77,59 @@ def find(paths: Paths, suffixes: tuple[str, ...], options: Mapping[str, Any]) ->
             f"paths must be a path, a URL, a glob or a list of those, got {show(paths)}"
         )
     urls = [url for path in given for url in _unbraced(os.fspath(path))]
-    places = [(url, *url_to_fs(url, **options)) for url in urls]
-    found = each_file(lambda place: _expand(suffixes, *place), places, "Finding")
-    files = list(chain.from_iterable(found))
+    places = [(_plain(url), *url_to_fs(url, **options)) for url in urls]
+
+    def expand(place: tuple[Any, ...]) -> list[File]:
+        work = partial(_expand, suffixes, *place)
+        return work() if "local" in place[1].protocol else retrying(work, place[0])
+
+    files = list(chain.from_iterable(each_file(expand, places, "Finding")))
     files.sort(key=lambda file: _natural(file.path))
-    for first, second in pairwise(files):
-        if first[:2] == second[:2]:
-            raise ValueError(f"paths name {first.path} twice, so its rows would come twice")
+    _check_distinct(files)
     return files
+
+
+def _plain(url: str) -> str:
+    return url.partition("?")[0] if url.startswith(_HTTP) else url
+
+
+def _check_distinct(files: list[File]) -> None:
+    real_folder = cache(os.path.realpath)
+    seen: dict[tuple[Any, str], File] = {}
+    links = []
+    for file in files:
+        place = file.path if file.is_http else posixpath.normpath(file.path)
+        if file.is_local:
+            folder, _, name = file.path.rpartition("/")
+            place = f"{real_folder(folder)}/{name}"
+            links += [file] * os.path.islink(place)
+        if (first := seen.setdefault((file.system, place), file)) is not file:
+            raise _twice(first, file)
+    # Two links may share a target: Hugging Face's cache stores equal files once.
+    for link in links:
+        if target := seen.get((link.system, os.path.realpath(link.path))):
+            raise _twice(target, link)
+
+
+def _twice(first: File, second: File) -> ValueError:
+    other = f" (also as {second.plain_path})" * (first.path != second.path)
+    return ValueError(f"paths name {first.plain_path} twice{other}, so its rows would come twice")
 
 
 def _unbraced(url: str) -> list[str]:
     """`{08..10}` and `{a,b}` as a shell expands them, unless a file has that very name."""
-    if not _BRACES.search(url) or glob.glob(os.path.expanduser(url)):
+    if not _BRACES.search(_plain(url)) or glob.glob(os.path.expanduser(url)):
         return [url]
     return list(braceexpand(url, escape=False))
 
 
 def _expand(suffixes: tuple[str, ...], url: str, system: Any, path: str) -> list[File]:
-    if system.isfile(path):
-        return [File(system, path, {}, os.getpid())]
-    is_folder = system.isdir(path)
+    owner = os.getpid(), time.time()
+    if (kind := _kind(system, path)) == "file":
+        return [File(system, path, {}, *owner)]
+    is_folder = kind == "directory"
     root = path.rstrip("/") if is_folder else posixpath.dirname(re.split(r"[*?[]", path)[0])
-    found = [
-        name
-        for match in ([path] if is_folder else system.glob(path))
-        for name in _walk(system, match)
-    ]
+    found = list(_walk(system, path) if is_folder else _matches(system, path))
     # _SUCCESS, _metadata, .crc files and unfinished _temporary folders are not data.
     below = {name: name[len(root) :].strip("/").split("/") for name in found}
     names = [name for name, parts in below.items() if not any(map(_is_hidden, parts))]
@@ -90,31 +139,63 @@ def _expand(suffixes: tuple[str, ...], url: str, system: Any, path: str) -> list
     names = [name for name in names if not _CACHE.fullmatch(below[name][-1])] or names
     if not names:
         raise FileNotFoundError(f"no {' or '.join(suffixes[:4])} file at {url}")
-    splits = sorted({m[1] for name in names if (m := _SPLIT.search(below[name][-1]))})
-    if is_folder and len(splits) > 1:
-        raise ValueError(
-            f"{url} holds the splits {splits}; choose one with a glob such as "
-            f"{url.rstrip('/')}/*{splits[-1]}*, or take all with *"
-        )
+    if not path.startswith(_HTTP):
+        layouts.check_no_log(system, names)
+    if is_folder:
+        has_info = ["dataset_info.json"] in below.values()
+        layouts.check_one_split(url, [below[name][-1] for name in names], has_info)
     for name in names if is_folder else []:
         if others := [part for part in below[name][:-1] if "=" not in part]:
             raise ValueError(
                 f"{url} has data in the subfolder {others[0]!r}, which may be another split; name "
                 f"one folder, or take all with the glob {url.rstrip('/')}/**/*{suffixes[0]}"
             )
+    layouts.check_all_shards(url, names, lambda name: is_folder or _would_match(path, name))
     return [
-        File(system, name, _partition(below[name][:-1]), os.getpid())
-        for name in dict.fromkeys(names)
+        File(system, name, _partition(below[name][:-1]), *owner) for name in dict.fromkeys(names)
     ]
 
 
-def _walk(system: Any, path: str) -> Iterator[str]:
-    """The files at or below a path. `find` alone does not enter a link to a folder."""
-    for name, details in system.find(path, detail=True).items():
-        if details.get("islink") and system.isdir(name):
-            yield from (file for inner in system.ls(f"{name}/") for file in _walk(system, inner))
-        else:
-            yield name
+def _kind(system: Any, path: str) -> str | None:
+    """What is at a path. `isfile` would take any failure for a no, and over HTTP fetch the file."""
+    if path.startswith(_HTTP):
+        return None if glob.has_magic(_plain(path)) else "file"
+    if "local" in system.protocol:
+        return "file" if os.path.isfile(path) else "directory" if os.path.isdir(path) else None
+    # An earlier listing may lack files.
+    system.invalidate_cache()
+    try:
+        return str(system.info(path)["type"])
+    except FileNotFoundError:
+        return None
+
+
+def _matches(system: Any, pattern: str) -> Iterator[str]:
+    # A listing that fails would be passed over.
+    strictly = {"on_error": "raise"} if pattern.startswith(_HTTP) else {}
+    for name, details in system.glob(pattern, detail=True, **strictly).items():
+        is_folder = details["type"] == "directory" or (details.get("islink") and system.isdir(name))
+        yield from _walk(system, name) if is_folder else [name]
+
+
+def _would_match(pattern: str, name: str) -> bool:
+    """Whether a glob would find this file, itself or by one of its folders."""
+    from fsspec.utils import glob_translate
+
+    places = (name[: end.start()] for end in re.finditer("/|$", name))
+    return any(map(re.compile(glob_translate(pattern)).match, places))
+
+
+def _walk(system: Any, folder: str) -> Iterator[str]:
+    """The files below a folder. `find` passes over a local one that is a link, or unreadable."""
+    if "local" not in system.protocol:
+        yield from system.find(folder)
+        return
+    for entry in list(os.scandir(folder)):
+        if not entry.is_dir():
+            yield entry.path
+        elif not _is_hidden(entry.name):
+            yield from _walk(system, entry.path)
 
 
 def _is_hidden(part: str) -> bool:

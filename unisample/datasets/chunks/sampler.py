@@ -77,5 +77,5 @@ class ChunkSampler(SamplerBase[Any, ChunkPlan]):
         return fits(int(schedule.edges[-1]), progress)
 
     def decode_state(self, state_dict: Mapping[str, Any], loader: Identity) -> Point:
-        files.compare(state_dict, self.groups.reader)
+        state_dict = files.accepted(state_dict, self.groups.reader)
         return super().decode_state(state_dict, loader)

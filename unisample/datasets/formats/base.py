@@ -1,38 +1,46 @@
 """What all file readers share: the survey, the schema check, and noticing a changed file."""
 
+import io
+import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from itertools import combinations
+from typing import IO, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from unisample.arguments import integer, show
 from unisample.datasets.describing import count_of, listed
-from unisample.files.identity import fingerprint, relative_names
-from unisample.files.opening import naming
+from unisample.files.digests import content_digest, digest, first_release_mark, version_mark
+from unisample.files.identity import Stamp, distinct_names, relative_names
+from unisample.files.opening import naming, open_random, read_spans
 from unisample.files.paths import File, Paths, find
+from unisample.files.progress import each_file
 from unisample.trees import Tree
 
-_READ_WHOLE = 1 << 30  # up to this many bytes in all, a checkpoint's hashes cover every one
+_SMALL = 1 << 20  # reading such a local file whole costs about as much as opening it
 
 
 class Survey(NamedTuple):
     """What one file holds."""
 
-    types: dict[str, str | None]
-    """Each column's type, in a form that is equal where values go together; None fits any."""
+    types: Mapping[str, Any]
+    """Each column's type."""
     sizes: list[int]
     """The rows in each chunk."""
     places: Any = None
     """Whatever `_read` needs to find a chunk."""
+    footer: str | None = None
+    """The digest of the file's size and footer, if it has one that depends on its values."""
 
 
 class FileReader(ABC):
     """A chunk reader over files. It checks all of them at construction, and reads no rows."""
 
     _suffixes: ClassVar[tuple[str, ...]]
+    _needed_whole: ClassVar[bool] = False
+    """Whether a chunk is a whole file, so that a server without ranges will do."""
 
     def __init__(
         self,
@@ -43,11 +51,12 @@ class FileReader(ABC):
     ) -> None:
         self._asked = asked_columns(columns)
         self._files = find(paths, self._suffixes, storage_options or {})
-        with ThreadPoolExecutor(8, "unisample") as pool:  # remote files are slow to open
-            self._stamps, self._prints, surveys = map(
-                list, zip(*pool.map(self._open, self._files), strict=True)
-            )
+        opened = each_file(self._open, self._files, "Opening")
+        self._stamps: list[Stamp]
+        self._stamps, self._digests, surveys = map(list, zip(*opened, strict=True))
+        self._footers = [survey.footer for survey in surveys]
         self._marks: list[str] | None = None
+        self._looked_at: set[int] = set()
         self._column_types = self._agree(surveys)
         self.columns = list(self._column_types)
         self._places = [survey.places for survey in surveys]
@@ -56,12 +65,15 @@ class FileReader(ABC):
 
     def __repr__(self) -> str:
         rows, chunks = count_of(int(self._sizes.sum()), "row"), count_of(len(self._sizes), "chunk")
-        files, types = count_of(len(self._files), "file"), listed(self._column_types)
+        files = count_of(len(self._files), "file")
+        types = listed(
+            {n: "any type" if k is None else self._spell(k) for n, k in self._column_types.items()}
+        )
         return f"<{type(self).__name__} of {rows} in {chunks} of {files} ({types})>"
 
     @property
     def paths(self) -> list[str]:
-        return [file.path for file in self._files]
+        return [file.plain_path for file in self._files]
 
     def chunk_count(self) -> int:
         return len(self._sizes)
@@ -69,56 +81,115 @@ class FileReader(ABC):
     def chunk_sizes(self) -> list[int]:
         return list(self._sizes.tolist())
 
+    def reset(self) -> None:
+        self._looked_at = set()
+
     def read_chunk(self, index: int) -> Tree:
         number, part = self._locate(index)
         file = self._files[number]
-        with naming(file.path):
-            if (stamp := file.system.ukey(file.path)) != self._stamps[number]:
-                marks = self._prints if self._marks is None else self._marks
-                if fingerprint(file, whole=marks is not self._prints) != marks[number]:
-                    raise ValueError("it has changed since the reader was made; restore it")
-                self._stamps[number] = stamp
-            return self._read(file, part, self._places[number])
+        with naming(file.plain_path):
+            stamp = self._confirmed(number)
+            chunk = self._read(file, stamp, part, self._places[number])
+            if file.is_local:
+                stamp.confirm(Stamp.of(file))
+        return chunk
 
     def describe(self, index: int) -> str:
-        return self._files[self._locate(index)[0]].path
+        return self._files[self._locate(index)[0]].plain_path
 
     def fingerprints(self) -> dict[str, str]:
         """By name within the files' common folder, so that a checkpoint survives a move."""
         if self._marks is None:  # only now, so that a run with no checkpoint reads nothing twice
-            small = sum(file.system.size(file.path) for file in self._files) <= _READ_WHOLE
-            with ThreadPoolExecutor(8, "unisample") as pool:
-                whole = partial(fingerprint, whole=True)
-                self._marks = list(pool.map(whole, self._files)) if small else self._prints
-        return dict(zip(relative_names(self.paths), self._marks, strict=True))
+            known = [one or other for one, other in zip(self._footers, self._digests, strict=True)]
+            rest = iter(self._each(version_mark, [n for n, mark in enumerate(known) if not mark]))
+            self._marks = [mark or next(rest) for mark in known]
+        return dict(zip(distinct_names(self._files), self._marks, strict=True))
+
+    def seals(self) -> tuple[str, list[str]]:
+        """A place, and for each file what shows a change there that left its footer as it was."""
+        if not any(self._footers):
+            return "", []
+        remote = [file for file in self._files if not file.is_local]
+        addresses = [file.system.unstrip_protocol(file.plain_path) for file in remote]
+        return posixpath.commonprefix(addresses) or "local", [
+            str(content if file.is_local else file.is_durable and stamp.version)
+            for file, stamp, content in zip(self._files, self._stamps, self._digests, strict=True)
+        ]
+
+    def first_release_fingerprints(self) -> dict[str, str]:
+        """For states that 0.1.0 stored."""
+        total = sum(stamp.size or 0 for stamp in self._stamps)
+        marks = self._each(partial(first_release_mark, total=total), range(len(self._files)))
+        return dict(zip(relative_names([file.path for file in self._files]), marks, strict=True))
 
     @abstractmethod
-    def _survey(self, file: File) -> Survey: ...
+    def _survey(self, file: File, source: IO[bytes], size: int) -> Survey: ...
 
     @abstractmethod
-    def _read(self, file: File, part: int, places: Any) -> Tree: ...
+    def _read(self, file: File, stamp: Stamp, part: int, places: Any) -> Tree: ...
+
+    @abstractmethod
+    def _common(self, kinds: list[Any]) -> Any:
+        """The type in which values of all these types go together, or None."""
+
+    @abstractmethod
+    def _spell(self, kind: Any) -> str: ...
 
     def _locate(self, index: int) -> tuple[int, int]:
         index = integer("index", index, maximum=self.chunk_count() - 1)
         number = int(self._firsts.searchsorted(index, "right")) - 1
         return number, index - int(self._firsts[number])
 
-    def _open(self, file: File) -> tuple[Any, str, Survey]:
-        with naming(file.path):
-            stamp, mark, survey = (
-                file.system.ukey(file.path),
-                fingerprint(file),
-                self._survey(file),
-            )
-        # An empty file's types are guesses, and it has no chunk worth reading.
-        return stamp, mark, survey if any(survey.sizes) else Survey({}, [])
+    def _each(self, mark: Callable[[File, Stamp], str], numbers: Sequence[int]) -> list[str]:
+        def one(number: int) -> str:
+            with naming(self._files[number].plain_path):
+                return mark(self._files[number], self._confirmed(number))
 
-    def _agree(self, surveys: list[Survey]) -> dict[str, str]:
-        """The columns to read with their types, once every file has them with one type."""
-        filled = [(f.path, s.types) for f, s in zip(self._files, surveys, strict=True) if s.sizes]
+        return each_file(one, numbers, "Identifying")
+
+    def _open(self, file: File) -> tuple[Stamp, str | None, Survey]:
+        with naming(file.plain_path):
+            if (stamp := Stamp.of(file)).size == 0:
+                raise ValueError("it has no bytes, so it was not written to the end; remove it")
+            size, content = stamp.size or 0, None
+            if file.is_local and size <= _SMALL:
+                (whole,) = read_spans(file, stamp, [(0, size)])
+                content, survey = digest(size, whole), self._survey(file, io.BytesIO(whole), size)
+            else:
+                with open_random(file, stamp, needed_whole=self._needed_whole) as source:
+                    survey = self._survey(file, source, size)
+        # An empty file's types are guesses, and it has no chunk worth reading.
+        return stamp, content, survey if any(survey.sizes) else Survey({}, [], None, survey.footer)
+
+    def _confirmed(self, number: int) -> Stamp:
+        """The file's stamp, if it is as it was. A remote one's is checked by each read."""
+        file, stamp, footer = self._files[number], self._stamps[number], self._footers[number]
+        if file.is_local and (now := Stamp.of(file)) != stamp:
+            content = self._digests[number]
+            if not (content or footer) and self._marks is not None:
+                content = self._marks[number]
+            if content is None:
+                stamp.confirm(now)
+            elif content != content_digest(file, now):
+                raise ValueError("it has changed since the reader was made; restore it")
+            self._stamps[number] = now
+            return now
+        if stamp.version is None and footer and number not in self._looked_at:
+            if self._open(file)[2].footer != footer:  # its server would not tell
+                raise ValueError("it has changed since the reader was made; restore it")
+            self._looked_at.add(number)
+        return stamp
+
+    def _agree(self, surveys: list[Survey]) -> dict[str, Any]:
+        """The columns to read with their types, once every file has them in types that agree."""
+        filled = [(p, s.types) for p, s in zip(self.paths, surveys, strict=True) if s.sizes]
         names = self._asked or list(filled[0][1] if filled else [])
-        seen: dict[str, tuple[str, str]] = {}
+        seen: dict[str, dict[Any, str]] = {name: {} for name in names}
+        # Files of one schema may share their `types`, and then need one look.
+        firsts: dict[int, tuple[str, Mapping[str, Any]]] = {}
         for path, types in filled:
+            firsts.setdefault(id(types), (path, types))
+        for path, types in firsts.values():
             if not self._asked and types.keys() != set(names):
                 raise ValueError(
                     f"{path} has the columns {list(types)}, but {filled[0][0]} has {names}; "
@@ -127,13 +198,28 @@ class FileReader(ABC):
             for name in names:
                 if name not in types:
                     raise ValueError(f"{path} has no column {name!r}; it has {list(types)}")
-                if (kind := types[name]) and seen.setdefault(name, (kind, path))[0] != kind:
-                    what = f"column {name!r}" if name else "the array"
-                    raise ValueError(
-                        f"{what} is {kind} in {path}, but {seen[name][0]} in {seen[name][1]}; "
-                        "write all files with one schema"
-                    )
-        return {name: seen[name][0] if name in seen else "any type" for name in names}
+                seen[name].setdefault(types[name], path)
+        return {name: self._settle(name, paths) for name, paths in seen.items()}
+
+    def _settle(self, name: str, paths: dict[Any, str]) -> Any:
+        kinds = list(paths)
+        if not kinds or (common := self._common(kinds)) is not None:
+            return common if kinds else None
+        pairs = (pair for pair in combinations(kinds, 2) if self._common(list(pair)) is None)
+        first, other = next(pairs, (kinds[0], kinds[-1]))
+        what = f"column {name!r}" if name else "the array"
+        raise ValueError(
+            f"{what} is {self._spell(other)} in {paths[other]}, but {self._spell(first)} in "
+            f"{paths[first]}; write all files with one schema"
+        )
+
+
+def widest(dtypes: Sequence[np.dtype[Any]]) -> int | None:
+    """The place of the type of number that the others fit, as pandas makes floats of integers."""
+    if not all(dtype.kind in "iuf" for dtype in dtypes):
+        return None
+    fits = (n for n, wide in enumerate(dtypes) if all(np.can_cast(one, wide) for one in dtypes))
+    return next(fits, None)
 
 
 def asked_columns(columns: Sequence[str] | None) -> list[str]:

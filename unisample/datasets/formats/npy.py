@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from itertools import pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from numpy.lib import format as npy
 
 from unisample.datasets.collate.records import element_type
 from unisample.datasets.columns import read_column, read_columns
-from unisample.datasets.formats.base import FileReader, Survey
+from unisample.datasets.formats.base import FileReader, Survey, widest
+from unisample.files.digests import digest
+from unisample.files.identity import Stamp
+from unisample.files.opening import Span, open_random
 from unisample.files.paths import File
-from unisample.trees import Tree
+from unisample.trees import Array, Tree
 
 _BARE = ""  # the name of a plain .npy file's one column
 
@@ -23,19 +27,20 @@ class NumpyReader(FileReader):
     """
 
     _suffixes = (".npy", ".npz")
+    _needed_whole = True
 
-    def _survey(self, file: File) -> Survey:
-        with file.system.open(file.path) as stream:
-            if file.path.lower().endswith(".npz"):
-                headers = _members(zipfile.ZipFile(stream))
-            else:
-                shape, dtype = _header(stream, file.system.size(file.path))
-                fields = {name: dtype[name] for name in dtype.names or ()} or {_BARE: dtype}
-                headers = {name: (shape + kind.shape, kind.base) for name, kind in fields.items()}
-        types = {
-            name: f"{element_type(dtype)} of shape {shape[1:]}"
-            for name, (shape, dtype) in headers.items()
-        }
+    def _survey(self, file: File, source: IO[bytes], size: int) -> Survey:
+        places = footer = None
+        if file.plain_path.lower().endswith(".npz"):
+            archive = zipfile.ZipFile(source)
+            headers, places = _members(archive), _spans(archive)
+            checks = [(member.filename, member.CRC) for member in archive.infolist()]
+            footer = digest(size, repr(checks).encode())
+        else:
+            shape, dtype = _header(source, size)
+            fields = {name: dtype[name] for name in dtype.names or ()} or {_BARE: dtype}
+            headers = {name: (shape + kind.shape, kind.base) for name, kind in fields.items()}
+        types = {name: (element_type(dtype), shape[1:]) for name, (shape, dtype) in headers.items()}
         lengths = {name: shape[:1] for name, (shape, _) in headers.items()}
         chosen = {
             name: lengths[name] for name in self._asked or lengths if name in lengths
@@ -50,14 +55,38 @@ class NumpyReader(FileReader):
                 f"its arrays must have one entry per row, but their lengths are {chosen}; "
                 "choose those that do with columns="
             )
-        return Survey(dict(types), list(next(iter(chosen.values()), ())))
+        return Survey(types, list(next(iter(chosen.values()), ())), places, footer)
 
-    def _read(self, file: File, part: int, places: Any) -> Tree:
-        with file.system.open(file.path) as stream:
+    def _read(self, file: File, stamp: Stamp, part: int, places: Any) -> Tree:
+        spans = [(0, stamp.size or 0)] if places is None else [places[n] for n in self.columns]
+        with open_random(file, stamp, spans, needed_whole=True) as stream:
             data = np.load(stream, allow_pickle=False)
             if self.columns == [_BARE]:
-                return read_column(data)
-            return read_columns({name: data[name] for name in self.columns})
+                return read_column(self._widened(_BARE, data))
+            return read_columns({name: self._widened(name, data[name]) for name in self.columns})
+
+    def _common(self, kinds: list[Any]) -> Any:
+        dtypes, shapes = zip(*kinds, strict=True)
+        if len(kinds) == 1:
+            return kinds[0]
+        place = widest(list(map(np.dtype, dtypes))) if len(set(shapes)) == 1 else None
+        return None if place is None else kinds[place]
+
+    def _spell(self, kind: Any) -> str:
+        return "{} of shape {}".format(*kind)
+
+    def _widened(self, name: str, array: Array) -> Array:
+        dtype = self._column_types[name][0]
+        if isinstance(dtype, str) or element_type(array.dtype) == dtype:
+            return array
+        wide = array.astype(dtype)
+        with np.errstate(invalid="ignore"):
+            if array.dtype.kind in "iu" and not np.array_equal(wide.astype(array.dtype), array):
+                raise ValueError(
+                    f"other files make {name or 'the array'} {dtype}, which does not hold all its "
+                    "integers; write all files with one schema"
+                )
+        return wide
 
 
 Header = tuple[tuple[int, ...], np.dtype[Any]]
@@ -69,6 +98,14 @@ def _members(archive: zipfile.ZipFile) -> dict[str, Header]:
         with archive.open(member) as stream:
             headers[member.filename.removesuffix(".npy")] = _header(stream, member.file_size)
     return headers
+
+
+def _spans(archive: zipfile.ZipFile) -> dict[str, Span]:
+    starts = sorted((member.header_offset, member.filename) for member in archive.infolist())
+    return {
+        name.removesuffix(".npy"): (start, stop - start)
+        for (start, name), (stop, _) in pairwise([*starts, (archive.start_dir, "")])
+    }
 
 
 def _header(stream: IO[bytes], size: int) -> Header:

@@ -84,6 +84,14 @@ def sampler_of(state: object) -> Identity:
     return parse("unisample", state, _State, "state_dict").sampler
 
 
+def with_sampler(state: object, sampler: Identity) -> dict[str, Any]:
+    """A state with another spelling of its sampler's identity."""
+    fields = msgspec.to_builtins(parse("unisample", state, _State, "state_dict"))
+    del fields["checksum"]
+    fields["sampler"] = sampler
+    return {**fields, "checksum": _checksum(fields)}
+
+
 def unreachable(point: Point) -> ValueError:
     position, rounds, group, _ = point.progress
     return ValueError(

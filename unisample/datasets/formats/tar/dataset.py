@@ -1,6 +1,5 @@
 """`TarDataset`."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,19 +8,19 @@ from unisample.datasets.base import Parts, View
 from unisample.datasets.collate.records import Rows
 from unisample.datasets.describing import count_of
 from unisample.datasets.formats.base import asked_columns
-from unisample.datasets.formats.tar.index import Shard
+from unisample.datasets.formats.tar.index import Shard, header_mark
 from unisample.datasets.formats.tar.members import members
 from unisample.datasets.formats.tar.samples import samples
 from unisample.datasets.formats.tar.source import KEY, TarSource, columns_for
 from unisample.datasets.selection import Selection
-from unisample.files.identity import Stamp, relative_names
+from unisample.files.digests import version_mark
+from unisample.files.identity import Stamp, distinct_names
 from unisample.files.opening import codec_of, naming, open_stream
 from unisample.files.paths import Paths, find
 from unisample.files.progress import each_file
 from unisample.trees import Tree
 
 _SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
-_HEAD = 1 << 16
 
 
 class TarDataset(View):
@@ -127,14 +126,14 @@ class TarDataset(View):
 
     def fingerprints(self) -> dict[str, str]:
         if self._marks is None:
-            self._marks = each_file(_head_mark, self._shards, "Identifying")
-        names = relative_names(self.paths)
-        if len(set(names)) < len(names):  # URLs that differ only in their queries
-            names = [f"{name} ({number})" for number, name in enumerate(names)]
-        return dict(zip(names, self._marks, strict=True))
+            self._marks = each_file(_mark, self._shards, "Identifying")
+        files = [shard.file for shard in self._shards]
+        return dict(zip(distinct_names(files), self._marks, strict=True))
 
 
-def _head_mark(shard: Shard) -> str:
-    """With no index, all that is known of a shard before it is read: its size and its start."""
-    with naming(shard.file.plain_path), open_stream(*shard) as stream:
-        return hashlib.sha256(f"{shard.stamp.size} ".encode() + stream.read(_HEAD)).hexdigest()[:16]
+def _mark(shard: Shard) -> str:
+    """For a shard that has not been indexed. The headers of a plain local one are quick to read."""
+    if shard.file.is_local and not codec_of(shard.file):
+        return header_mark(shard)
+    with naming(shard.file.plain_path):
+        return version_mark(*shard)

@@ -43,7 +43,7 @@ class TarIndex:
 
     def __init__(self, shards: Sequence[Shard]) -> None:
         indexes = each_file(_index, shards, "Indexing")
-        self.marks = [hashlib.sha256(index).hexdigest()[:16] for index in indexes]
+        self.marks = list(map(_mark, indexes))
         """For each shard, a hash of its headers and their places."""
         numbers: dict[str, int] = {}
         keys, counts, entries, sizes = bytearray(), bytearray(), bytearray(), []
@@ -73,6 +73,14 @@ class TarIndex:
         places = np.repeat(np.arange(len(rows)), counts)
         shifts = firsts - (counts.cumsum() - counts)
         return self._entries[np.arange(len(places)) + shifts[places]], places
+
+
+def header_mark(shard: Shard) -> str:
+    return _mark(_index(shard))
+
+
+def _mark(index: bytes) -> str:
+    return hashlib.sha256(index).hexdigest()[:16]
 
 
 def _index(shard: Shard) -> bytes:

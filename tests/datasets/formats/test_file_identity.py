@@ -1,0 +1,79 @@
+"""A state knows its files, and one that 0.1.0 stored still does."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import unisample as us
+from tests.datasets.test_readers import dataset, ids_of, write
+
+STORED = Path(__file__).parents[2] / "data/file_states_v1.json"
+
+
+def shards(folder, large):
+    """A hole past its rows makes a file large at no cost."""
+    for number in range(3):
+        np.save(folder / f"{number}.npy", np.arange(5, dtype="<i8") + 5 * number)
+    if large:
+        os.truncate(folder / "1.npy", (1 << 30) + 1)
+    return lambda: us.ChunkDataset(us.NumpyReader(folder), 2, seed=3, cross_chunk_shuffle_count=2)
+
+
+@pytest.mark.parametrize("size", ["small", pytest.param("large", marks=pytest.mark.slow)])
+def test_a_state_from_the_first_release(tmp_path, size):
+    stored, make = json.loads(STORED.read_text())[size], shards(tmp_path, size == "large")
+    (resumed := make()).load_state_dict(stored["state"])
+    assert [ids_of(resumed), ids_of(resumed)] == stored["next_passes"]
+    with pytest.raises(ValueError, match="damaged or was edited"):
+        make().load_state_dict(stored["state"] | {"position": 1})
+    np.save(tmp_path / "2.npy", np.arange(5))
+    with pytest.raises(ValueError, match=r"2\.npy has changed"):
+        make().load_state_dict(stored["state"])
+
+
+@pytest.mark.slow
+def test_one_byte_in_a_set_above_a_gibibyte(tmp_path):
+    make = shards(tmp_path, large=True)
+    state = make().state_dict()
+    with open(tmp_path / "1.npy", "r+b") as file:
+        file.seek(12_345_678)
+        file.write(b"x")
+    with pytest.raises(ValueError, match=r"1\.npy has changed"):
+        make().load_state_dict(state)
+
+
+@pytest.mark.parametrize("suffix", ["npy", "npz", "parquet", "arrow", "arrows"])
+def test_a_change_before_the_first_save(tmp_path, suffix):
+    write(tmp_path / f"a.{suffix}", 1)
+    first = dataset(suffix, tmp_path)
+    write(tmp_path / f"a.{suffix}", 2)
+    with pytest.raises(ValueError, match=rf"a\.{suffix} has changed"):
+        dataset(suffix, tmp_path).load_state_dict(first.state_dict())
+
+
+def test_a_large_file_that_changes_before_the_first_save(tmp_path):
+    values = np.zeros(400_000)
+    np.save(tmp_path / "a.npy", values)
+    os.utime(tmp_path / "a.npy", (1, 1))
+    first = dataset("npy", tmp_path)
+    values[123_456] = 1
+    np.save(tmp_path / "a.npy", values)
+    for use in (first.state_dict, lambda: list(first)):
+        with pytest.raises(ValueError, match=r"a\.npy: it has changed"):
+            use()
+
+
+def test_a_large_parquet_file_is_known_by_its_footer(tmp_path):
+    def written(ids):
+        pq.write_table(pa.table({"id": ids}), tmp_path / "a.parquet", compression="none")
+        return dataset("parquet", tmp_path)
+
+    state = written(np.arange(200_000)).state_dict()
+    written(np.arange(200_000)).load_state_dict(state)
+    with pytest.raises(ValueError, match=r"a\.parquet has changed"):
+        written(np.arange(200_000) + 1).load_state_dict(state)
