@@ -16,6 +16,7 @@ GROUPS = {
     "datasets": "Rows and views",
     "workers": "Workers",
     "chunks": "Chunks and files",
+    "files": "Small and remote files",
     "images": "Images",
     "image_files": "Folders and tar shards",
     "adapters": "Inside the frameworks' loaders",

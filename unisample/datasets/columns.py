@@ -148,6 +148,8 @@ def _from_arrow(column: Any) -> Tree:
         if column.num_chunks > 1 and column.nbytes > _COMBINED:
             return join_columns(list(map(_from_arrow, column.chunks)))
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if not column.null_count and _is_flat(type(column)):
+        return column.to_numpy(zero_copy_only=False)
     if isinstance(column, arrow.FixedShapeTensorArray) and not column.null_count:
         return _from_array(column.to_numpy_ndarray())
     if isinstance(column, arrow.ExtensionArray):
@@ -170,6 +172,14 @@ def _from_arrow(column: Any) -> Tree:
     if column.type.num_fields:
         return _from_list(column.to_pylist())  # NumPy would turn the nulls inside into NaN
     return _from_array(column.to_numpy(zero_copy_only=False))
+
+
+@per_type
+def _is_flat(kind: type) -> bool:
+    """Whether such an Arrow array becomes just what NumPy makes of it."""
+    arrow = sys.modules["pyarrow"]
+    text = arrow.StringArray, arrow.LargeStringArray, arrow.BinaryArray, arrow.LargeBinaryArray
+    return issubclass(kind, (arrow.IntegerArray, arrow.FloatingPointArray, *text))
 
 
 def holds_numbers(kind: Any) -> bool:

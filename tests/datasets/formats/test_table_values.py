@@ -14,6 +14,7 @@ import pytest
 
 import unisample as us
 from tests.datasets.test_readers import dataset, ids_of, rows_of, write
+from unisample.datasets.formats import parquet
 
 NAN = float("nan")
 VECTOR = pa.struct(
@@ -210,3 +211,12 @@ def test_a_large_row_group_is_held_about_once(tmp_path):
     count, peak = map(int, subprocess.check_output([sys.executable, "-c", _PEAK, tmp_path]).split())
     assert count == 4200
     assert peak < 1.5 * 420e6
+
+
+def test_a_row_group_that_is_read_in_runs_gives_the_same_rows(stored, monkeypatch):
+    rows = [
+        {"text": f"w{n}" * (n % 5), "tokens": [n] * (n // 40), "gap": None if n < 50 else n}
+        for n in range(100)
+    ]
+    monkeypatch.setattr(parquet, "_RUN", 300)
+    assert values(stored(rows)()) == rows

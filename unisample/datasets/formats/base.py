@@ -184,7 +184,7 @@ class FileReader(ABC):
         """The columns to read with their types, once every file has them in types that agree."""
         filled = [(p, s.types) for p, s in zip(self.paths, surveys, strict=True) if s.sizes]
         names = self._asked or list(filled[0][1] if filled else [])
-        seen: dict[str, dict[Any, str]] = {name: {} for name in names}
+        seen: dict[str, dict[str, tuple[Any, str]]] = {name: {} for name in names}
         # Files of one schema may share their `types`, and then need one look.
         firsts: dict[int, tuple[str, Mapping[str, Any]]] = {}
         for path, types in filled:
@@ -198,19 +198,23 @@ class FileReader(ABC):
             for name in names:
                 if name not in types:
                     raise ValueError(f"{path} has no column {name!r}; it has {list(types)}")
-                seen[name].setdefault(types[name], path)
-        return {name: self._settle(name, paths) for name, paths in seen.items()}
+                seen[name].setdefault(self._spell(types[name]), (types[name], path))
+        return {name: self._settle(name, list(found.values())) for name, found in seen.items()}
 
-    def _settle(self, name: str, paths: dict[Any, str]) -> Any:
-        kinds = list(paths)
-        if not kinds or (common := self._common(kinds)) is not None:
-            return common if kinds else None
-        pairs = (pair for pair in combinations(kinds, 2) if self._common(list(pair)) is None)
-        first, other = next(pairs, (kinds[0], kinds[-1]))
+    def _settle(self, name: str, found: list[tuple[Any, str]]) -> Any:
+        """A column's type, from each that it has and a file that has that."""
+        if not found:
+            return None
+        if (common := self._common([kind for kind, _ in found])) is not None:
+            return common
+        pairs = (
+            two for two in combinations(found, 2) if self._common([two[0][0], two[1][0]]) is None
+        )
+        (first, first_path), (other, path) = next(pairs, (found[0], found[-1]))
         what = f"column {name!r}" if name else "the array"
         raise ValueError(
-            f"{what} is {self._spell(other)} in {paths[other]}, but {self._spell(first)} in "
-            f"{paths[first]}; write all files with one schema"
+            f"{what} is {self._spell(other)} in {path}, but {self._spell(first)} in "
+            f"{first_path}; write all files with one schema"
         )
 
 

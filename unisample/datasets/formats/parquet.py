@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import inspect
 import io
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,8 @@ from unisample.files.paths import File, Paths
 
 _CODECS = ("gzip", "gz", "snappy", "zstd", "zst", "brotli", "lz4")
 _TRAILER = 8  # the footer's length, and the format's mark
-_RUN = 1 << 24  # about this many bytes of a row group are in Arrow's hands at a time
+_RUN = 1 << 22  # about this many bytes of a row group are in Arrow's hands at a time
+_AT_ONCE = 1 << 26  # bytes; a larger row group is fetched as it is decoded
 _BUFFER, _GROWTH = 1 << 22, 16
 _THREADED = 1 << 18  # bytes; less is decoded sooner than threads wake
 
@@ -33,6 +35,7 @@ class _Places:
     """Compressed. It is kept for a remote file, which would else send it for each row group."""
     int96_unit: str | None
     """If it has such timestamps."""
+    groups: int
 
 
 class ParquetReader(TableReader):
@@ -80,7 +83,7 @@ class ParquetReader(TableReader):
         return Survey(
             self._types(file, opened.schema_arrow, with_nulls),
             [group.num_rows for group in groups],
-            _Places(None if file.is_local else zlib.compress(footer, 1), unit),
+            _Places(None if file.is_local else zlib.compress(footer, 1), unit, len(groups)),
             digest(size, footer),
         )
 
@@ -92,12 +95,14 @@ class ParquetReader(TableReader):
             else:
                 remote = stack.enter_context(open_random(file, stamp))
                 source = arrow.PythonFile(remote, "r")
-            metadata = _metadata(places, file.path)
-            opened, group = _opened(source, metadata, places.int96_unit), metadata.row_group(part)
+            is_read_once = file.is_local and places.groups == 1
+            parsed = None if is_read_once else _metadata(places, file.path)
+            opened = _opened(source, parsed, places.int96_unit)
+            group = (metadata := opened.metadata).row_group(part)
             leaves = [n for n, path in enumerate(opened.column_paths) if path[0] in self.columns]
             chunks = {n: group.column(n) for n in leaves}
-            spans = list(map(_span, chunks.values()))
-            if places.footer is not None and sum(size for _, size in spans) <= 4 * _RUN:
+            spans = [] if file.is_local else list(map(_span, chunks.values()))
+            if 0 < sum(size for _, size in spans) <= _AT_ONCE:
                 remote.load(spans)
             if places.int96_unit:
                 old = [n for n, chunk in chunks.items() if chunk.physical_type == "INT96"]
@@ -126,18 +131,24 @@ def _read_footer(source: IO[bytes], size: int) -> bytes:
 
 def _opened(source: Any, metadata: Any = None, int96_unit: str | None = None) -> Any:
     """What `ParquetFile` wraps. That takes columns by name, and `a.b` for a field of `a` too."""
-    return (
-        pyarrow()
-        .parquet.ParquetFile(
-            source,
-            metadata=metadata,
-            buffer_size=_BUFFER,
-            pre_buffer=False,
-            coerce_int96_timestamp_unit=int96_unit,
-            page_checksum_verification=True,
-        )
-        .reader
+    reader = pyarrow().parquet.ParquetReader()
+    reader.open(
+        source,
+        metadata=metadata,
+        buffer_size=_BUFFER,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit=int96_unit,
+        page_checksum_verification=True,
+        **_extensions(),
     )
+    return reader
+
+
+@functools.cache
+def _extensions() -> dict[str, bool]:
+    """`ParquetFile`'s default, where pyarrow has the option: UUID and JSON keep their types."""
+    options = inspect.signature(pyarrow().parquet.ParquetFile).parameters
+    return {name: options[name].default for name in options.keys() & {"arrow_extensions_enabled"}}
 
 
 @functools.lru_cache(maxsize=16)
@@ -165,6 +176,7 @@ def _runs(opened: Any, part: int, leaves: list[int], rows: int, threads: bool) -
         if size >= _RUN:
             yield pyarrow().Table.from_batches(batches)
             batches, size = [], 0
+            pyarrow().default_memory_pool().release_unused()
     if batches:
         yield pyarrow().Table.from_batches(batches)
 
