@@ -10,33 +10,34 @@ _DIGITS = 8
 _NAMES_LIMIT = 1000  # characters
 
 
-def identity(reader: Any) -> Identity:
-    """A short hash per file, the files' names while those are few, and the reader's seals."""
-    marks = _marks(reader.fingerprints()) if hasattr(reader, "fingerprints") else {}
+def identity(readers: list[Any]) -> Identity:
+    """A short hash per file, the files' names while those are few, and the readers' seals."""
+    marks = _marks(readers)
     if not marks:
         return {}
     names = "\n".join(marks)
-    place, seals = reader.seals() if hasattr(reader, "seals") else ("", [])
+    sealed = [reader.seals() for reader in readers if hasattr(reader, "seals")]
     return {
         "files": "".join(marks.values()),
         "names": names if len(names) <= _NAMES_LIMIT else "",
-        "place": _short(place),
-        "seals": "".join(map(_short, seals)),
+        "place": _short(" ".join(place for place, _ in sealed)),
+        "seals": "".join(_short(seal) for _, seals in sealed for seal in seals),
     }
 
 
-def accepted(state: Mapping[str, Any], reader: Any) -> Mapping[str, Any]:
-    """A state as this reader would have saved it. One saved over other files is refused."""
-    saved, own = sampler_of(state), identity(reader)
+def accepted(state: Mapping[str, Any], readers: list[Any]) -> Mapping[str, Any]:
+    """A state as these readers would have saved it. One saved over other files is refused."""
+    saved, own = sampler_of(state), identity(readers)
     if not own or not isinstance(saved.get("files"), str):
         return state
-    is_old = "place" not in saved and hasattr(reader, "first_release_fingerprints")
-    marks = _marks(reader.first_release_fingerprints() if is_old else reader.fingerprints())
+    marks = _marks(readers, is_old="place" not in saved)
     if saved["files"] != "".join(marks.values()):
         raise _differ(_fault(saved, marks))
     if saved.get("place") == own["place"] and saved.get("seals") != own["seals"]:
-        seals = zip(marks, _split(saved.get("seals")), _split(own["seals"]), strict=False)
-        changed = next((name for name, then, now in seals if then != now), "one")
+        then, now = _split(saved.get("seals")), _split(own["seals"])
+        if not len(marks) == len(then) == len(now):  # only some of the readers have seals
+            raise _differ("one has changed")
+        changed = next(n for n, one, other in zip(marks, then, now, strict=True) if one != other)
         raise _differ(f"{changed} has changed")
     return with_sampler(state, saved | own)
 
@@ -64,7 +65,12 @@ def _differ(fault: str) -> ValueError:
     )
 
 
-def _marks(prints: Mapping[str, str]) -> dict[str, str]:
+def _marks(readers: list[Any], is_old: bool = False) -> dict[str, str]:
+    prints: dict[str, str] = {}
+    for number, reader in enumerate(readers):
+        own: Any = getattr(reader, "fingerprints", dict)
+        found = getattr(reader, "first_release_fingerprints", own)() if is_old else own()
+        prints |= {f"{n} of reader {number}" if number else n: mark for n, mark in found.items()}
     return {name: _short(f"{name}:{value}") for name, value in prints.items()}
 
 

@@ -51,7 +51,7 @@ class ChunkSampler(SamplerBase[Any, ChunkPlan]):
         return other
 
     def identity(self) -> Identity:
-        return self.groups.identity() | files.identity(self.groups.reader)
+        return self.groups.identity() | files.identity([self.groups.reader])
 
     def plan(self, start: Point) -> ChunkPlan:
         return self._plan(start, *self._dealing)
@@ -77,5 +77,5 @@ class ChunkSampler(SamplerBase[Any, ChunkPlan]):
         return fits(int(schedule.edges[-1]), progress)
 
     def decode_state(self, state_dict: Mapping[str, Any], loader: Identity) -> Point:
-        state_dict = files.accepted(state_dict, self.groups.reader)
+        state_dict = files.accepted(state_dict, [self.groups.reader])
         return super().decode_state(state_dict, loader)
