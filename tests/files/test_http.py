@@ -28,7 +28,7 @@ CONTENT = random.Random(0).randbytes(1_500_000)
 
 
 def read_all(reader):
-    data = us.ChunkDataset(reader, 1000)
+    data = us.ChunkDataset(reader, 1000, cross_chunk_shuffle_count=2)
     data.state_dict()
     return sum(len(batch["id"]) for batch in data)
 
