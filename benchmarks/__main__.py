@@ -18,6 +18,7 @@ GROUPS = {
     "chunks": "Chunks and files",
     "images": "Images",
     "image_files": "Folders and tar shards",
+    "text_files": "JSON Lines and CSV",
     "adapters": "Inside the frameworks' loaders",
     "trainers": "Inside Transformers, Keras and MindSpore's Model",
     "trainers_torch": "Inside Accelerate, Lightning and Fabric",

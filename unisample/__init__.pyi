@@ -13,6 +13,9 @@ from .datasets.formats.cifar import CIFAR10, CIFAR100
 from .datasets.formats.mnist import MNIST, FashionMNIST
 from .datasets.formats.npy import NumpyReader
 from .datasets.formats.tar.dataset import TarDataset
+from .datasets.formats.text.csv import CsvDataset
+from .datasets.formats.text.jsonl import JsonlDataset
+from .datasets.formats.text.plain import TextDataset
 from .loading.engine import BatchInfo
 from .loading.loader import Loader
 from .loading.skipped import SkippedRow
@@ -48,10 +51,12 @@ __all__ = [
     "ChunkDataset",
     "ClassBalancedSampler",
     "Converter",
+    "CsvDataset",
     "DistributedRandomSampler",
     "DistributedSequentialSampler",
     "FashionMNIST",
     "ImageFolder",
+    "JsonlDataset",
     "Loader",
     "LoaderStats",
     "MixtureSampler",
@@ -69,6 +74,7 @@ __all__ = [
     "SubsetRandomSampler",
     "SubsetSampler",
     "TarDataset",
+    "TextDataset",
     "TokenBudgetSampler",
     "WeightedRandomSampler",
     "backends",

@@ -1,0 +1,174 @@
+"""Where the records of a CSV file begin and end, and which of them are well formed.
+
+No parser tells that, or goes on after a quote that is never closed. The grammar is RFC 4180's,
+except that a field which does not start with a quote may have some inside it.
+"""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, filterfalse, islice, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unisample.backends import needs_extra
+from unisample.files.line_scan import Scanned
+from unisample.files.lines import MAX_ROW, decoded, is_blank, split_lines
+
+_END = rb"(?:\r\n|\n|\r|\Z)"
+
+
+class Syntax(NamedTuple):
+    delimiter: str
+    """One character, and then a space if spaces after it are no part of the next field."""
+    quote: str | None
+
+    def fields(self, record: bytes) -> list[str] | None:
+        r"""None if its quotes are wrong. It is for a few records; `read_table` is for many.
+
+        >>> Syntax(",", '"').fields(b'a,"b,""c",\n')
+        ['a', 'b,"c', '']
+        """
+        if not (whole := _patterns(self).record.fullmatch(record)):
+            return None
+        found = _patterns(self).field.findall(whole[1] + self.delimiter[0].encode())
+        quote = self.quote or "\n"
+        return [
+            field[1:-1].replace(2 * quote, quote) if field.startswith(quote) else field
+            for field in (field.decode(errors="replace") for field, _ in found)
+        ]
+
+    def first_records(self, text: bytes, count: int) -> list[bytes]:
+        """The first record, and then up to `count` that are not blank."""
+        found = (match[0] for match in _patterns(self).anything.finditer(text))
+        return [next(found), *islice(filterfalse(self.is_blank, found), count)]
+
+    def is_blank(self, record: bytes) -> bool:
+        return is_blank(record) and self.delimiter[0].encode() not in record
+
+
+class _Patterns(NamedTuple):
+    field: re.Pattern[bytes]
+    """A field and the delimiter after it."""
+    record: re.Pattern[bytes]
+    anything: re.Pattern[bytes]
+    """A record, or else a line: wrong quotes spoil only that, and not all that follows."""
+    unfinished: re.Pattern[bytes]
+    """The start of a record whose last quote is still open."""
+    template: bytes
+    """A record with `%d` delimiters."""
+
+
+@functools.cache
+def _patterns(syntax: Syntax) -> _Patterns:
+    mark, quote = (re.escape(one).encode() for one in (syntax.delimiter[0], syntax.quote or ""))
+    delimiter = mark + b" *+" * (len(syntax.delimiter) - 1)
+    field, opened = rb"[^%b\r\n]*+" % mark, rb"(?!)"
+    if quote:
+        opened = rb"Q[^Q]*+(?:QQ[^Q]*+)*+".replace(b"Q", quote)
+        field = rb"(?:%b%b|(?!%b)%b)" % (opened, quote, quote, field)
+    record = rb"(%b(?:%b%b)*+)%b" % (field, delimiter, field, _END)
+    return _Patterns(
+        re.compile(rb"(%b)(%b)" % (field, delimiter)),
+        re.compile(record),
+        re.compile(rb"%b|[^\r\n]*+%b" % (record, _END)),
+        re.compile(rb"(?:%b%b)*+%b\Z" % (field, delimiter, opened)),
+        (rb"%b(?:%b%b){" % (field, delimiter, field)).replace(b"%", b"%%") + rb"%d}+" + _END,
+    )
+
+
+def records(blocks: Iterator[bytes], syntax: Syntax, width: int) -> Iterator[Scanned]:
+    """Blocks cut into records. One that has not `width` fields is bad."""
+    waiting: list[bytes] = []
+    size = tried = 0
+    for block in chain(blocks, [b""]):
+        waiting.append(block)
+        size += len(block)
+        if size and (size >= 2 * tried or not block):  # doubling keeps a long record linear
+            text = b"".join(waiting)
+            scanned, tried = _cut(text, syntax, width, more=bool(block))
+            waiting, size = [text[size - tried :]], tried
+            yield scanned
+
+
+def _cut(text: bytes, syntax: Syntax, width: int, *, more: bool) -> tuple[Scanned, int]:
+    """Its records, and how many bytes at its end wait for `more` text."""
+    if syntax.quote and syntax.quote.encode() in text:
+        pieces, odd, left = _cut_quoted(text, syntax, width, more)
+    else:
+        pieces, left = split_lines(text), 0
+        counts = np.fromiter(map(bytes.count, pieces, repeat(syntax.delimiter[0].encode())), int)
+        odd = np.flatnonzero(counts != width - 1).tolist()
+    blank = {n for n in (odd if width > 1 else range(len(pieces))) if syntax.is_blank(pieces[n])}
+    heights = None
+    if len(split_lines(text[: len(text) - left])) > len(pieces):
+        heights = np.fromiter(map(len, map(bytes.splitlines, pieces)), np.int64)
+    return Scanned(pieces, sorted(blank), [n for n in odd if n not in blank], heights), left
+
+
+def _cut_quoted(
+    text: bytes, syntax: Syntax, width: int, more: bool
+) -> tuple[list[bytes], list[int], int]:
+    patterns = _patterns(syntax)
+    good = re.compile(patterns.template % (width - 1)).match
+    pieces: list[bytes] = []
+    odd, start, size = [], 0, len(text)
+    while start < size:
+        found = good(text, start)
+        if found is None:
+            if more and size - start <= MAX_ROW and patterns.unfinished.match(text, start):
+                break
+            odd.append(len(pieces))
+            found = patterns.anything.match(text, start)
+            assert found is not None
+        pieces.append(found[0])
+        start = found.end()
+    return pieces, odd, size - start
+
+
+def refuse(record: bytes, syntax: Syntax, width: int) -> None:
+    """Say what is wrong with a bad record."""
+    decoded(record)
+    if (fields := syntax.fields(record)) is None:
+        raise ValueError(
+            "it has a quote that is never closed, or text after a closing quote; double the "
+            "quotes inside a quoted field, or if quotes are ordinary text here pass quote=None"
+        )
+    if len(fields) != width:
+        raise ValueError(
+            f"it has {len(fields)} fields where the header has {width}, with delimiter="
+            f"{syntax.delimiter!r}; mend it, or pass skip_errors="
+        )
+    raise ValueError(
+        "it repeats the header, as where files were joined; remove it, or pass skip_errors="
+    )
+
+
+def read_table(texts: Sequence[bytes], syntax: Syntax, options: Any, width: int) -> Any:
+    """Well-formed records as an Arrow table. In its ConvertOptions, columns are called 0, 1, ..."""
+    arrow, mark = pyarrow(), syntax.delimiter[0]
+    if len(syntax.delimiter) > 1:
+        unpadded = functools.partial(_patterns(syntax).field.sub, rb"\1" + mark.encode())
+        texts = [unpadded(text.rstrip(b"\r\n") + mark.encode())[:-1] for text in texts]
+    # Arrow passes over empty lines, and would drop a byte order mark from the very first field.
+    text = b"\n".join([b"", *texts, b""])
+    reading = arrow.csv.ReadOptions(
+        use_threads=False, block_size=min(len(text) + 1, 1 << 30), column_names=_numerals(width)
+    )
+    parsing = arrow.csv.ParseOptions(
+        delimiter=mark, quote_char=syntax.quote or False, newlines_in_values=True
+    )
+    return arrow.csv.read_csv(arrow.BufferReader(text), reading, parsing, options)
+
+
+@functools.cache
+def _numerals(count: int) -> list[str]:
+    return list(map(str, range(count)))
+
+
+def pyarrow() -> Any:
+    with needs_extra("pyarrow", "arrow"):
+        import pyarrow
+        import pyarrow.csv
+    return pyarrow

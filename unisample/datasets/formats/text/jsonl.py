@@ -1,0 +1,82 @@
+"""`JsonlDataset`."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from unisample.datasets.collate.records import FreshRows
+from unisample.datasets.formats.base import asked_columns
+from unisample.datasets.formats.text.base import LineDataset, LineSource, open_index
+from unisample.datasets.formats.text.json_lines import JsonScanner, checked_row, decode_rows
+from unisample.datasets.formats.text.json_types import JsonType
+from unisample.datasets.formats.text.options import by_column, filler, require_known
+from unisample.files.line_index import LineIndex, Lines
+from unisample.files.paths import Paths
+
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonlines")
+
+
+class JsonlDataset(LineDataset):
+    """JSON Lines files, read at random. Each line's object is a row.
+
+    Every row has every column, with None where its line lacks the key. In a column that holds
+    floats anywhere, integers come as floats too.
+
+    Args:
+        paths: A file, a folder, a glob, a brace range, an fsspec URL, or a list of those.
+        columns: The keys to read; by default all.
+        fill_null: For some columns, the value that takes the place of None.
+        encoding, max_unpacked, storage_options: As for `TextDataset`.
+    """
+
+    def __init__(
+        self,
+        paths: Paths,
+        columns: Sequence[str] | None = None,
+        *,
+        fill_null: Mapping[str, Any] | None = None,
+        encoding: str | None = None,
+        max_unpacked: int | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        asked = asked_columns(columns)
+        index = open_index(paths, _SUFFIXES, JsonScanner, encoding, max_unpacked, storage_options)
+        super().__init__(_JsonSource(index, asked, fill_null))
+
+
+class _JsonSource(LineSource):
+    def __init__(self, index: LineIndex, asked: list[str], fill_null: Any) -> None:
+        super().__init__(index)
+        rows = JsonType()
+        for file in index.files:
+            rows.merge(msgspec.msgpack.decode(file.summary.findings, type=JsonType))
+        found = rows.named_fields()
+        require_known("columns", asked, found)
+        types = {name: found[name] for name in asked or found}
+        self._fill = {}
+        for name, value in by_column("fill_null", fill_null, types).items():
+            self._fill[name] = deepcopy(filler(name, value, types[name].settled))
+            types[name].add([self._fill[name]])
+            types[name].kinds.discard("None")
+        self.types = {name: str(kind) for name, kind in types.items()}
+        self._settlers = {name: kind.settler() for name, kind in types.items()}
+        self._unsigned = {name for name, kind in types.items() if kind.is_unsigned}
+
+    def _columns(self, lines: Lines) -> dict[str, Any]:
+        rows, columns = decode_rows(lines.texts), dict[str, Any]()
+        for name, settle in self._settlers.items():
+            values: Any = map(dict.get, rows, repeat(name))
+            if name in self._fill:
+                values = [deepcopy(self._fill[name]) if one is None else one for one in values]
+            if name in self._unsigned and self._may_stack(name):
+                columns[name] = np.fromiter(values, np.uint64, len(rows))
+            else:
+                columns[name] = FreshRows(values if settle is None else map(settle, values))
+        return columns
+
+    def _refuse(self, text: bytes, file: int) -> None:
+        checked_row(text)
