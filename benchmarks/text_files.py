@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import datasets
@@ -45,16 +46,21 @@ def jsonl_cases(root: str) -> Iterator[Result]:
             row = {"id": number, "text": text, "label": number % 10, "score": rng.random()}
             print(json.dumps(row), file=file)
     streamed = datasets.load_dataset("json", data_files=path, split="train", streaming=True)
-    stream = DataLoader(streamed.shuffle(0, buffer_size=10_000), BATCH)
-    yield race(
-        "JSONL of 1 kB rows, shuffled, indexing included",
-        lambda: (_forget(root), _epoch(us.JsonlDataset(path))),
-        ROWS,
-        "Hugging Face streaming in a DataLoader",
-        lambda: drain(stream),
-        8,
-        repeats=3,
-    )
+    shuffled = streamed.shuffle(0, buffer_size=10_000)
+    # Its docs advise the torch format, but it is faster if the DataLoader makes the tensors.
+    for how, rows in {
+        "in the torch format": shuffled.with_format("torch"),
+        "unformatted": shuffled,
+    }.items():
+        yield race(
+            "JSONL of 1 kB rows, shuffled, indexing included",
+            lambda: (_forget(root), _epoch(us.JsonlDataset(path))),
+            ROWS,
+            f"Hugging Face streaming in a DataLoader, {how}",
+            partial(drain, DataLoader(rows, BATCH)),
+            8,
+            repeats=2,
+        )
     cached = datasets.load_dataset("json", data_files=path, split="train", cache_dir=root)
     yield race(
         "The same, indexed",
@@ -130,7 +136,7 @@ def _measure(*arguments: str) -> list[float]:
 def index_cases(root: str) -> Iterator[Result]:
     block = "".join(f'{{"id": {number}}}\n' for number in range(1000))
     paths = tiny, small, large = [f"{root}/{name}.jsonl" for name in ("tiny", "small", "large")]
-    for path, rows in zip(paths, [1000, MANY // 10, MANY], strict=True):
+    for path, rows in zip(paths, [MANY // 100, MANY // 10, MANY], strict=True):
         Path(path).write_text(block * (rows // 1000))
     _forget(root)
     building, peak = _measure(large)
@@ -146,6 +152,6 @@ def index_cases(root: str) -> Iterator[Result]:
     yield Result(work, *figures, "at most 1.1x", peak <= 1.1 * less)
     bare = _measure(tiny, "fork", "spawn")[2:]
     for kind, own, base in zip(["fork", "fresh interpreter"], workers, bare, strict=True):
-        figures = f"{own:.0f} MB", "1,000 rows", f"{base:.0f} MB", ""
+        figures = f"{own:.0f} MB", "100k rows", f"{base:.0f} MB", ""
         work = f"A worker's own memory at 10M rows ({kind})"
         yield Result(work, *figures, "under 20 MB more", own - base < 20)

@@ -2,7 +2,6 @@
 
 import codecs
 import hashlib
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -10,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
+import xxhash
 
 from unisample.arguments import Ints
 from unisample.files.lines import whole_lines
@@ -68,11 +68,11 @@ def write_index(pieces: Iterable[bytes], scanner: Scanner, encoding: str, out: B
         count = len(scanned.pieces)
         sizes = np.fromiter(map(len, scanned.pieces), np.int64, count)
         heights = np.ones(count, np.int64) if scanned.heights is None else scanned.heights
-        crcs = _crcs(scanned.pieces)
-        mark.update(crcs.data)
+        hashes = _hashes(scanned.pieces)
+        mark.update(hashes.data)
         index, starts = np.empty(count, ROW), sizes.cumsum() - sizes + offset
         index["low"], index["high"], index["size"] = starts, starts >> 32, sizes
-        index["line"], index["check"] = heights.cumsum() - heights + line, crcs
+        index["line"], index["check"] = heights.cumsum() - heights + line, hashes
         offset, line = offset + int(sizes.sum()), line + int(heights.sum())
         if offset > _MAX_BYTES or line > _MAX_LINES:
             raise ValueError("it is past the limit of 1 TiB or 2**32 lines; split it")
@@ -92,8 +92,8 @@ def spans_of(index: Array) -> list[tuple[int, int]]:
 
 def mismatches(index: Array, rows: list[bytes]) -> Ints:
     """The places of the rows that are not what was indexed."""
-    return np.flatnonzero(_crcs(rows).astype(np.uint16) != index["check"])
+    return np.flatnonzero(_hashes(rows).astype(np.uint16) != index["check"])
 
 
-def _crcs(pieces: list[bytes]) -> Array:
-    return np.fromiter(map(zlib.crc32, pieces), "<u4", len(pieces))
+def _hashes(pieces: list[bytes]) -> Array:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, pieces), "<u8", len(pieces))

@@ -84,6 +84,7 @@ def test_batches_are_those_of_the_rows(dataset):
         "\n \nn,name,x\n\n1,a b,0.5\n  \n2,c,1\n\n\x1a",
         "n,name,x\r\r\n1,a b,0.5\r\r\n2,c,1\r\r\n",
         "n,name,x,,\n1,a b,0.5,,\n2,c,1,,\n",
+        'n, name, x\n1, "a b", 0.5\n2,  c, 1\n',
         "n ,name ,x\n1,a b,0.5\n2,c,1\n",
     ],
 )
@@ -100,7 +101,7 @@ def test_dialects(dataset, blocks, text):
         ("Report,,\nn,name,x\n1,a b,0.5\n2,c,1\n", "skip_lines=", {"skip_lines": 1}),
         ("1,a b,0.5\n2,c,1\n", "header=", {"header": ["n", "name", "x"]}),
         ("a,a,b\n1,a b,0.5\n2,c,1\n", "header=", {"header": list(ROWS[0]), "skip_lines": 1}),
-        ('n, name, x\n1, "a b", 0.5\n2,  c, 1\n', "delimiter=', '", {"delimiter": ", "}),
+        ('n, name, x\n1, "a b", 0.5\n2,c, 1\n', "delimiter=', '", {"delimiter": ", "}),
         ("n;name;x\n1;a b;0,5\n2;c;1\n", "decimal=", {"decimal": ","}),
     ],
 )
@@ -121,9 +122,20 @@ def test_delimiters(dataset):
     assert list(dataset("a\tb\n\t\nx\t1\n")) == [{"a": "", "b": None}, {"a": "x", "b": 1}]
 
 
+def test_spaces_part_columns_only_if_asked(dataset):
+    with pytest.raises(ValueError, match="pass delimiter=' '"):
+        dataset("a b\nx 1\ny 2\n")
+    assert dataset("a b\nx 1\n", delimiter=" ")[0] == {"a": "x", "b": 1}
+    assert dataset("full name\nAda Lovelace\n")[0] == {"full name": "Ada Lovelace"}
+
+
 def test_headers(dataset):
     assert dataset("land,2020\nx,1\n", header=True)[0] == {"land": "x", "2020": 1}
     assert dataset("x,1\n", header=False)[0] == {"column_0": "x", "column_1": 1}
+    assert list(dataset("a,b\n1,2\n", header=["a", "b"])) == [{"a": 1, "b": 2}]
+    assert dataset("a,,a\nx,y,z\n", header=True).columns == ["a", "Unnamed: 1", "a.1"]
+    assert dataset(",Unnamed: 0\n0,1\n")[0] == {"Unnamed: 0.1": 0, "Unnamed: 0": 1}
+    assert dataset("n,kind\n1,kind\n2,kind\n").columns == ["n", "kind"]
     assert dataset(",a\n0,x\n")[0] == {"Unnamed: 0": 0, "a": "x"}
     with pytest.raises(ValueError, match="may be a row, as it has 'ham'"):
         dataset("ham,Hello\nspam,Win\nham,Bye\nham,Soon\n")
@@ -146,6 +158,12 @@ def test_quoted_line_ends_count_as_lines(dataset, blocks):
     assert data.where(1).endswith("line 6")
 
 
+def test_a_first_row_may_be_longer_than_the_part_that_is_looked_at(dataset):
+    long = "line\n" * 100_000
+    data = dataset(f'a,b\n1,"{long}"\n2,y\n')
+    assert list(data) == [{"a": 1, "b": long}, {"a": 2, "b": "y"}]
+
+
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
@@ -161,6 +179,13 @@ def test_a_bad_line_spoils_no_other_and_no_type(dataset, blocks, line, reason):
     with pytest.raises(ValueError, match=rf"0\.csv, line 3: .*{reason}"):
         data[1]
     assert us.Loader(data, 9, skip_errors=1).peek()["n"].tolist() == [1, 2, 3]
+
+
+def test_rows_of_empty_fields_stay_unless_skipped(dataset):
+    text = "a,b\n1,x\n,\n"
+    assert list(dataset(text)) == [{"a": 1, "b": "x"}, {"a": None, "b": ""}]
+    data = dataset(text, skip_blank=True)
+    assert (len(data), data.types) == (1, {"a": "int", "b": "str"})
 
 
 def test_quotes_may_be_text(dataset):

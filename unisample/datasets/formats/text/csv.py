@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from unisample.arguments import choice, integer, show
+from unisample.arguments import choice, flag, integer, show
 from unisample.datasets.formats.base import asked_columns
 from unisample.datasets.formats.text.base import LineDataset, open_index
 from unisample.datasets.formats.text.csv_header import CsvOptions
@@ -33,6 +33,7 @@ class CsvDataset(LineDataset):
             names, or False for `column_0`, `column_1`, ... By default the first line is the
             header, and one that looks like a row is an error.
         skip_lines: How many lines to pass over at the start of each file.
+        skip_blank: Leave out rows whose fields are all empty, as spreadsheets leave them.
         decimal: The decimal mark, `"."` or `","`.
         types: For some columns, `str`, `int`, `float`, `bool`, or a function of a field's text.
         null_values: Text that stands for None in any column, such as `["NA"]`.
@@ -49,6 +50,7 @@ class CsvDataset(LineDataset):
         quote: str | None = '"',
         header: bool | Sequence[str] | None = None,
         skip_lines: int = 0,
+        skip_blank: bool = False,
         decimal: str = ".",
         types: Mapping[str, Callable[[str], Any]] | None = None,
         null_values: Sequence[str] = (),
@@ -67,6 +69,7 @@ class CsvDataset(LineDataset):
             integer("skip_lines", skip_lines),
             _strings("null_values", null_values, "a list of strings"),
             choice("decimal", decimal, (".", ",")),
+            flag("skip_blank", skip_blank),
         )
         scanner = partial(CsvScanner, options)
         index = open_index(

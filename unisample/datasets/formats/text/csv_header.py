@@ -5,6 +5,7 @@ Whatever they leave in doubt is an error. All later rows are then held to what t
 
 import re
 from collections import Counter
+from statistics import mode
 from typing import NamedTuple
 
 from unisample.arguments import show
@@ -25,6 +26,7 @@ class CsvOptions(NamedTuple):
     skip_lines: int
     null_values: tuple[str, ...]
     decimal: str
+    skip_blank: bool
 
 
 class Header(NamedTuple):
@@ -55,7 +57,8 @@ def read_header(head: bytes, options: CsvOptions, is_tsv: bool) -> Header | None
     if isinstance(options.header, tuple):
         names = list(options.header)
         _check_width(names, [syntax.fields(first) or [], *rows], syntax)
-        return Header(syntax, names, before, None)
+        if syntax.fields(first) != names:
+            return Header(syntax, names, before, None)
     if (found := syntax.fields(first)) is None:
         raise ValueError(f"the quotes in its first line, {show(first)}, are wrong; pass quote=None")
     _check_width(found, rows, syntax)
@@ -65,12 +68,23 @@ def read_header(head: bytes, options: CsvOptions, is_tsv: bool) -> Header | None
     names = [name.strip() for name in found]
     if options.header is None:
         _check_is_header(names, rows)
+    elif options.header is True:
+        names = _numbered(names)
     if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise ValueError(
-            f"its header has {twice[0]!r} twice; name the columns with header=[...] and "
-            f"skip_lines={skipped + 1}"
+            f"its header has {twice[0]!r} twice; pass header=True to call the second "
+            f"{twice[0] + '.1'!r}, or all names as header=[...] with skip_lines={skipped + 1}"
         )
     return Header(syntax, names, before + len(first), first.rstrip(b"\r\n"))
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """As pandas calls columns that share a name: a, a.1, a.2."""
+    seen, numbered = Counter[str](), []
+    for name in names:
+        numbered.append(f"{name}.{seen[name]}" if name and seen[name] else name)
+        seen[name] += 1
+    return numbered
 
 
 def _syntax(text: bytes, options: CsvOptions, is_tsv: bool) -> Syntax:
@@ -89,27 +103,47 @@ def _syntax(text: bytes, options: CsvOptions, is_tsv: bool) -> Syntax:
         fitting = [usual]  # `_check_width` decides
     elif not cutting:
         for mark, (_, *rest) in widths.items():
-            if len(rest) > 1 and min(rest[1:]) > 1 and len(set(rest[1:])) == 1:
+            width = mode(rest or [1])
+            # A column of sentences may have one comma in most of them, but not in nearly all.
+            if width > 1 and rest.count(width) >= max(2, len(rest) - 2):
                 raise ValueError(
-                    f"its first line is one field, but {mark!r} cuts the others into {rest[-1]}; "
+                    f"its first line is one field, but {mark!r} cuts the others into {width}; "
                     f"{TITLE}, and for a single column pass a delimiter= that it does not hold"
                 )
+        _refuse_spaces(text)
         fitting = [usual]
     if len(fitting) != 1:
         raise ValueError(
             f"its delimiter is in doubt, as its first line has {' and '.join(map(repr, cutting))}; "
             f"pass one, as with delimiter={(fitting or cutting)[-1]!r}, or {TITLE}"
         )
-    plain, padded = Syntax(mark := fitting[0], quote), Syntax(f"{mark} ", quote)
-    first = padded.first_records(text, 0)[0]
-    spaced = first.count(mark.encode()) == first.count(f"{mark} ".encode())
-    is_table = _most_are(widths[mark][0], widths[mark])
-    if spaced and is_table and plain.fields(first) != padded.fields(first):
+    return _spacing(text, fitting[0], quote, widths[fitting[0]])
+
+
+def _refuse_spaces(text: bytes) -> None:
+    """One column of words may have as many in each row, but hardly a number at one place."""
+    first, *rest = (line.decode(errors="replace").split() for line in split_lines(text)[:_ROWS])
+    rows = list(filter(None, rest))
+    alike = len(first) > 1 and {len(row) for row in rows} == {len(first)}
+    if alike and any(all(map(is_value, column)) for column in zip(*rows, strict=True)):
         raise ValueError(
-            f"its first line has a space after each {mark!r}; pass delimiter={padded.delimiter!r} "
-            f"to drop such spaces from all values, or delimiter={mark!r} to keep them"
+            "its delimiter is in doubt, as spaces may part its columns; pass delimiter=' ', or "
+            "for a single column delimiter=','"
         )
-    return plain
+
+
+def _spacing(text: bytes, mark: str, quote: str | None, widths: list[int]) -> Syntax:
+    """Spaces belong to the delimiter if they follow every one, from the header on."""
+    padded = Syntax(f"{mark} ", quote)
+    first, *rest = map(padded.is_spaced, padded.first_records(text, _ROWS))
+    if not first or widths[0] == 1 or not _most_are(widths[0], widths):
+        return Syntax(mark, quote)
+    if not all(rest):
+        raise ValueError(
+            f"its first line has a space after each {mark!r}, but not all do; pass delimiter="
+            f"{padded.delimiter!r} to drop such spaces, or delimiter={mark!r} to keep them"
+        )
+    return padded
 
 
 def _most_are(width: int, widths: list[int]) -> bool:
@@ -127,10 +161,12 @@ def _check_width(names: list[str], rows: list[list[str]], syntax: Syntax) -> Non
 
 
 def _check_is_header(names: list[str], rows: list[list[str]]) -> None:
-    """A name is no number, and does not keep coming up as a value of its own column."""
+    """A name is no number. Where all is text, it does not keep coming up in its own column."""
     rows = [row for row in rows if len(row) == len(names) and row != names]
+    columns = list(zip(*rows, strict=True))
+    all_text = bool(rows) and not any(all(map(is_value, column)) for column in columns)
     for place, name in enumerate(names):
-        if is_value(name) or (name and sum(row[place] == name for row in rows) > 1):
+        if is_value(name) or (name and all_text and columns[place].count(name) > 1):
             raise ValueError(
                 f"its first line, {show(names)}, may be a row, as it has {name!r}; pass "
                 "header=True if it is the header, and else header=False or the names as "

@@ -7,7 +7,7 @@ except that a field which does not start with a quote may have some inside it.
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, filterfalse, islice, repeat
+from itertools import chain, islice, repeat, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,10 +39,17 @@ class Syntax(NamedTuple):
             for field in (field.decode(errors="replace") for field, _ in found)
         ]
 
+    def is_spaced(self, record: bytes) -> bool:
+        """Whether a space follows each delimiter, for a syntax that allows that."""
+        found = _patterns(self).field.findall(record.rstrip(b"\r\n") + self.delimiter.encode())
+        return all(len(after) > 1 for _, after in found)
+
     def first_records(self, text: bytes, count: int) -> list[bytes]:
-        """The first record, and then up to `count` that are not blank."""
-        found = (match[0] for match in _patterns(self).anything.finditer(text))
-        return [next(found), *islice(filterfalse(self.is_blank, found), count)]
+        """The first record of a file's start, and then up to `count` whole ones, not blank."""
+        patterns = _patterns(self)
+        first = next(found := patterns.anything.finditer(text))[0]
+        whole = takewhile(lambda one: not patterns.unfinished.match(text, one.start()), found)
+        return [first, *islice((one[0] for one in whole if not self.is_blank(one[0])), count)]
 
     def is_blank(self, record: bytes) -> bool:
         return is_blank(record) and self.delimiter[0].encode() not in record
@@ -62,19 +69,20 @@ class _Patterns(NamedTuple):
 
 @functools.cache
 def _patterns(syntax: Syntax) -> _Patterns:
+    # No group is possessive, as Python gets those wrong before 3.11.5.
     mark, quote = (re.escape(one).encode() for one in (syntax.delimiter[0], syntax.quote or ""))
     delimiter = mark + b" *+" * (len(syntax.delimiter) - 1)
     field, opened = rb"[^%b\r\n]*+" % mark, rb"(?!)"
     if quote:
-        opened = rb"Q[^Q]*+(?:QQ[^Q]*+)*+".replace(b"Q", quote)
+        opened = rb"Q[^Q]*+(?:QQ[^Q]*+)*".replace(b"Q", quote)
         field = rb"(?:%b%b|(?!%b)%b)" % (opened, quote, quote, field)
-    record = rb"(%b(?:%b%b)*+)%b" % (field, delimiter, field, _END)
+    record = rb"(%b(?:%b%b)*)%b" % (field, delimiter, field, _END)
     return _Patterns(
         re.compile(rb"(%b)(%b)" % (field, delimiter)),
         re.compile(record),
         re.compile(rb"%b|[^\r\n]*+%b" % (record, _END)),
-        re.compile(rb"(?:%b%b)*+%b\Z" % (field, delimiter, opened)),
-        (rb"%b(?:%b%b){" % (field, delimiter, field)).replace(b"%", b"%%") + rb"%d}+" + _END,
+        re.compile(rb"(?:%b%b)*%b\Z" % (field, delimiter, opened)),
+        (rb"%b(?:%b%b){" % (field, delimiter, field)).replace(b"%", b"%%") + rb"%d}" + _END,
     )
 
 

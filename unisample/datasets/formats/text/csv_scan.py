@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from itertools import chain
 
 import msgspec
-import numpy as np
 
 from unisample.datasets.formats.text.csv_header import TITLE, CsvOptions, Header, read_header
 from unisample.datasets.formats.text.csv_records import Syntax, pyarrow, read_table, records
-from unisample.datasets.formats.text.csv_types import Kind, kinds_in
+from unisample.datasets.formats.text.csv_types import Kind, widened
 from unisample.files.line_scan import Scanned, Scanner
 from unisample.files.lines import split_lines, undecodable
 from unisample.files.paths import File
@@ -60,12 +59,15 @@ class CsvScanner(Scanner):
         for place, name in enumerate(names):
             if not name and self._kinds[place] in Kind.NULL:
                 continue  # a spreadsheet's spare column
-            if not name and any(names[:place]):
+            if not name and any(names[:place]) and self._options.header is None:
                 raise ValueError(
-                    f"its header gives column {place + 1} no name; {TITLE}, or else name all "
-                    "columns with header=[...] and pass over the header with skip_lines="
+                    f"its header gives column {place + 1} no name; {TITLE}, or if that "
+                    "is the header, header=True"
                 )
-            places[name or f"Unnamed: {place}"] = place  # as pandas calls the index that it wrote
+            name = name or f"Unnamed: {place}"  # as pandas calls the index that it has written
+            while name in places or (not names[place] and name in names):
+                name += ".1"  # it has been through pandas twice
+            places[name] = place
         kinds = {name: int(self._kinds[place]) for name, place in places.items()}
         return Table(self._header.syntax, len(names), places, kinds)
 
@@ -76,6 +78,10 @@ class CsvScanner(Scanner):
         if header.record and len(header.names) > 1 and header.record in text:
             bare = (piece.rstrip(b"\r\n").removeprefix(b"\xef\xbb\xbf") for piece in pieces)
             bad.update(place for place, piece in enumerate(bare) if piece == header.record)
+        if self._options.skip_blank:
+            marks = f"{header.syntax.delimiter} \r\n".encode()
+            empty = [place for place, piece in enumerate(pieces) if not piece.strip(marks)]
+            scanned = scanned._replace(no_rows=[*scanned.no_rows, *empty])
         if left_out := bad.union(scanned.no_rows):
             pieces = [piece for place, piece in enumerate(pieces) if place not in left_out]
         if pieces:
@@ -83,16 +89,18 @@ class CsvScanner(Scanner):
         return scanned._replace(bad=sorted(bad))
 
     def _add_kinds(self, rows: list[bytes], syntax: Syntax) -> None:
-        open_places = [str(n) for n in np.flatnonzero(np.array(self._kinds) < Kind.TEXT)]
-        if not open_places:
+        places = [place for place, kinds in enumerate(self._kinds) if Kind.TEXT not in kinds]
+        if not (names := list(map(str, places))):
             return
         options = pyarrow().csv.ConvertOptions(
-            column_types=dict.fromkeys(open_places, pyarrow().binary()),
-            include_columns=open_places,
+            column_types=dict.fromkeys(names, pyarrow().binary()),
+            include_columns=names,
             null_values=["", *self._options.null_values],
             strings_can_be_null=True,
         )
         table = read_table(rows, syntax, options, len(self._kinds))
-        for place, column in zip(map(int, open_places), table.columns, strict=True):
-            for chunk in column.chunks:
-                self._kinds[place] |= kinds_in(chunk, self._options.decimal)
+        seen = [self._kinds[place] for place in places]
+        for place, kinds in zip(
+            places, widened(seen, table.columns, self._options.decimal), strict=True
+        ):
+            self._kinds[place] = kinds

@@ -4,6 +4,7 @@ import enum
 import functools
 import math
 import re
+from collections import defaultdict
 from decimal import Decimal
 from typing import Any
 
@@ -37,12 +38,19 @@ _KINDS = re.compile(
     rf" *(?:(?P<INT>{_INT})|(?P<WORD>{_WORD})|(?P<FLOAT>{_FLOAT})|(?P<COMMA>{_COMMA})) *"
     rf"|(?P<BOOL>{'|'.join(TRUE + FALSE)})"
 )
-# Most columns are wholly of one of these, which Arrow finds out without a look at each field.
-_SHORT = r"(?:0|[1-9][0-9]{0,14})"
+# Most columns are wholly of one of these, which Arrow finds out with no look at each field.
 _USUAL = {
     Kind.INT: r"0|-?[1-9][0-9]{0,14}",
-    Kind.FLOAT: rf"-?{_SHORT}(?:\.[0-9]{{1,99}}(?:[eE][-+]?[0-9]{{1,2}})?|[eE][-+][0-9]{{1,2}})?",
+    Kind.FLOAT: r"-?(?:0|[1-9][0-9]{0,14})"
+    r"(?:\.[0-9]{1,99}(?:[eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})?",
     Kind.BOOL: "|".join(TRUE + FALSE),
+}
+# What cannot change the type of a column that has had this kind.
+_HARMLESS = {
+    Kind.LONG: r"0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18}",
+    Kind.FLOAT: rf" *(?:{_USUAL[Kind.FLOAT]}|nan|NaN|-?inf) *",
+    Kind.INT: rf" *(?:{_USUAL[Kind.INT]}) *",
+    Kind.BOOL: _USUAL[Kind.BOOL],
 }
 
 
@@ -74,30 +82,49 @@ def kind_of(field: str) -> Kind:
     return kind
 
 
-def kinds_in(column: Any, decimal: str) -> Kind:
-    """Those of an Arrow array of binary fields. Once there is text, the others do not matter."""
-    arrow, kinds = pyarrow(), Kind.NULL if column.null_count else Kind(0)
-    if not len(column := column.drop_null() if column.null_count else column):
-        return kinds
-    from pyarrow import compute  # slow to import, and not needed once files are indexed
+def widened(seen: list[Kind], columns: list[Any], decimal: str) -> list[Kind]:
+    """What columns have had, and now have in these chunked arrays of binary fields."""
+    groups = defaultdict(list)
+    for place, kinds in enumerate(seen):
+        groups[_harmless(kinds)].append(place)
+    now = [k | Kind.NULL if one.null_count else k for k, one in zip(seen, columns, strict=True)]
+    for pattern, places in groups.items():
+        if not _all_match([columns[place] for place in places], pattern, decimal):
+            for place in places:
+                now[place] |= _kinds_in(columns[place], decimal)
+    return now
 
-    whole = arrow.ListArray.from_arrays(_ends(len(column)), column)
-    joined = compute.binary_join(whole, arrow.scalar(b"\xff"))  # a byte that UTF-8 never has
+
+@functools.cache
+def _harmless(kinds: Kind) -> str:
+    return next((pattern for kind, pattern in _HARMLESS.items() if kind in kinds), "")
+
+
+def _kinds_in(column: Any, decimal: str) -> Kind:
+    """Once there is text, the other kinds do not matter."""
+    kinds = Kind(0)
+    if column.null_count == len(column):
+        return kinds
     for kind, pattern in _USUAL.items():
-        all_of = rf"\A(?:{pattern})(?:\xff(?:{pattern}))*\z".replace(r"\.", re.escape(decimal))
-        if compute.match_substring_regex(joined, all_of)[0].as_py():
-            return kinds | kind
+        if _all_match([column], pattern, decimal):
+            return kind
     to_point = bytes.maketrans(b",.", b".,") if decimal == "," else None
-    for field in column.unique().to_pylist():
+    for field in column.drop_null().unique().to_pylist():
         kinds |= kind_of(field.translate(to_point).decode())
-        if kinds >= Kind.TEXT:
+        if Kind.TEXT in kinds:
             break
     return kinds
 
 
-@functools.lru_cache(maxsize=1)
-def _ends(count: int) -> Any:
-    return pyarrow().array([0, count], "int32")
+def _all_match(columns: list[Any], pattern: str, decimal: str) -> bool:
+    from pyarrow import compute  # slow to import, and not needed once files are indexed
+
+    arrow = pyarrow()
+    fields = arrow.concat_arrays([chunk for one in columns for chunk in one.chunks]).drop_null()
+    whole = arrow.ListArray.from_arrays([0, len(fields)], fields)
+    joined = compute.binary_join(whole, b"\xff")  # a byte that UTF-8 never has
+    all_of = rf"\A(?:{pattern})(?:\xff(?:{pattern}))*\z".replace(r"\.", re.escape(decimal))
+    return not len(fields) or compute.match_substring_regex(joined, all_of)[0].as_py()
 
 
 def settled(kinds: Kind) -> type:
