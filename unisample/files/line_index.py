@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from unisample.arguments import Ints
-from unisample.files.cache import Entry, EntryGoneError, cached_entry
+from unisample.files.entries import Entry, EntryGoneError, cached_entry
 from unisample.files.identity import Stamp
 from unisample.files.line_scan import ROW, Scanner, Summary, mismatches, spans_of, write_index
 from unisample.files.meter import Meter

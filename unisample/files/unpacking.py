@@ -3,11 +3,12 @@
 import codecs
 import io
 import json
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, BinaryIO
 
-from unisample.files.cache import Entry, cached_entry
+from unisample.files.entries import Entry, cached_entry
 from unisample.files.identity import Stamp
 from unisample.files.opening import open_stream
 from unisample.files.paths import File
@@ -47,12 +48,16 @@ def plain_copy(
     file: File, stamp: Stamp, encoding: str, limit: int | None, advance: Callable[[int], None]
 ) -> Entry:
     """The file, unpacked and in UTF-8. It may take up to `limit` bytes."""
-    allowed = max(_FLOOR, _RATIO * (stamp.size or _FLOOR)) if limit is None else limit
+
+    def allowance(stream: IO[bytes]) -> int:
+        """By what has been read so far, where that is known, so that a bomb is stopped early."""
+        read = os.lseek(stream.fileno(), 0, os.SEEK_CUR) if file.is_local else stamp.size
+        return max(_FLOOR, _RATIO * (read or _FLOOR)) if limit is None else limit
 
     def unpack(out: BinaryIO) -> bytes:
         with open_stream(file, stamp) as stream:
             for piece in _as_utf8(stream, encoding):
-                if out.tell() + len(piece) > allowed:
+                if out.tell() + len(piece) > (allowed := allowance(stream)):
                     raise ValueError(
                         f"it unpacks to more than the limit of {allowed:,} bytes; if that is "
                         "right, pass a larger max_unpacked="

@@ -106,6 +106,18 @@ def test_a_json_document_is_refused(write, text, blocks):
         us.JsonlDataset(write("a.json", text))
 
 
+def test_json_files_in_a_folder_are_not_taken_for_rows_unasked(write, tmp_path):
+    write("a.jsonl", '{"a": 1}')
+    write("dataset_info.json", '{"size": 1}')
+    assert list(us.JsonlDataset(tmp_path)) == [{"a": 1}]
+    write("b.json", '{"a": 2}')
+    with pytest.raises(ValueError, match=r"b\.json lies beside JSON Lines files"):
+        us.JsonlDataset(tmp_path)
+    assert len(us.JsonlDataset(tmp_path / "?.json*")) == 2
+    assert len(us.JsonlDataset(tmp_path / "a.jsonl")) == 1
+    assert len(us.JsonlDataset(write("c4/part.json", '{"a": 3}').parent)) == 1
+
+
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner),

@@ -24,13 +24,18 @@ _PACKED = ("", ".gz", ".zst", ".zstd", ".bz2", ".xz")
 _BLOCK = 256
 
 
+def find_text(
+    paths: Paths, suffixes: tuple[str, ...], storage_options: Mapping[str, Any] | None
+) -> list[File]:
+    endings = tuple(suffix + packed for packed in _PACKED for suffix in suffixes)
+    return find(paths, endings, storage_options or {})
+
+
 def open_index(
-    paths: Paths,
-    suffixes: tuple[str, ...],
+    files: list[File],
     scanner: Callable[[File], Scanner],
     encoding: str | None,
     max_unpacked: int | None,
-    storage_options: Mapping[str, Any] | None,
 ) -> LineIndex:
     try:
         encoding = None if encoding is None else codecs.lookup(encoding).name
@@ -39,8 +44,7 @@ def open_index(
             f"encoding must be the name of one, such as 'cp1252', got {show(encoding)}"
         ) from None
     limit = None if max_unpacked is None else integer("max_unpacked", max_unpacked)
-    endings = tuple(suffix + packed for packed in _PACKED for suffix in suffixes)
-    return LineIndex(find(paths, endings, storage_options or {}), Reading(scanner, encoding, limit))
+    return LineIndex(files, Reading(scanner, encoding, limit))
 
 
 class RowError(ValueError):

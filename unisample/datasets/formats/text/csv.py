@@ -7,7 +7,7 @@ from typing import Any
 
 from unisample.arguments import choice, flag, integer, show
 from unisample.datasets.formats.base import asked_columns
-from unisample.datasets.formats.text.base import LineDataset, open_index
+from unisample.datasets.formats.text.base import LineDataset, find_text, open_index
 from unisample.datasets.formats.text.csv_header import CsvOptions
 from unisample.datasets.formats.text.csv_records import pyarrow
 from unisample.datasets.formats.text.csv_scan import CsvScanner
@@ -71,10 +71,8 @@ class CsvDataset(LineDataset):
             choice("decimal", decimal, (".", ",")),
             flag("skip_blank", skip_blank),
         )
-        scanner = partial(CsvScanner, options)
-        index = open_index(
-            paths, (".csv", ".tsv"), scanner, encoding, max_unpacked, storage_options
-        )
+        files = find_text(paths, (".csv", ".tsv"), storage_options)
+        index = open_index(files, partial(CsvScanner, options), encoding, max_unpacked)
         super().__init__(CsvSource(index, asked, types, options, fill_null))
 
 

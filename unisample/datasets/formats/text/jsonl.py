@@ -1,6 +1,10 @@
 """`JsonlDataset`."""
 
+import os
+import posixpath
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from itertools import repeat
 from typing import Any
@@ -10,14 +14,16 @@ import numpy as np
 
 from unisample.datasets.collate.records import FreshRows
 from unisample.datasets.formats.base import asked_columns
-from unisample.datasets.formats.text.base import LineDataset, LineSource, open_index
+from unisample.datasets.formats.text.base import LineDataset, LineSource, find_text, open_index
 from unisample.datasets.formats.text.json_lines import JsonScanner, checked_row, decode_rows
 from unisample.datasets.formats.text.json_types import JsonType
 from unisample.datasets.formats.text.options import by_column, filler, require_known
 from unisample.files.line_index import LineIndex, Lines
-from unisample.files.paths import Paths
+from unisample.files.paths import File, Paths
 
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonlines")
+_SUFFIXES = (".jsonl", ".ndjson", ".jsonlines")
+_JSON = re.compile(r"\.json(\.(gz|zstd?|bz2|xz))?$", re.IGNORECASE)
+_ABOUT_DATA = re.compile(r"/(dataset_(infos?|dict)|config|state|metadata)\.json$")
 
 
 class JsonlDataset(LineDataset):
@@ -44,8 +50,29 @@ class JsonlDataset(LineDataset):
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         asked = asked_columns(columns)
-        index = open_index(paths, _SUFFIXES, JsonScanner, encoding, max_unpacked, storage_options)
+        index = open_index(_find(paths, storage_options), JsonScanner, encoding, max_unpacked)
         super().__init__(_JsonSource(index, asked, fill_null))
+
+
+def _find(paths: Paths, options: Mapping[str, Any] | None) -> list[File]:
+    """A folder's `.json` files may be rows, or may only tell about them."""
+    if isinstance(paths, str | os.PathLike) and not re.search(r"[*?[{]", os.fspath(paths)):
+        with suppress(FileNotFoundError):  # the search below reports it
+            files = find_text(paths, _SUFFIXES, options)
+            if not os.fspath(paths).endswith(posixpath.basename(files[0].path)):  # a folder
+                _refuse_json_beside(files[0])
+            return files
+    return find_text(paths, (*_SUFFIXES, ".json"), options)
+
+
+def _refuse_json_beside(file: File) -> None:
+    for name in file.system.ls(posixpath.dirname(file.path), detail=False):
+        is_hidden = posixpath.basename(name).startswith(("_", "."))
+        if _JSON.search(name) and not _ABOUT_DATA.search(name) and not is_hidden:
+            raise ValueError(
+                f"{name} lies beside JSON Lines files, and may or may not hold rows; choose with "
+                "a glob, such as *.jsonl for those or *json* for all"
+            )
 
 
 class _JsonSource(LineSource):

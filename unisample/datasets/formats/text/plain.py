@@ -7,7 +7,7 @@ from typing import Any
 from unisample.arguments import flag
 from unisample.datasets.collate.records import FreshRows
 from unisample.datasets.formats.base import asked_columns
-from unisample.datasets.formats.text.base import LineDataset, LineSource, open_index
+from unisample.datasets.formats.text.base import LineDataset, LineSource, find_text, open_index
 from unisample.datasets.formats.text.options import require_known
 from unisample.files.line_index import LineIndex, Lines
 from unisample.files.line_scan import Scanned, Scanner
@@ -43,10 +43,8 @@ class TextDataset(LineDataset):
     ) -> None:
         require_known("columns", asked_columns(columns), [_COLUMN])
         scanner = partial(_TextScanner, flag("skip_blank", skip_blank))
-        index = open_index(
-            paths, (".txt", ".text"), scanner, encoding, max_unpacked, storage_options
-        )
-        super().__init__(_TextSource(index))
+        files = find_text(paths, (".txt", ".text"), storage_options)
+        super().__init__(_TextSource(open_index(files, scanner, encoding, max_unpacked)))
 
 
 class _TextScanner(Scanner):
