@@ -59,7 +59,7 @@ def jsonl_cases(root: str) -> Iterator[Result]:
             f"Hugging Face streaming in a DataLoader, {how}",
             partial(drain, DataLoader(rows, BATCH)),
             8,
-            repeats=2,
+            repeats=3 if rows is shuffled else 1,
         )
     cached = datasets.load_dataset("json", data_files=path, split="train", cache_dir=root)
     yield race(

@@ -85,6 +85,7 @@ def test_batches_are_those_of_the_rows(dataset):
         "n,name,x\r\r\n1,a b,0.5\r\r\n2,c,1\r\r\n",
         "n,name,x,,\n1,a b,0.5,,\n2,c,1,,\n",
         'n, name, x\n1, "a b", 0.5\n2,  c, 1\n',
+        'n, name, x\n1,"a b", 0.5\n2, c, 1\n',
         "n ,name ,x\n1,a b,0.5\n2,c,1\n",
     ],
 )

@@ -135,10 +135,11 @@ def _refuse_spaces(text: bytes) -> None:
 def _spacing(text: bytes, mark: str, quote: str | None, widths: list[int]) -> Syntax:
     """Spaces belong to the delimiter if they follow every one, from the header on."""
     padded = Syntax(f"{mark} ", quote)
-    first, *rest = map(padded.is_spaced, padded.first_records(text, _ROWS))
-    if not first or widths[0] == 1 or not _most_are(widths[0], widths):
+    first, *rest = map(padded.unspaced, padded.first_records(text, _ROWS))
+    if first or widths[0] == 1 or not _most_are(widths[0], widths):
         return Syntax(mark, quote)
-    if not all(rest):
+    # Whether an empty or a quoted field has a space before it changes nothing.
+    if any(field[:1] not in (quote or "").encode() for fields in rest for field in fields):
         raise ValueError(
             f"its first line has a space after each {mark!r}, but not all do; pass delimiter="
             f"{padded.delimiter!r} to drop such spaces, or delimiter={mark!r} to keep them"

@@ -7,7 +7,7 @@ except that a field which does not start with a quote may have some inside it.
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, repeat, takewhile
+from itertools import chain, islice, pairwise, repeat, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,10 +39,10 @@ class Syntax(NamedTuple):
             for field in (field.decode(errors="replace") for field, _ in found)
         ]
 
-    def is_spaced(self, record: bytes) -> bool:
-        """Whether a space follows each delimiter, for a syntax that allows that."""
+    def unspaced(self, record: bytes) -> list[bytes]:
+        """The fields that follow a delimiter with no space, for a syntax that allows one."""
         found = _patterns(self).field.findall(record.rstrip(b"\r\n") + self.delimiter.encode())
-        return all(len(after) > 1 for _, after in found)
+        return [field for (_, before), (field, _) in pairwise(found) if len(before) == 1]
 
     def first_records(self, text: bytes, count: int) -> list[bytes]:
         """The first record of a file's start, and then up to `count` whole ones, not blank."""
