@@ -20,6 +20,7 @@ GROUPS = {
     "images": "Images",
     "image_files": "Folders and tar shards",
     "tokens": "Tokens, written folders and HDF5",
+    "text_files": "JSON Lines and CSV",
     "adapters": "Inside the frameworks' loaders",
     "trainers": "Inside Transformers, Keras and MindSpore's Model",
     "trainers_torch": "Inside Accelerate, Lightning and Fabric",

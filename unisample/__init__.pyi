@@ -16,6 +16,9 @@ from .datasets.formats.parquet import ParquetReader
 from .datasets.formats.stored.reading import read
 from .datasets.formats.stored.writing import write
 from .datasets.formats.tar.dataset import TarDataset
+from .datasets.formats.text.csv import CsvDataset
+from .datasets.formats.text.jsonl import JsonlDataset
+from .datasets.formats.text.plain import TextDataset
 from .datasets.formats.tokens import TokenDataset
 from .loading.engine import BatchInfo
 from .loading.loader import Loader
@@ -52,10 +55,12 @@ __all__ = [
     "ChunkDataset",
     "ClassBalancedSampler",
     "Converter",
+    "CsvDataset",
     "DistributedRandomSampler",
     "DistributedSequentialSampler",
     "FashionMNIST",
     "ImageFolder",
+    "JsonlDataset",
     "Loader",
     "LoaderStats",
     "MixtureSampler",
@@ -73,6 +78,7 @@ __all__ = [
     "SubsetRandomSampler",
     "SubsetSampler",
     "TarDataset",
+    "TextDataset",
     "TokenBudgetSampler",
     "TokenDataset",
     "WeightedRandomSampler",

@@ -14,7 +14,7 @@ from unisample.files.identity import Stamp
 from unisample.files.paths import File
 
 _VARIABLE = "UNISAMPLE_CACHE"
-_SEAL = hashlib.sha256().digest_size
+SEAL = hashlib.sha256().digest_size
 
 
 def cache_folder() -> Path:
@@ -26,21 +26,28 @@ def cached_index(kind: str, file: File, stamp: Stamp, build: Callable[[], bytes]
     """What `build` gave for the file with this stamp. `kind` names the format and its version."""
     if stamp.version is None:  # a change would go unseen
         return build()
-    address = os.fsencode(file.system.unstrip_protocol(file.plain_path))
-    entry = cache_folder() / kind / hashlib.sha256(address).hexdigest()[:32]
-    # A query may choose the file, so it must match; but it should not add an entry each time.
-    key = repr((file.path, *stamp)).encode()
+    entry, key = cache_folder() / kind / entry_name(file), entry_key(file, stamp)
     if (index := _load(entry, key)) is not None:
         return index
     with ExitStack() as stack:
-        _wait_for_others(entry, stack)
+        wait_for_others(entry, stack)
         if (index := _load(entry, key)) is None:
             index = build()
-            _store(entry, _seal(key, index) + index)
+            _store(entry, seal_of(key, index) + index)
     return index
 
 
-def _seal(key: bytes, index: bytes) -> bytes:
+def entry_name(file: File) -> str:
+    address = os.fsencode(file.system.unstrip_protocol(file.plain_path))
+    return hashlib.sha256(address).hexdigest()[:32]
+
+
+def entry_key(file: File, stamp: Stamp) -> bytes:
+    """A query may choose the file, so it must match; but it should not add an entry each time."""
+    return repr((file.path, *stamp)).encode()
+
+
+def seal_of(key: bytes, index: bytes) -> bytes:
     return hashlib.sha256(key + index).digest()
 
 
@@ -50,11 +57,11 @@ def _load(entry: Path, key: bytes) -> bytes | None:
         stored = entry.read_bytes()
     except OSError:
         return None
-    index = stored[_SEAL:]
-    return index if stored[:_SEAL] == _seal(key, index) else None
+    index = stored[SEAL:]
+    return index if stored[:SEAL] == seal_of(key, index) else None
 
 
-def _wait_for_others(entry: Path, stack: ExitStack) -> None:
+def wait_for_others(entry: Path, stack: ExitStack) -> bool:
     """Let one of several ranks do the work. Without locks each does it, with the same result."""
     with suppress(ImportError, OSError):
         import fcntl
@@ -63,6 +70,8 @@ def _wait_for_others(entry: Path, stack: ExitStack) -> None:
         lock = stack.enter_context(entry.with_suffix(".lock").open("ab"))
         fcntl.flock(lock, fcntl.LOCK_EX)
         stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # a fork would keep it past the close
+        return True
+    return False
 
 
 def _store(entry: Path, content: bytes) -> None:
@@ -74,8 +83,12 @@ def _store(entry: Path, content: bytes) -> None:
     except OSError as error:
         with suppress(OSError):
             draft.unlink()
-        warnings.warn(
-            f"cannot keep indexes in {cache_folder()} ({error.strerror}), so files are indexed "
-            f"each time they are opened; set {_VARIABLE} to a folder that can be written",
-            stacklevel=1,
-        )
+        warn_of(error)
+
+
+def warn_of(error: OSError) -> None:
+    warnings.warn(
+        f"cannot keep indexes in {cache_folder()} ({error.strerror}), so files are indexed "
+        f"each time they are opened; set {_VARIABLE} to a folder that can be written",
+        stacklevel=1,
+    )
