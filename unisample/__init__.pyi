@@ -13,6 +13,7 @@ from .datasets.formats.cifar import CIFAR10, CIFAR100
 from .datasets.formats.mnist import MNIST, FashionMNIST
 from .datasets.formats.npy import NumpyReader
 from .datasets.formats.tar.dataset import TarDataset
+from .datasets.streams.dataset import StreamDataset
 from .loading.engine import BatchInfo
 from .loading.loader import Loader
 from .loading.skipped import SkippedRow
@@ -66,6 +67,7 @@ __all__ = [
     "Sampler",
     "SequentialSampler",
     "SkippedRow",
+    "StreamDataset",
     "SubsetRandomSampler",
     "SubsetSampler",
     "TarDataset",

@@ -21,6 +21,7 @@ from tests.reading import flat, items, one_state, plain, real_rows, saved
 from unisample.adapters.jax import batches
 from unisample.adapters.mindspore import as_dataset
 from unisample.adapters.torch import as_dataloader
+from unisample.datasets.chunks import budget
 from unisample.workers.prefetch import Prefetcher
 
 CASES = json.loads((Path(__file__).parents[1] / "data/libtorch_chunks.json").read_text())["cases"]
@@ -245,10 +246,10 @@ def test_a_loader_stops_at_an_error_and_its_resume_retries(reader, options, brok
     assert real_rows([plain(got) + items(loader)], padded) == list(range(15))
 
 
-def ranks_of(sizes, batch_size, ranks, state=None, group=1, **options):
+def ranks_of(sizes, batch_size, ranks, state=None, group=1, reader=SizedNumbers, **options):
     made = []
     for rank in range(ranks):
-        data = us.ChunkDataset(SizedNumbers(sizes), batch_size, cross_chunk_shuffle_count=group)
+        data = us.ChunkDataset(reader(sizes), batch_size, cross_chunk_shuffle_count=group)
         made.append(us.Loader(data, num_replicas=ranks, rank=rank, **options))
         if state:
             made[-1].load_state_dict(state)
@@ -288,22 +289,28 @@ STAGE = st.tuples(st.integers(1, 4), st.integers(1, 4), st.integers(0, 3), st.bo
     st.lists(st.integers(0, 15), max_size=7),
     st.integers(1, 3),
     st.lists(STAGE, min_size=1, max_size=4),
+    st.sampled_from([Numbers, SizedNumbers]),
 )
-def test_any_resharding_loses_and_repeats_nothing(sizes, group, stages):
+def test_any_resharding_loses_and_repeats_nothing(sizes, group, stages, reader):
     state, rows = None, []
     for number, (batch_size, ranks, steps, padded) in enumerate(stages, 1):
         try:
             stage = ranks_of(
-                sizes, batch_size, ranks, state, group, last_batch="pad" if padded else "short"
+                sizes,
+                batch_size,
+                ranks,
+                state,
+                group,
+                reader,
+                last_batch="pad" if padded else "short",
             )
+            if stage[0].epoch:
+                break
+            read = [items(one, steps if number < len(stages) else None) for one in stage]
         except ValueError as error:
             assume("'pad'" not in str(error))
             raise
-        if stage[0].epoch:
-            break
-        rows += real_rows(
-            [items(one, steps if number < len(stages) else None) for one in stage], padded
-        )
+        rows += real_rows(read, padded)
         state = one_state(stage)
     assert sorted(rows) == list(range(sum(sizes)))
 
@@ -327,14 +334,12 @@ def test_a_sharded_chunk_sampler_gives_unequal_steps_and_its_own_state():
 
 
 @pytest.mark.parametrize(("reader", "policy"), [(Numbers, None), (SizedNumbers, list)])
-def test_without_known_counts_there_is_no_length_and_no_sharding(reader, policy):
+def test_without_known_counts_there_is_no_length(reader, policy):
     data = us.ChunkDataset(reader(SIZES), 4, preprocessing_policy=policy)
     assert (data.size(), len(list(us.Loader(data)))) == (None, 6)
     for sized in (data, us.Loader(data), as_dataloader(us.Loader(data))):
         with pytest.raises(TypeError, match="chunk_sizes"):
             len(sized)
-    with pytest.raises(ValueError, match=r"chunk_sizes\(\).*policy_keeps_rows=True"):
-        us.Loader(data, num_replicas=2)
 
 
 def test_declared_counts_are_checked():
@@ -483,7 +488,9 @@ def test_pickling_and_peeking():
 def test_preloading_is_bounded_and_leaves_no_thread():
     gc.collect()
     before = threading.active_count()
-    data = us.ChunkDataset(Numbers([10] * 50), 5, cache_size=30, preloader_count=2)
+    data = us.ChunkDataset(
+        Numbers([10] * 50), 5, cache_size=30, preloader_count=2, cross_chunk_shuffle_count=1
+    )
     reads = data.reader.reads
     assert reads == []
     data.reset()
@@ -557,3 +564,105 @@ def test_a_loaders_shuffle_and_seed_cannot_be_overruled_silently():
     for option in ({"shuffle": False}, {"seed": 0}):
         with pytest.raises(ValueError, match="conflicts with a ChunkDataset"):
             us.Loader(data, **option)
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2, "workers": "threads"}])
+def test_unknown_sizes_shard_in_one_ranks_order_with_its_draws(options):
+    def loader(batch_size, **more):
+        data = us.ChunkDataset(Numbers(SIZES), batch_size, cross_chunk_shuffle_count=2)
+        return us.Loader(data.random_map(lambda n, rng: n + 100 * rng.integers(999)), **more)
+
+    ranks = [items(loader(4, num_replicas=3, rank=rank, **options)) for rank in range(3)]
+    assert real_rows(ranks, False) == flat(items(loader(5)))
+
+
+@either_reader
+def test_the_default_mixes_sorted_data_and_reads_each_chunk_once(reader):
+    data = us.ChunkDataset(reader([64] * 100), 32)
+    loader = us.Loader(data)
+    assert data.reader.reads == []
+    assert len(items(loader)) == 200
+    assert sorted(data.reader.reads) == list(range(100))
+    assert min(len(set(batch // 640)) for batch in data) > 4
+    assert data.cross_chunk_shuffle_count == 25
+
+
+@pytest.mark.parametrize(
+    "form", [lambda r: np.zeros((len(r), 999), "u1"), lambda r: ["x" * 960] * 9]
+)
+def test_the_default_keeps_to_its_budget(form, monkeypatch):
+    monkeypatch.setattr(budget, "GROUP_BYTES", 50_000)
+    assert us.ChunkDataset(Numbers([9] * 40, form=form), 4).cross_chunk_shuffle_count == 5
+    monkeypatch.setattr(budget, "GROUP_BYTES", 5_000)
+    with pytest.warns(UserWarning, match="only 1 at a time"):
+        assert len(items(us.ChunkDataset(Numbers([9] * 4, form=form), 9))) == 4
+
+
+@either_reader
+def test_the_default_takes_its_groups_from_a_loaded_state(reader):
+    before = us.Loader(us.ChunkDataset(reader(SIZES), 4, cross_chunk_shuffle_count=1))
+    steps = before.steps()
+    items(steps, 2)
+    data = us.ChunkDataset(reader(SIZES), 4)
+    after, untouched = us.Loader(data), us.Loader(data)
+    after.load_state_dict(saved(before))
+    assert saved(after) == saved(before)
+    after.engine.reshard(2, 0)  # as a trainer does
+    after.engine.reshard(1, 0)
+    assert items(after.steps(12)) == items(steps, 12)
+    assert items(untouched) == items(us.ChunkDataset(reader(SIZES), 4))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda values: {"n": np.array(values)},
+        lambda values: {"n": values},
+        lambda values: pd.DataFrame({"n": values}),
+        lambda values: [{"n": [value]} for value in values],
+        lambda values: [{"n": np.array([value])} for value in values],
+    ],
+)
+@pytest.mark.parametrize("group", [1, 2])
+def test_a_column_that_changes_its_type_between_chunks_is_refused(form, group):
+    def read(chunks):
+        reader = Numbers([2, 2], form=lambda rows: form(chunks[rows[0] // 2]))
+        return list(us.ChunkDataset(reader, 2, shuffle=False, cross_chunk_shuffle_count=group))
+
+    with pytest.raises(TypeError, match=r"'n'.*float64 in chunk 1 and int64 in chunk 0.*cast"):
+        read([[1, 2], [1.5, 2.0]])
+    assert {batch["n"].dtype.name for batch in read([[1.0, 2.5], [1.5, 2.0]])} == {"float64"}
+
+
+@either_reader
+def test_random_split_gives_parts_that_keep_their_rows(reader):
+    def parts(seed=0):
+        data = us.ChunkDataset(reader([100, 0, 250, 150]), 16).map(lambda n: n + 1)
+        return data.random_split([8, 2], seed=seed)
+
+    train, held = (sorted(flat(items(part))) for part in parts())
+    assert sorted(train + held) == list(range(1, 501))
+    assert len(held) == 100 if reader is SizedNumbers else 70 < len(held) < 130
+    loader = us.Loader(parts()[1])
+    assert [sorted(flat(items(loader))) for _ in range(2)] == [held, held]
+    assert sorted(flat(items(parts(1)[1]))) != held
+    halves = [flat(items(one)) for one in parts()[1].random_split([1, 1])]
+    assert (sorted(flat(halves)), min(map(len, halves)) > 30) == (held, True)
+    for other in (parts()[0], parts(1)[1]):
+        with pytest.raises(ValueError, match="split is"):
+            other.load_state_dict(saved(loader))
+
+
+@either_reader
+def test_filter_and_joins_give_streams_with_the_datasets_batches(reader):
+    data = us.ChunkDataset(reader(SIZES), 4, batchify="list").map(lambda n: 3 * n)
+    order = flat(items(us.Loader(data)))
+    odd = [row for row in order if row % 2]
+    assert list(data.filter(lambda n: n % 2)) == odd
+    assert list(us.Loader(data.filter(lambda n: n % 2))) == [odd[:4], odd[4:8], odd[8:]]
+    assert flat(items(us.Loader(data + data))) == order + order
+    mixed = us.StreamDataset.mix([data, us.wrap([-1])], stop="once")
+    assert sorted(flat(items(us.Loader(mixed, 5)))) == sorted([-1, *order])
+    assert sorted(flat([list(one) for one in data.filter(bool).random_split([1, 1])])) == sorted(
+        filter(bool, order)
+    )

@@ -288,7 +288,8 @@ def test_chunks_rows_are_transformed_once_and_named(reader, options):
         check([101, 105], row[0])
         return row
 
-    data = us.ChunkDataset(reader([3, 4, 2], form=lambda rows: np.array(rows)[:, None]), 4, seed=2)
+    chunks = reader([3, 4, 2], form=lambda rows: np.array(rows)[:, None])
+    data = us.ChunkDataset(chunks, 4, seed=2, cross_chunk_shuffle_count=1)
     loader = us.Loader(data.map(edit), skip_errors=2, **options)
     assert flat(items(loader)) == [row + 100 for row in flat(items(data)) if row not in (1, 5)]
     indices = (1, 5) if reader is SizedNumbers else (None, None)

@@ -23,6 +23,7 @@ from unisample.datasets.sources.base import (
 )
 from unisample.order.keys import Words
 from unisample.trees import Tree, children, keys, name_of, rebuild
+from unisample.workers.kept_errors import KeptError
 
 V = TypeVar("V")
 
@@ -63,6 +64,24 @@ class Transformable(Generic[V]):
 
     def _transform(self, build: Callable[[Source], Source]) -> V:
         raise NotImplementedError
+
+
+class Carried(Source):
+    """The start of the transforms of chunks and streams, whose tasks carry their records.
+
+    A row that failed on its way has left its error, which is raised here, in the row's turn.
+    """
+
+    releases_gil = True
+
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
+        assert context is not None
+        rows = context.records
+        if isinstance(rows, Rows) and KeptError in (kinds := list(map(type, rows))):
+            place = kinds.index(KeptError)
+            note_row(rows[place].error, indices[place], place)
+            raise rows[place].error
+        return rows
 
 
 Blame = Callable[[Exception, int], None]

@@ -1,27 +1,31 @@
-"""Where a Loader's tasks come from: rows by index, or chunks."""
+"""Where a Loader's tasks come from: rows by index, chunks, or a stream."""
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unisample.arguments import Ints, is_default
+from unisample.arguments import Ints, integer, is_default
 from unisample.datasets.base import parts_of
 from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.datasets.chunks.origins import Origins
-from unisample.datasets.chunks.plan import ChunkPlan
-from unisample.datasets.chunks.sampler import ChunkSampler
+from unisample.datasets.chunks.sampler import ChunkSampler, Plan
 from unisample.datasets.collate.batchifiers import Rule
 from unisample.datasets.fetcher import BatchFetcher, BatchFunctions, Task
 from unisample.datasets.sources import notes
 from unisample.datasets.sources.base import RngContext
 from unisample.datasets.sources.map_style import require_size
-from unisample.datasets.transforms import OwnTransform
+from unisample.datasets.streams.dataset import StreamDataset
+from unisample.datasets.streams.dealing import DealtPlan
+from unisample.datasets.streams.sampler import Skips, StreamSampler, sources_of, stretches
 from unisample.loading import arrange
+from unisample.loading.sifting import is_rows_fault
 from unisample.order.keys import derive_key
+from unisample.samplers.checkpoint.progress import START
 from unisample.samplers.checkpoint.state import Identity
 from unisample.samplers.epochs import SamplerBase
 from unisample.samplers.steps import Block, Steps
@@ -47,6 +51,8 @@ class BatchSource(ABC):
     sampler: Any = None
     functions: BatchFunctions = ()
     """What `Loader.map` has added."""
+    prefetch = 0
+    """How many tasks the engine asks for ahead of the consumer."""
 
     @abstractmethod
     def order_for(self, last_batch: str, num_replicas: int, rank: int) -> SamplerBase[Any, Any]:
@@ -80,6 +86,10 @@ class BatchSource(ABC):
     def datasets(self) -> list[Any]:
         """The user's own datasets behind it."""
         return []
+
+    def read_by_tasks(self) -> Any:
+        """The user's code that runs as tasks are made, and not in a fetcher."""
+        return None
 
     def identity(self, fetcher: BatchFetcher) -> Identity:
         """What a state must agree on, besides the order."""
@@ -136,8 +146,7 @@ class IndexedSource(BatchSource):
     def identity(self, fetcher: BatchFetcher) -> Identity:
         steps = [*self._rows.identity(), *fetcher.source.split_identity()]
         split = f"{derive_key(', '.join(steps)):016x}" if steps else "none"
-        draws = any(isinstance(one, OwnTransform) and one.random for one in self.functions)
-        seed = {"seed": self._seed} if self._source.random or draws else {}
+        seed = {"seed": self._seed} if fetcher.random else {}
         return {"size": self._rows.size, "split": split, **seed}
 
     def _blocks(self, epoch: int, plan: Steps) -> Iterator[tuple[Block, Ints, Ints]]:
@@ -172,25 +181,92 @@ class ChunkSource(BatchSource):
     def fetcher(self) -> BatchFetcher:
         return self._dataset.fetcher(self.rule, self.functions)
 
-    def tasks(self, epoch: int, plan: ChunkPlan) -> Generator[Task, None, None]:
-        return self._dataset.run_pass(self._order, epoch, plan, None)
+    def tasks(self, epoch: int, plan: Plan) -> Generator[Task, None, None]:
+        return self._dataset.run_pass(self._order, epoch, plan, None, prefetch=self.prefetch)
 
-    def batches(
-        self, epoch: int, plan: ChunkPlan, fetcher: BatchFetcher
-    ) -> Generator[Tree, None, None]:
+    def batches(self, epoch: int, plan: Plan, fetcher: BatchFetcher) -> Generator[Tree, None, None]:
         return self._dataset.run_pass(self._order, epoch, plan, fetcher)
 
-    def tasks_and_spares(self, epoch: int, plan: ChunkPlan) -> TasksAndSpares:
+    def tasks_and_spares(self, epoch: int, plan: Plan) -> TasksAndSpares:
         # The reader never gets more calls at once than its preloaders would make.
         turn = threading.Semaphore(self._dataset.preloader_count)
-        tasks = self._dataset.run_pass(self._order, epoch, plan, None, turn)
+        tasks = self._dataset.run_pass(self._order, epoch, plan, None, turn, self.prefetch)
         return tasks, partial(self._dataset.single_rows, epoch, plan, turn)
 
-    def origin(
-        self, epoch: int, plan: ChunkPlan, number: int, position: int
-    ) -> tuple[int | None, str]:
+    def origin(self, epoch: int, plan: Plan, number: int, position: int) -> tuple[int | None, str]:
         origins = Origins(self._order.groups, plan.schedule)
         return origins.index_of(number, position), origins.where(number, position)
 
-    def name_files(self, error: BaseException, plan: ChunkPlan) -> None:
+    def name_files(self, error: BaseException, plan: Plan) -> None:
         notes.name_files(error, Origins(self._order.groups, plan.schedule).where)
+
+
+class StreamSource(BatchSource):
+    batch_size: int
+
+    def __init__(self, dataset: StreamDataset, options: OrderOptions, rule: Rule) -> None:
+        self._order, self._pipeline = dataset.order, dataset.pipeline()
+        self._stage = self._pipeline.stage
+        for name in ("sampler", "batch_sampler"):
+            if getattr(options, name) is not None:
+                raise ValueError(
+                    f"{name} needs rows that have indices, and a stream has none; store it with "
+                    "unisample.write, and load that"
+                )
+        if options.shuffle and not any(stage.shuffles for stage in self._stage.walk()):
+            raise ValueError(
+                "shuffle=True needs rows that have indices; call stream.shuffle(window) with the "
+                "number of rows that may be held in memory"
+            )
+        batch_size = self._pipeline.batch_size if options.batch_size is None else options.batch_size
+        if batch_size is None:
+            raise TypeError("batch_size must be given for a stream")
+        self.batch_size = integer("batch_size", batch_size, 1)
+        self.rule = self._pipeline.rule if rule is None else rule
+        self._seed = int(self._pipeline.seed if is_default(options.seed) else options.seed)
+        self._repeats_itself = False
+
+    def order_for(self, last_batch: str, num_replicas: int, rank: int) -> StreamSampler:
+        dealing = self.batch_size, last_batch, num_replicas, rank
+        return StreamSampler(self._stage, self._order, dealing)
+
+    def fetcher(self) -> BatchFetcher:
+        return BatchFetcher(self._pipeline.transforms, self.rule, self.functions)
+
+    def tasks(
+        self, epoch: int, plan: DealtPlan, skips: Skips = None
+    ) -> Generator[Task, None, None]:
+        # Ranks cannot compare their rows, but a source that differs among them differs from itself.
+        twice = plan.num_replicas > 1 and not self._repeats_itself
+        rows = stretches(self._stage, epoch, self._seed, plan.start, skips, twice=twice)
+        with closing(rows):
+            for task in plan.deal(rows, self._seed, epoch, self.prefetch):
+                self._repeats_itself |= twice
+                yield task
+
+    def batches(
+        self, epoch: int, plan: DealtPlan, fetcher: BatchFetcher
+    ) -> Generator[Tree, None, None]:
+        with closing(self.tasks(epoch, plan)) as tasks:
+            for task in tasks:
+                yield fetcher(task)
+
+    def tasks_and_spares(self, epoch: int, plan: DealtPlan) -> TasksAndSpares:
+        def spares() -> Iterator[Task]:
+            with closing(stretches(self._stage, epoch, self._seed, START, is_rows_fault)) as rows:
+                yield from DealtPlan(START, 1, "short", 1, 0).deal(rows, self._seed, epoch, 0)
+
+        return self.tasks(epoch, plan, is_rows_fault), spares
+
+    def origin(self, epoch: int, plan: DealtPlan, number: int, position: int) -> tuple[int, None]:
+        return position, None
+
+    def datasets(self) -> list[Any]:
+        return sources_of(self._stage)
+
+    def read_by_tasks(self) -> Any:
+        return self._stage
+
+    def identity(self, fetcher: BatchFetcher) -> Identity:
+        seeded = fetcher.random or any(stage.seeded for stage in self._stage.walk())
+        return {"seed": self._seed} if seeded else {}

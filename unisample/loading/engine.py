@@ -70,7 +70,9 @@ class PassIterator(chain[Any]):
         else:
             count, received = order.plan(order.epoch_cursor.upcoming()).count, 0
         if count == INT64_MAX:
-            raise TypeError("the number of batches is not known without the reader's chunk_sizes()")
+            raise TypeError(
+                "the number of batches is not known for a stream, or without chunk_sizes()"
+            )
         return int(count - received)
 
     def __bool__(self) -> bool:
@@ -81,7 +83,7 @@ class Engine:
     def __init__(
         self, source: BatchSource, options: EngineOptions, num_replicas: int, rank: int
     ) -> None:
-        self.source, self.options = source, options
+        self.source, self.options, source.prefetch = source, options, options.prefetch
         self.order = source.order_for(options.last_batch, num_replicas, rank)
         """This rank's batches of indices, with the cursor."""
         self.num_replicas, self.rank = num_replicas, rank
@@ -124,6 +126,7 @@ class Engine:
         point = self.order.decode_state(state_dict, self.source.identity(fetcher))
         self.checked(converter, point.onward())
         self.order.resume_at(point)
+        self.order.adopt(state_dict)
         self.fetcher = fetcher
         self.skips.forget_epoch()
 
@@ -131,7 +134,7 @@ class Engine:
         """Take up the ranks of a trainer that would otherwise shard this Loader its own way."""
         if (num_replicas, rank) != (self.num_replicas, self.rank):
             order = self.source.order_for(self.options.last_batch, num_replicas, rank)
-            order.epoch_cursor.follow(self.order.epoch_cursor)
+            order.follow(self.order)
             self.order, self.num_replicas, self.rank = order, num_replicas, rank
 
     def checked(self, converter: Converter, start: Point | None = None) -> Converter:
@@ -242,6 +245,7 @@ class Engine:
     def _first_batch(self, plan: Any, tally: Tally) -> Generator[Tree, None, None]:
         datasets = with_set_epoch(self.source.datasets())
         stored = find_generators((self.fetcher, datasets))
+        in_caller = find_generators(self.source.read_by_tasks())
 
         def run(function: Callable[[Task], Any], tasks: Iterator[Task]) -> Iterator[Any]:
             reseeder = Reseeder(function, Task.seed, stored) if self._reseeds else None
@@ -251,7 +255,9 @@ class Engine:
                 yield function(task)
 
         with ExitStack() as undo:
-            undo.enter_context(generators_kept([*global_generators().values(), *stored]))
+            undo.enter_context(
+                generators_kept([*global_generators().values(), *stored, *in_caller])
+            )
             undo.enter_context(self._notifier.during_peek(datasets, tally.start, self._chosen))
             batches = self._run_tasks(plan, tally, self.source.fetcher(), run, every_step=False)
             first = list(islice(undo.enter_context(closing(batches)), 1 if plan.count else 0))

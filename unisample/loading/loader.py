@@ -23,8 +23,15 @@ from unisample.datasets.base import describe
 from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.datasets.collate.batchifiers import Rule, check_rule
 from unisample.datasets.describing import count_of, position_of
+from unisample.datasets.streams.dataset import Streamable, StreamDataset
 from unisample.loading import arrange
-from unisample.loading.batch_sources import BatchSource, ChunkSource, IndexedSource, OrderOptions
+from unisample.loading.batch_sources import (
+    BatchSource,
+    ChunkSource,
+    IndexedSource,
+    OrderOptions,
+    StreamSource,
+)
 from unisample.loading.engine import Engine, EngineOptions
 from unisample.loading.keywords import explains_keywords
 from unisample.loading.progress_bar import with_bar
@@ -37,7 +44,7 @@ class Loader:
     """Batches of a dataset, in any backend's tensors. Each pass is the next epoch.
 
     Args:
-        dataset: Anything with `__len__` and `__getitem__`, or a `ChunkDataset`.
+        dataset: Anything with `__len__` and `__getitem__`, a `ChunkDataset` or a `StreamDataset`.
         batch_size: Rows per batch on each rank.
         shuffle: Use the order of `RandomSampler(dataset, seed=seed)`.
         seed: Decides the shuffle and the draws of `random_map`.
@@ -104,14 +111,14 @@ class Loader:
         shuffled = None if is_default(shuffle) else flag("shuffle", shuffle)
         order = OrderOptions(batch_size, shuffled, seed_of(seed), sampler, batch_sampler)
         source: BatchSource
-        if not isinstance(dataset, ChunkDataset):
+        if not isinstance(dataset, ChunkDataset | StreamDataset):
             source = IndexedSource(dataset, order, batchify)
         elif self.with_info:
-            raise ValueError(
-                "with_info needs rows that have indices; add an id column to the chunks"
-            )
-        else:
+            raise ValueError("with_info needs rows that have indices; add an id column to the rows")
+        elif isinstance(dataset, ChunkDataset):
             source = ChunkSource(dataset, order, batchify)
+        else:
+            source = StreamSource(dataset, order, batchify)
         self.batch_size, self.sampler = source.batch_size, source.sampler
         config = arrange.worker_config(
             num_workers, "processes" if workers is None else workers, executor
@@ -234,7 +241,7 @@ class Loader:
         facts = [f"{count_of(length_hint(self, -1), 'batch')} of {size}", position_of(engine.order)]
         if self.num_replicas > 1:
             facts.append(f"rank {self.rank} of {self.num_replicas}")
-        data = repr(dataset) if isinstance(dataset, ChunkDataset) else describe(dataset)
+        data = repr(dataset) if isinstance(dataset, Streamable) else describe(dataset)
         return f"<Loader of {', '.join(facts)}, to {backend}, over {data}>"
 
     def __copy__(self) -> Self:

@@ -80,7 +80,7 @@ class _Search:
             return self._fetcher.read(part)
         except Exception as error:
             suspects = notes.suspects_in(error, part.context.positions)
-            if suspects is None or suspects.positions is None or _is_no_rows_fault(error):
+            if suspects is None or suspects.positions is None or not is_rows_fault(error):
                 raise
             return _Failure(error, np.unique(suspects.positions), suspects.where)
 
@@ -123,7 +123,7 @@ class _Search:
         self.found[int(failure.positions[0])] = failure.where, keep(failure.error, self._outer)
 
 
-def _is_no_rows_fault(error: Exception) -> bool:
-    return isinstance(error, _NO_ROWS_FAULT) or (
+def is_rows_fault(error: Exception) -> bool:
+    return not isinstance(error, _NO_ROWS_FAULT) and not (
         isinstance(error, OSError) and error.errno in _OUT_OF_RESOURCES
     )

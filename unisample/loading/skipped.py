@@ -16,7 +16,7 @@ class SkippedRow:
     """An entry of `loader.skipped`."""
 
     index: int | None
-    """In the Loader's dataset. None for chunks of unknown size, or under a preprocessing policy."""
+    """In the Loader's dataset, or a stream's epoch. None for chunks of unknown size or a policy."""
     where: str | None
     """The row's file, and the member in it; None if there is none."""
     error: Exception

@@ -114,6 +114,7 @@ class SamplerBase(ABC, Generic[Item, P]):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a saved state. A refused state changes nothing."""
         self.resume_at(self.decode_state(state_dict, {}))
+        self.adopt(state_dict)
 
     def __len__(self) -> int:
         return self.plan(Point(self.epoch)).count
@@ -265,6 +266,13 @@ class SamplerBase(ABC, Generic[Item, P]):
             sampler.plan(point.onward())  # refuses a remainder that cannot be dealt out
         for sampler in samplers:
             sampler.epoch_cursor.load(point)
+
+    def adopt(self, state_dict: Mapping[str, Any]) -> None:
+        """Take from a state that has been loaded what the arguments left open."""
+
+    def follow(self, other: Self) -> None:
+        """Go on where another sampler over the same order stands."""
+        self.epoch_cursor.follow(other.epoch_cursor)
 
     def _family(self) -> "list[SamplerBase[Any, Any]]":
         streams: list[SamplerBase[Any, Any]] = [self]

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unisample.arguments import Ints
+from unisample.arguments import INT64_MAX, Ints
 from unisample.order.grouped import spans
 from unisample.order.keys import BLOCK
 from unisample.samplers.checkpoint.progress import Progress
 from unisample.samplers.positions import Positions
 
+UNKNOWN = INT64_MAX  # the count of steps that only reading will tell
 FIRST_BLOCK = 4096  # a long pass starts with a short block, so that its first batch comes quickly
 
 
@@ -193,6 +194,28 @@ class Steps:
         starts = self._edges(batches)
         sizes = self._edges(batches + 1) - starts
         return Block(spans(starts, sizes), [0, *np.cumsum(sizes).tolist()])
+
+
+class NotedSteps:
+    """Batches whose sizes a pass notes as it reads them."""
+
+    count: int
+    longest: int
+
+    def __init__(self, batch_size: int) -> None:
+        self.batch_size = batch_size
+        self.real: dict[int, int] = {}
+        """For each step that is short or padded, how many real rows it has."""
+
+    def masks(self) -> Iterator[NDArray[np.bool_]]:
+        """Each step's mask. Ask for it after the step's batch."""
+        places = np.arange(self.batch_size)
+        return (places < self.real.get(step, self.batch_size) for step in count())
+
+    def rows_in(self, steps: int) -> int:
+        """How many rows the first `steps` batches held, without padding."""
+        missing = (self.batch_size - real for step, real in list(self.real.items()) if step < steps)
+        return steps * self.batch_size - sum(missing)
 
 
 def narrows(shortest: int, longest: int, size: int) -> bool:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from unisample.arguments import Ints
-from unisample.datasets.chunks.plan import UNKNOWN, ChunkPlan, Run
+from unisample.datasets.chunks.plan import ChunkPlan, Run
 from unisample.datasets.collate.records import as_objects, join_records
 from unisample.datasets.sources.gather import gatherer
+from unisample.samplers.steps import UNKNOWN
 from unisample.trees import Tree, map_columns
 
 

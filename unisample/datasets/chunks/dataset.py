@@ -1,44 +1,43 @@
 """`ChunkDataset`."""
 
 import copy
-from collections.abc import Callable, Generator, Iterator, Mapping, MutableMapping
-from contextlib import AbstractContextManager, closing, nullcontext
-from functools import partial
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, MutableMapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from unisample.arguments import Ints, flag, integer, seed_of, show
-from unisample.datasets.chunks.cutting import Cut, Piece, cut
+from unisample.datasets.chunks.cutting import Cut, cut
 from unisample.datasets.chunks.groups import ChunkReader, Groups, Recipe, SamplerOf
 from unisample.datasets.chunks.origins import GROUP_BITS, Origins
-from unisample.datasets.chunks.plan import ChunkPlan, Run
-from unisample.datasets.chunks.preload import Preloader
-from unisample.datasets.chunks.sampler import ChunkSampler
+from unisample.datasets.chunks.parts import parts_of_reader
+from unisample.datasets.chunks.plan import ChunkPlan, runs_from
+from unisample.datasets.chunks.preload import ANY_TIME, Preloader, Turn, load, preload
+from unisample.datasets.chunks.sampler import ChunkSampler, Plan
+from unisample.datasets.chunks.unsized import DealtChunks, stretches
 from unisample.datasets.collate.batchifiers import Rule, batchify, check_rule
-from unisample.datasets.collate.records import Collect, copy_rows
 from unisample.datasets.describing import count_of, position_of
 from unisample.datasets.fetcher import BatchFetcher, BatchFunctions, Task
 from unisample.datasets.formats.base import FileReader
 from unisample.datasets.sources import notes
 from unisample.datasets.sources.base import RngContext, Source
-from unisample.datasets.sources.gather import gatherer
-from unisample.datasets.transforms import Transformable
+from unisample.datasets.streams.chunked import Chunked
+from unisample.datasets.streams.dataset import Pipeline, Streamable
+from unisample.datasets.transforms import Carried, Transformable
 from unisample.samplers.base import Sampler
 from unisample.samplers.checkpoint.cursor import Pass
 from unisample.samplers.checkpoint.progress import START, Point
-from unisample.trees import Tree, columns
+from unisample.trees import Tree
 
 _Steps = Generator[Any, None, None]
-_Turn = AbstractContextManager[Any]
-"""Held while the reader is asked for a group."""
-_ANY_TIME: _Turn = nullcontext()
 
 
-class ChunkDataset(Transformable["ChunkDataset"]):
+class ChunkDataset(Streamable, Transformable["ChunkDataset"]):
     """Batches from data that is read a chunk at a time, and shuffled by chunk and then by row.
 
-    Iterate it, step it with `reset` and `get_batch`, or hand it to a `Loader`.
+    Iterate it, step it with `reset` and `get_batch`, or hand it to a `Loader`. `filter`, `+`
+    and the other methods that change the number of rows give a `StreamDataset`.
 
     Args:
         reader: Has `chunk_count()` and `read_chunk(i)`, which returns columns or a list of rows.
@@ -48,6 +47,8 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         seed: Decides both shuffles and the draws of `random_map`.
         preloader_count: How many threads read ahead. The order does not depend on it.
         cross_chunk_shuffle_count: How many chunks make a group, whose rows are shuffled together.
+            By default up to 32 that fit in 128 MiB, and one with no `shuffle` or with an
+            `example_sampler`.
         cache_size: Preloading pauses while this many rows wait; by default 2048, or one batch.
         chunk_sampler: A function from the number of chunks to a sampler, in place of `shuffle`.
         example_sampler: A function from a group's size to a sampler, in place of `shuffle`.
@@ -73,7 +74,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         shuffle: bool = True,
         seed: int = 0,
         preloader_count: int = 1,
-        cross_chunk_shuffle_count: int = 1,
+        cross_chunk_shuffle_count: int | None = None,
         cache_size: int | None = None,
         chunk_sampler: SamplerOf | None = None,
         example_sampler: SamplerOf | None = None,
@@ -92,14 +93,14 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         self.cache_size = max(2048, self.batch_size)
         if cache_size is not None:
             self.cache_size = integer("cache_size", cache_size, self.batch_size)
-        self.cross_chunk_shuffle_count = integer(
-            "cross_chunk_shuffle_count", cross_chunk_shuffle_count, 1
-        )
         self.shuffle, self.seed = flag("shuffle", shuffle), seed_of(seed)
+        per_group = None if self.shuffle and example_sampler is None else 1
+        if cross_chunk_shuffle_count is not None:
+            per_group = integer("cross_chunk_shuffle_count", cross_chunk_shuffle_count, 1)
         recipe = Recipe(
             self.shuffle,
             self.seed,
-            self.cross_chunk_shuffle_count,
+            per_group,
             _function("chunk_sampler", chunk_sampler, "from a size to a sampler"),
             _function("example_sampler", example_sampler, "from a size to a sampler"),
             _function("preprocessing_policy", preprocessing_policy, "of a group"),
@@ -107,9 +108,9 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         )
         check_rule(batchify)
         self._rule = batchify
-        self._source: Source = _Carried()
+        self._source: Source = Carried()
         self.batch_order = ChunkSampler(Groups(reader, recipe), self.batch_size)
-        self._running: tuple[Pass[ChunkPlan], _Steps] | None = None
+        self._running: tuple[Pass[Plan], _Steps] | None = None
 
     def reset(self) -> None:
         """Drop any unfinished pass, reset the reader, and start to preload the next pass."""
@@ -122,10 +123,9 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             self.batch_order = ChunkSampler(Groups(self.reader, groups.recipe), self.batch_size)
             self.batch_order.set_epoch(start.epoch)
         current = self.batch_order.begin_pass()
-        traced = type(self._source) is not _Carried
-        steps = _steps(
-            self.batch_order.groups, current.start.epoch, current.plan, self._preloading, traced
-        )
+        assert isinstance(current.plan, ChunkPlan)
+        pieces = self._preload(self.batch_order.groups, current.start.epoch, current.plan)
+        steps = _steps(pieces, current.plan, self._transformed)
         next(steps)
         self._running = current, steps
 
@@ -161,6 +161,28 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         """The sampler that picks chunks. Its `set_epoch` is this dataset's."""
         return self.batch_order.groups.sampler
 
+    def random_split(self, ratios: Iterable[Any], *, seed: int = 0) -> "list[ChunkDataset]":
+        """Disjoint parts in the given ratios. Each reads every chunk, and keeps its own rows.
+
+        The parts' sizes are exact if the reader has `chunk_sizes()`, and else near.
+        """
+        groups, parts = self.batch_order.groups, []
+        for reader in parts_of_reader(self.reader, groups.sizes, ratios, seed_of(seed)):
+            part = copy.copy(self)
+            part.reader = reader
+            part.batch_order = ChunkSampler(Groups(reader, groups.recipe), self.batch_size)
+            parts.append(part)
+        return parts
+
+    def pipeline(self) -> Pipeline:
+        stage = Chunked(self.batch_order.groups, self._preloading)
+        return Pipeline(stage, self._source, self.batch_size, self._rule, self.seed, self.epoch)
+
+    @property
+    def cross_chunk_shuffle_count(self) -> int:
+        """The chunks per group. To find the default, a chunk may be read."""
+        return self.batch_order.per_group
+
     @property
     def epoch(self) -> int:
         return self.batch_order.epoch
@@ -193,7 +215,7 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         return len(self.batch_order)
 
     def __repr__(self) -> str:
-        changed = type(self._source) is not _Carried or bool(self.batch_order.groups.recipe.policy)
+        changed = self._transformed or bool(self.batch_order.groups.recipe.policy)
         reader = (
             repr(self.reader) if isinstance(self.reader, FileReader) else type(self.reader).__name__
         )
@@ -219,6 +241,10 @@ class ChunkDataset(Transformable["ChunkDataset"]):
     def _preloading(self) -> tuple[int, int]:
         return self.preloader_count, self.cache_size
 
+    @property
+    def _transformed(self) -> bool:
+        return type(self._source) is not Carried
+
     def _transform(self, build: Callable[[Source], Source]) -> "ChunkDataset":
         other = copy.copy(self)
         other._source, other.batch_order = build(self._source), self.batch_order.derive()
@@ -240,29 +266,38 @@ class ChunkDataset(Transformable["ChunkDataset"]):
         self,
         order: ChunkSampler,
         epoch: int,
-        plan: ChunkPlan,
+        plan: Plan,
         fetcher: BatchFetcher | None,
-        turn: _Turn = _ANY_TIME,
+        turn: Turn = ANY_TIME,
+        prefetch: int = 0,
     ) -> _Steps:
         """A pass that stops at the first error: its batches, or with no `fetcher` its tasks."""
-        if not order.groups.restart():
-            raise ValueError("the reader's chunks have changed; make a new ChunkDataset")
-        traced = fetcher is None or bool(fetcher.functions) or type(self._source) is not _Carried
-        with closing(_steps(order.groups, epoch, plan, self._preloading, traced, turn)) as steps:
-            next(steps)
-            for step in steps:
-                yield self._finish(epoch, plan, step, fetcher)
+        order.groups.require_unchanged()
+        with closing(self._preload(order.groups, epoch, plan, turn)) as pieces:
+            if isinstance(plan, DealtChunks):
+                for task in plan.deal(stretches(pieces), order.groups.draw_seed, epoch, prefetch):
+                    yield self._fetch(task, plan, fetcher)
+            else:
+                traced = fetcher is None or bool(fetcher.functions) or self._transformed
+                for step in cut(pieces, plan, traced):
+                    yield self._finish(epoch, plan, step, fetcher)
 
-    def single_rows(self, epoch: int, plan: ChunkPlan, turn: _Turn) -> Iterator[Task]:
+    def single_rows(self, epoch: int, plan: Plan, turn: Turn) -> Iterator[Task]:
         """A task for each row of the whole epoch, whatever part of it the plan covers."""
-        for group in range(len(plan.schedule)):
-            piece = _load(self.batch_order.groups, epoch, plan, turn, Run(group, slice(None), 0))
+        groups = self.batch_order.groups
+        for run in runs_from(plan.schedule, START):
+            piece = load(groups, epoch, plan.schedule, 1, turn, run)
             for place, row in enumerate(piece.order[:, None]):
-                step: Cut = piece.gather(row), [(group, row, range(place, place + 1))], False
+                step: Cut = piece.gather(row), [(run.group, row, range(place, place + 1))], False
                 yield self._finish(epoch, plan, step, None)
 
+    def _preload(self, groups: Groups, epoch: int, plan: Plan, turn: Turn = ANY_TIME) -> Preloader:
+        schedule, runs = plan.schedule, plan.runs()
+        len(schedule)  # a first chunk that cannot be measured fails here, in the caller
+        return preload(groups, epoch, schedule, runs, self.batch_size, self._preloading, turn)
+
     def _finish(
-        self, epoch: int, plan: ChunkPlan, step: Cut | BaseException, fetcher: BatchFetcher | None
+        self, epoch: int, plan: Plan, step: Cut | BaseException, fetcher: BatchFetcher | None
     ) -> Any:
         if isinstance(step, BaseException):
             raise step
@@ -274,7 +309,9 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             [_array(places) + (group << GROUP_BITS) for group, _, places in spans]
         )
         context = RngContext(self.batch_order.groups.draw_seed, epoch, positions, records)
-        task = Task(numbers, context)
+        return self._fetch(Task(numbers, context), plan, fetcher)
+
+    def _fetch(self, task: Task, plan: Plan, fetcher: BatchFetcher | None) -> Any:
         try:
             return task if fetcher is None else fetcher(task)
         except Exception as error:
@@ -282,35 +319,11 @@ class ChunkDataset(Transformable["ChunkDataset"]):
             raise
 
 
-class _Carried(Source):
-    """The start of the chain of transforms: a task carries its records."""
-
-    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
-        assert context is not None
-        return context.records
-
-
-def _steps(
-    groups: Groups,
-    epoch: int,
-    plan: ChunkPlan,
-    preloading: tuple[int, int],
-    traced: bool,
-    turn: _Turn = _ANY_TIME,
-) -> _Steps:
-    """None once preloading has begun, then each batch or error. Closing it ends the threads."""
-    load = partial(_load, groups, epoch, plan, turn)
-    with closing(Preloader(plan.runs(), load, *preloading)) as pieces:
+def _steps(pieces: Preloader, plan: ChunkPlan, traced: bool) -> _Steps:
+    """None, and then each batch or error. Closing it ends the threads."""
+    with closing(pieces):
         yield None
         yield from cut(pieces, plan, traced)
-
-
-def _load(groups: Groups, epoch: int, plan: ChunkPlan, turn: _Turn, run: Run) -> Piece:
-    with turn:
-        arrays, order = groups.load(epoch, run.group, plan.schedule[run.group])
-    places = range(len(order))[run.part] if isinstance(run.part, slice) else run.part
-    stacked = all(array.dtype.kind != "O" for _, array in columns(arrays))
-    return Piece(gatherer(arrays, plan.batch_size), stacked, order[run.part], places)
 
 
 def _array(places: range | Ints) -> Ints:

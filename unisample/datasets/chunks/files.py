@@ -10,19 +10,19 @@ _DIGITS = 8
 _NAMES_LIMIT = 1000  # characters
 
 
-def identity(reader: Any) -> Identity:
+def identity(readers: list[Any]) -> Identity:
     """A short hash per file, and the files' names while those are few."""
-    marks = _marks(reader)
+    marks = _marks(readers)
     if not marks:
         return {}
     names = "\n".join(marks)
     return {"files": "".join(marks.values()), "names": names if len(names) <= _NAMES_LIMIT else ""}
 
 
-def compare(state: Any, reader: Any) -> None:
+def compare(state: Any, readers: list[Any]) -> None:
     """Refuse a state that was saved over other files. Other faults are found later."""
     saved = state.get("sampler") if isinstance(state, Mapping) else None
-    marks = _marks(reader)
+    marks = _marks(readers)
     if not (marks and isinstance(saved, Mapping) and isinstance(saved.get("files"), str)):
         return
     then = [saved["files"][at : at + _DIGITS] for at in range(0, len(saved["files"]), _DIGITS)]
@@ -43,8 +43,13 @@ def compare(state: Any, reader: Any) -> None:
     )
 
 
-def _marks(reader: Any) -> dict[str, str]:
-    prints = reader.fingerprints() if hasattr(reader, "fingerprints") else {}
+def _marks(readers: list[Any]) -> dict[str, str]:
+    prints = {
+        f"{name} of reader {number}" if number else name: value
+        for number, reader in enumerate(readers)
+        if hasattr(reader, "fingerprints")
+        for name, value in reader.fingerprints().items()
+    }
     return {
         name: f"{derive_key(f'{name}:{value}'):016x}"[:_DIGITS] for name, value in prints.items()
     }

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from unisample.arguments import Ints, index_array, integer, show
+from unisample.datasets.chunks import budget
+from unisample.datasets.chunks.column_types import ColumnTypes
+from unisample.datasets.chunks.parts import Part
 from unisample.datasets.collate.records import (
     Rows,
     as_objects,
@@ -38,22 +42,44 @@ class ChunkReader(Protocol):
 class Recipe(NamedTuple):
     """The ChunkDataset's arguments that decide which rows come in which order."""
 
-    shuffle: bool
-    seed: int
-    chunks_per_group: int
-    chunk_sampler: SamplerOf | None
-    example_sampler: SamplerOf | None
-    policy: Callable[[Any], Any] | None
-    policy_keeps_rows: bool
+    shuffle: bool = False
+    seed: int = 0
+    chunks_per_group: int | None = 1
+    """None for as many as fit the budget."""
+    chunk_sampler: SamplerOf | None = None
+    example_sampler: SamplerOf | None = None
+    policy: Callable[[Any], Any] | None = None
+    policy_keeps_rows: bool = False
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """One epoch's chunks. `edges` has each group's first position and the total, if known."""
+    """One epoch's chunks. A chunk may have to be read to group them, so that is done on demand."""
 
+    groups: "Groups"
     chunks: Ints
-    per_group: int
-    edges: Ints | None
+    given: int | None
+    """The chunks per group, where a state has decided that."""
+
+    @cached_property
+    def per_group(self) -> int:
+        return self.given or self.groups.per_group()
+
+    @cached_property
+    def total(self) -> int | None:
+        """The epoch's rows, if that is known."""
+        return int(self._sizes.sum()) if self.groups.sized else None
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Each group's first position, and the total. Only where that is known."""
+        ends = np.cumsum(np.append(0, self._sizes))
+        return np.append(ends[: -1 : self.per_group], ends[-1])
+
+    @property
+    def _sizes(self) -> Ints:
+        assert self.groups.sizes is not None
+        return self.groups.sizes[self.chunks]
 
     def __len__(self) -> int:
         return -(-len(self.chunks) // self.per_group)
@@ -62,6 +88,9 @@ class Schedule:
         chosen: list[int] = self.chunks[group * self.per_group :][: self.per_group].tolist()
         return chosen
 
+    def __deepcopy__(self, memo: Any) -> "Schedule":
+        return self  # a copy of a cursor must not copy the reader
+
 
 class Groups:
     """A reader as it was surveyed, under a recipe."""
@@ -69,6 +98,8 @@ class Groups:
     def __init__(self, reader: ChunkReader, recipe: Recipe) -> None:
         self.reader, self.recipe = reader, recipe
         self.count, self.sizes = self._survey()
+        self._per_group, self._types = recipe.chunks_per_group, ColumnTypes()
+        self._measured: dict[int, Tree] = {}  # kept for the pass, so that no chunk is read twice
         self.sized = self.sizes is not None and (recipe.policy is None or recipe.policy_keeps_rows)
         if recipe.chunk_sampler is not None:
             self.sampler = _made("chunk_sampler", recipe.chunk_sampler, self.count)
@@ -84,8 +115,13 @@ class Groups:
         """Reset the reader. Whether its chunks are still those surveyed."""
         if callable(reset := getattr(self.reader, "reset", None)):
             reset()
+        self._measured = {}
         count, sizes = self._survey()
         return count == self.count and np.array_equal(sizes, self.sizes)  # type: ignore[arg-type]
+
+    def require_unchanged(self) -> None:
+        if not self.restart():
+            raise ValueError("the reader's chunks have changed; make a new ChunkDataset")
 
     def identity(self) -> Identity:
         recipe, sampler = self.recipe, self.sampler
@@ -95,10 +131,12 @@ class Groups:
             "chunk_sizes": "unknown" if self.sizes is None else digest(self.sizes),
             "shuffle": recipe.shuffle,
             "seed": recipe.seed,
-            "cross_chunk_shuffle_count": recipe.chunks_per_group,
+            "cross_chunk_shuffle_count": recipe.chunks_per_group or "default",
             "preprocessing_policy": recipe.policy is not None,
             "policy_keeps_rows": recipe.policy_keeps_rows,
         }
+        if isinstance(self.reader, Part):
+            own["split"] = self.reader.name
         if recipe.chunk_sampler is not None:  # the order tells one rank's shard from another's
             own["chunk_sampler"] = f"{sampler.order_identity}, {digest(self.schedule(0).chunks)}"
         if recipe.example_sampler is not None:
@@ -107,12 +145,22 @@ class Groups:
             )
         return own
 
-    def schedule(self, epoch: int) -> Schedule:
-        chunks, per_group = _order(self.sampler, epoch), self.recipe.chunks_per_group
-        if self.sizes is None or not self.sized:
-            return Schedule(chunks, per_group, None)
-        ends = np.cumsum(np.append(0, self.sizes[chunks]))
-        return Schedule(chunks, per_group, np.append(ends[:-1:per_group], ends[-1]))
+    def schedule(self, epoch: int, per_group: int | None = None) -> Schedule:
+        return Schedule(self, _order(self.sampler, epoch), per_group)
+
+    def per_group(self) -> int:
+        """The recipe's chunks per group, or else what the first chunk with rows shows to fit."""
+        if self._per_group is None:
+            filled = range(self.count) if self.sizes is None else np.flatnonzero(self.sizes)
+            largest = 0
+            for chunk in map(int, filled if len(filled) > 1 else ()):
+                self._measured[chunk] = records = self._read(chunk)
+                if rows := count_rows(records):
+                    most = rows if self.sizes is None else int(self.sizes.max())
+                    largest = budget.bytes_in(records) * most // rows
+                    break
+            self._per_group = budget.chunks_per_group(self.count, largest)
+        return self._per_group
 
     def load(self, epoch: int, group: int, chunks: list[int]) -> tuple[Tree, Ints]:
         """A group's rows, as arrays that can be gathered from, and the order to give them in."""
@@ -144,6 +192,8 @@ class Groups:
         return count, sizes
 
     def _read(self, chunk: int) -> Tree:
+        if (records := self._measured.pop(chunk, None)) is not None:
+            return records
         try:
             records = _adopt(self.reader.read_chunk(chunk), "read_chunk")
             if self.sizes is not None and count_rows(records) != self.sizes[chunk]:
@@ -151,6 +201,7 @@ class Groups:
                     f"chunk {chunk} has {count_rows(records)} rows, but chunk_sizes() promised "
                     f"{self.sizes[chunk]}"
                 )
+            self._types.check(records, chunk)
         except Exception as error:
             error.add_note(f"unisample was reading {self.describe(chunk)}")
             raise

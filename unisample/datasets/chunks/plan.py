@@ -1,20 +1,16 @@
 """One rank's pass over chunked data: which rows of which groups, and where each batch ends."""
 
-import itertools
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unisample.arguments import INT64_MAX, Ints
+from unisample.arguments import Ints
 from unisample.datasets.chunks.groups import Schedule
 from unisample.samplers.checkpoint.progress import Progress
 from unisample.samplers.positions import Contiguous, Positions, Remaining
-from unisample.samplers.steps import narrows, uneven_tail
-
-UNKNOWN = INT64_MAX
+from unisample.samplers.steps import UNKNOWN, NotedSteps, narrows, uneven_tail
 
 
 class Run(NamedTuple):
@@ -33,7 +29,18 @@ class Run(NamedTuple):
         return len(range(part.start, part.stop or 0)) if isinstance(part, slice) else len(part)
 
 
-class ChunkPlan:
+def runs_from(schedule: Schedule, start: Progress) -> Iterator[Run]:
+    """All that is left of groups of unknown size."""
+    for group in range(start.group, 0 if start.finished else len(schedule)):
+        first = start.position if group == start.group else 0
+        yield Run(group, slice(first, None), first)
+
+
+def progress_in(group: int, taken: int, size: int) -> Progress:
+    return Progress(taken, group=group) if taken < size else Progress(group=group + 1)
+
+
+class ChunkPlan(NotedSteps):
     """With known sizes, ranks take contiguous spans of the rows left, in equal steps.
 
     An error or an unknown size moves the ends of batches, so the pass notes them as it goes.
@@ -48,20 +55,18 @@ class ChunkPlan:
         num_replicas: int,
         rank: int,
     ) -> None:
-        self.schedule, self.batch_size, self.last_batch = schedule, batch_size, last_batch
+        super().__init__(batch_size)
+        self.schedule, self.last_batch = schedule, last_batch
         self._start, self._num_replicas = start, num_replicas
         self.narrow_step = UNKNOWN
         """The step, if any, that takes one row less, so that no rank's last batch is empty."""
-        self.real: dict[int, int] = {}
-        """For each step that is short or padded, how many real rows it has."""
         self.may_stop_short = num_replicas == 1 and last_batch == "short"
         """Whether the rows just before an error may be a short batch of their own."""
         self._steps: list[int] = []
         self._marks: list[tuple[int, int, int]] = []
         self._rows: Positions | None = None
         self.count = self.longest = 0 if start.finished else UNKNOWN
-        if schedule.edges is not None:
-            total = int(schedule.edges[-1])
+        if (total := schedule.total) is not None:
             if num_replicas == 1:
                 self._rows = Remaining(total, start)
             else:
@@ -70,12 +75,10 @@ class ChunkPlan:
             self.count = self.longest = self._count_steps()
 
     def runs(self) -> Iterator[Run]:
-        rows, edges, start = self._rows, self.schedule.edges, self._start
-        if rows is None or edges is None:
-            for group in range(start.group, 0 if start.finished else len(self.schedule)):
-                first = start.position if group == start.group else 0
-                yield Run(group, slice(first, None), first)
+        if (rows := self._rows) is None:
+            yield from runs_from(self.schedule, self._start)
             return
+        edges = self.schedule.edges
         item, stop = 0, min(rows.count, self.count * self.batch_size)
         while item < stop:
             run = self._run(rows, edges, item, stop)
@@ -96,22 +99,12 @@ class ChunkPlan:
         taken += (received - self._steps[found - 1]) * self.batch_size
         if self._rows is not None:
             return self._rows.after(taken)
-        return Progress(taken, group=group) if taken < end else Progress(group=group + 1)
-
-    def masks(self) -> Iterator[NDArray[np.bool_]]:
-        """Each step's mask. Ask for it after the step's batch."""
-        places = np.arange(self.batch_size)
-        return (places < self.real.get(step, self.batch_size) for step in itertools.count())
+        return progress_in(group, taken, end)
 
     def count_rows(self) -> int:
         if self._rows is None:
             raise TypeError("the number of rows is not known without the reader's chunk_sizes()")
         return self._rows.count if self.last_batch == "short" else self.count * self.batch_size
-
-    def rows_in(self, steps: int) -> int:
-        """How many rows the first `steps` batches held, without padding."""
-        missing = (self.batch_size - real for step, real in list(self.real.items()) if step < steps)
-        return steps * self.batch_size - sum(missing)
 
     def tail_sizes(self) -> Ints:
         """The batch sizes that occur, as rows of one per rank. An unknown tail may be one row."""

@@ -2,15 +2,23 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from typing import Any
 
 from unisample.datasets.chunks.cutting import Piece
+from unisample.datasets.chunks.groups import Groups, Schedule
 from unisample.datasets.chunks.plan import Run
+from unisample.datasets.sources.gather import gatherer
+from unisample.trees import columns
 from unisample.workers.base import WorkerPayload
 from unisample.workers.pool import WorkerConfig, WorkerPool
 from unisample.workers.prefetch import Prefetcher
 
 Loaded = tuple[Run, Piece | Exception]
+Turn = AbstractContextManager[Any]
+"""Held while the reader is asked for a group."""
+ANY_TIME: Turn = nullcontext()
 
 _QUEUED = 64  # groups that may wait in the cache, however small they are
 
@@ -75,3 +83,26 @@ class Preloader:
     def close(self) -> None:
         """Wait for the groups that are being read, as the reader may be reset next."""
         self._results.close(grace=None)
+
+
+def preload(
+    groups: Groups,
+    epoch: int,
+    schedule: Schedule,
+    runs: Iterable[Run],
+    batch_size: int,
+    preloading: tuple[int, int],
+    turn: Turn = ANY_TIME,
+) -> Preloader:
+    """`preloading` is the number of threads, and of the rows that may wait."""
+    return Preloader(runs, partial(load, groups, epoch, schedule, batch_size, turn), *preloading)
+
+
+def load(
+    groups: Groups, epoch: int, schedule: Schedule, batch_size: int, turn: Turn, run: Run
+) -> Piece:
+    with turn:
+        arrays, order = groups.load(epoch, run.group, schedule[run.group])
+    places = range(len(order))[run.part] if isinstance(run.part, slice) else run.part
+    stacked = all(array.dtype.kind != "O" for _, array in columns(arrays))
+    return Piece(gatherer(arrays, batch_size), stacked, order[run.part], places)

@@ -5,25 +5,32 @@ from typing import Any
 
 from unisample.datasets.chunks import files
 from unisample.datasets.chunks.groups import Groups
-from unisample.datasets.chunks.plan import UNKNOWN, ChunkPlan
+from unisample.datasets.chunks.plan import ChunkPlan
+from unisample.datasets.chunks.unsized import DealtChunks
+from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.progress import Point
 from unisample.samplers.checkpoint.state import Identity
 from unisample.samplers.epochs import SamplerBase
 from unisample.samplers.positions import fits
+from unisample.samplers.steps import UNKNOWN
 
+Plan = ChunkPlan | DealtChunks
+
+_COUNT = "cross_chunk_shuffle_count"
 _UNSIZED = (
     "give the reader a chunk_sizes() method, and declare any preprocessing_policy with "
     "policy_keeps_rows=True"
 )
 
 
-class ChunkSampler(SamplerBase[Any, ChunkPlan]):
+class ChunkSampler(SamplerBase[Any, Plan]):
     def __init__(
         self, groups: Groups, batch_size: int, source: "ChunkSampler | None" = None
     ) -> None:
         super().__init__(source)
         self.groups, self.batch_size, self.size = groups, batch_size, groups.count
         self._dealing = "short", 1, 0
+        self._adopted: int | None = None if source is None else source._adopted
         self.sharded = groups.sampler.sharded
         if source is None:
             self.epoch_cursor.jump(Point(groups.sampler.epoch))
@@ -38,10 +45,6 @@ class ChunkSampler(SamplerBase[Any, ChunkPlan]):
                 "the chunk_sampler is already sharded, and sharding again would leave rows unread; "
                 "leave the sharding to the Loader"
             )
-        if num_replicas > 1 and not self.groups.sized:
-            raise ValueError(
-                f"equal steps on {num_replicas} ranks need known row counts; {_UNSIZED}"
-            )
         start = self.epoch_cursor.upcoming()
         for point in {start, Point(start.epoch)}:
             self._plan(point, last_batch, num_replicas, rank)  # refuses a tail that it cannot share
@@ -51,9 +54,17 @@ class ChunkSampler(SamplerBase[Any, ChunkPlan]):
         return other
 
     def identity(self) -> Identity:
-        return self.groups.identity() | files.identity(self.groups.reader)
+        return self.groups.identity() | files.identity([self.groups.reader])
 
-    def plan(self, start: Point) -> ChunkPlan:
+    @property
+    def order_identity(self) -> Identity:
+        return super().order_identity | {_COUNT: self.per_group}
+
+    @property
+    def per_group(self) -> int:
+        return self._adopted or self.groups.per_group()
+
+    def plan(self, start: Point) -> Plan:
         return self._plan(start, *self._dealing)
 
     def __len__(self) -> int:
@@ -66,16 +77,39 @@ class ChunkSampler(SamplerBase[Any, ChunkPlan]):
         if self.source_sampler is None:
             self.groups.sampler.derived_samplers.add(self)
 
-    def _plan(self, start: Point, last_batch: str, num_replicas: int, rank: int) -> ChunkPlan:
-        schedule = self.groups.schedule(start.epoch)
-        return ChunkPlan(schedule, start.progress, self.batch_size, last_batch, num_replicas, rank)
+    def _plan(self, start: Point, last_batch: str, num_replicas: int, rank: int) -> Plan:
+        schedule = self.groups.schedule(start.epoch, self._adopted)
+        kind = ChunkPlan if self.groups.sized or num_replicas == 1 else DealtChunks
+        return kind(schedule, start.progress, self.batch_size, last_batch, num_replicas, rank)
 
     def _reaches(self, point: Point) -> bool:
-        schedule, progress = self.groups.schedule(point.epoch), point.progress
-        if schedule.edges is None:
-            return not progress.rounds and progress.group + (progress.position > 0) <= len(schedule)
-        return fits(int(schedule.edges[-1]), progress)
+        return True  # decode_state checks it, as that depends on the state's groups
 
     def decode_state(self, state_dict: Mapping[str, Any], loader: Identity) -> Point:
-        files.compare(state_dict, self.groups.reader)
-        return super().decode_state(state_dict, loader)
+        files.compare(state_dict, [self.groups.reader])
+        per_group = self._count_in(state_dict)
+        point = state.decode(state_dict, super().order_identity | {_COUNT: per_group}, loader)
+        schedule, progress = self.groups.schedule(point.epoch, per_group), point.progress
+        if schedule.total is not None:
+            reached = fits(schedule.total, progress)
+        else:
+            reached = not progress.rounds and progress.group + (progress.position > 0) <= len(
+                schedule
+            )
+        if not (reached or progress.finished):
+            raise state.unreachable(point)
+        return point
+
+    def adopt(self, state_dict: Mapping[str, Any]) -> None:
+        for sampler in self._family():
+            if isinstance(sampler, ChunkSampler):
+                sampler._adopted = self._count_in(state_dict)
+
+    def follow(self, other: "ChunkSampler") -> None:
+        super().follow(other)
+        self._adopted = other._adopted
+
+    def _count_in(self, state_dict: Mapping[str, Any]) -> int:
+        """With the default, a run keeps the chunks per group that it began with."""
+        saved = state.sampler_of(state_dict).get(_COUNT)
+        return self.groups.recipe.chunks_per_group or (max(saved, 1) if type(saved) is int else 1)

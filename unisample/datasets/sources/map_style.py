@@ -76,8 +76,8 @@ def source_for(dataset: Any) -> Source:
     if not indexable or standard.is_iterable_only(dataset):
         raise TypeError(
             f"dataset must have __len__ and __getitem__, got {kind.__name__}. If it can only be "
-            "iterated, pass list(dataset) where that fits in memory; else read it in pieces "
-            "with a ChunkDataset, or subclass RandomAccessDataset"
+            "iterated, pass StreamDataset(dataset), or list(dataset) where that fits in memory; "
+            "else read it in pieces with a ChunkDataset, or subclass RandomAccessDataset"
         )
     if isinstance(dataset, str | bytes):
         raise TypeError(

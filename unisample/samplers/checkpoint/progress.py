@@ -21,12 +21,14 @@ class Progress(NamedTuple):
     """The consumed positions: those of the `rounds`, then the first `position` of the rest.
 
     Chunks of unknown size have no global positions, so there `position` counts within a `group`.
+    A stream also has a `mark`, which tells its steps how to get to that position.
     """
 
     position: int = 0
     rounds: tuple[Round, ...] = ()
     group: int = 0
     finished: bool = False
+    mark: str = ""
 
 
 START = Progress()

@@ -37,7 +37,7 @@ class _Round(msgspec.Struct):
     taken: Count
 
 
-class _State(Sealed):
+class _State(Sealed, omit_defaults=True):
     sampler: SavedIdentity
     loader: SavedIdentity
     epoch: Count
@@ -45,6 +45,7 @@ class _State(Sealed):
     position: Count
     rounds: Annotated[list[_Round], msgspec.Meta(max_length=_MAX_ROUNDS)]
     just_finished: bool
+    stream: str = ""
 
 
 def encode(point: Point, sampler: Identity, loader: Identity) -> dict[str, Any]:
@@ -59,6 +60,8 @@ def encode(point: Point, sampler: Identity, loader: Identity) -> dict[str, Any]:
         "rounds": [done._asdict() for done in onward.progress.rounds],
         "just_finished": point.progress.finished,
     }
+    if mark := onward.progress.mark:
+        fields["stream"] = mark
     return seal("unisample", fields)
 
 
@@ -69,7 +72,7 @@ def decode(state: object, sampler: Identity, loader: Identity) -> Point:
     shared = {name: value for name, value in portable(loader).items() if name in saved.loader}
     compare("loader", {name: saved.loader[name] for name in shared}, shared)
     rounds = tuple(Round(*msgspec.structs.astuple(done)) for done in saved.rounds)
-    point = Point(saved.epoch, Progress(saved.position, rounds, saved.group))
+    point = Point(saved.epoch, Progress(saved.position, rounds, saved.group, mark=saved.stream))
     if sum(done.num_replicas for done in rounds) > MAX_RANKS:
         raise ValueError(f"state is damaged: its rounds must have at most {MAX_RANKS} ranks in all")
     if not saved.just_finished:
@@ -85,7 +88,7 @@ def sampler_of(state: object) -> Identity:
 
 
 def unreachable(point: Point) -> ValueError:
-    position, rounds, group, _ = point.progress
+    position, rounds, group, *_ = point.progress
     return ValueError(
         f"state is damaged: no run over this data stops at epoch {point.epoch}, position "
         f"{position}, group {group} with the rounds {show(rounds)}. To choose an epoch, call "

@@ -1,0 +1,55 @@
+"""Refusing a column whose type of number changes from chunk to chunk."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from unisample.backends import to_numpy
+from unisample.datasets.collate.records import Rows, is_array_like, native
+from unisample.trees import ColumnTypeError, Path, Tree, columns
+
+_PYTHON = {bool: np.dtype(bool), int: np.dtype(np.int64), float: np.dtype(np.float64)}
+_DEPTH = 16  # a row that is nested more deeply is no column of numbers
+
+
+class ColumnTypes:
+    """Each column's type, and the chunk that first showed it."""
+
+    def __init__(self) -> None:
+        self._first: dict[Path, tuple[np.dtype[Any], int]] = {}
+
+    def check(self, records: Tree, chunk: int) -> None:
+        for path, column in columns(records):
+            for name, dtype in _types(column if isinstance(column, Rows) else [column], path):
+                first, other = self._first.setdefault(name, (dtype, chunk))
+                if dtype != first:
+                    error = ColumnTypeError(
+                        f"read_chunk gave {dtype} in chunk {chunk} and {first} in chunk {other}, "
+                        "so batches would differ in type; cast it to one type in read_chunk"
+                    )
+                    error.path = name
+                    raise error
+
+
+def _types(values: list[Any], path: Path, depth: int = 0) -> Iterator[tuple[Path, np.dtype[Any]]]:
+    """For each column of numbers within these values, the type that holds them all."""
+    kinds = set(map(type, values))
+    if depth > _DEPTH or not values:
+        return
+    if all(issubclass(kind, dict) for kind in kinds):
+        for name in values[0]:
+            yield from _types([row.get(name) for row in values], (*path, name), depth + 1)
+    elif all(issubclass(kind, tuple) for kind in kinds):
+        for place, field in enumerate(zip(*values, strict=False)):
+            yield from _types(list(field), (*path, place), depth + 1)
+    elif kinds == {list}:
+        yield from _types(list(chain.from_iterable(values)), path, depth + 1)
+    else:
+        found = {_PYTHON[kind] for kind in kinds & _PYTHON.keys()}
+        if kinds - _PYTHON.keys() - {str, bytes}:
+            arrays = (np.asarray(to_numpy(value)) for value in values if is_array_like(value))
+            found |= {native(one.dtype) for one in arrays if one.size and one.dtype.kind in "biufc"}
+        if found:
+            yield path, np.result_type(*found)
