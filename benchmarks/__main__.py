@@ -16,6 +16,7 @@ GROUPS = {
     "datasets": "Rows and views",
     "workers": "Workers",
     "chunks": "Chunks and files",
+    "streams": "Streams",
     "images": "Images",
     "image_files": "Folders and tar shards",
     "adapters": "Inside the frameworks' loaders",

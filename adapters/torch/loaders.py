@@ -19,6 +19,7 @@ from unisample.datasets.columns import is_table
 from unisample.loading.loader import Loader, require_loader
 from unisample.samplers.checkpoint.progress import Point
 from unisample.samplers.prefetched import PrefetchedIterator
+from unisample.samplers.steps import UNKNOWN
 from unisample.trees import Tree
 
 
@@ -50,7 +51,14 @@ class _LoaderRows(Indices):
         return chain.from_iterable(super().__iter__())
 
     def __len__(self) -> int:
-        return int(self.stream.plan(Point(self.epoch)).count_rows())
+        plan = self.stream.plan(Point(self.epoch))
+        if plan.count == UNKNOWN:
+            raise TypeError(
+                "this Loader's number of rows is not known. Lightning and Fabric need it to shard "
+                "a loader, so give the Loader its ranks: num_replicas=trainer.world_size, "
+                "rank=trainer.global_rank"
+            )
+        return int(plan.count_rows())
 
 
 class _ShardedLoaderRows(_LoaderRows, Sharded):  # type: ignore[override]

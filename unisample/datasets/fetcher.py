@@ -50,11 +50,13 @@ class BatchFetcher:
             and all(isinstance(one, OwnTransform) and one.releases_gil for one in functions)
         )
         """Whether threads read it as fast as processes would, and as safely."""
-        self.random = bool(source.random) or any(
-            isinstance(one, OwnTransform) and one.random for one in functions
-        )
-        """Whether the seed decides any of its values."""
         self._collect = collector_for(rule)
+
+    @property
+    def random(self) -> bool:
+        """Whether the seed decides any of its values."""
+        draws = any(isinstance(one, OwnTransform) and one.random for one in self.functions)
+        return draws or bool(self.source.random)
 
     def __call__(self, task: Task) -> Tree:
         return self.finish(self.read(task), task)

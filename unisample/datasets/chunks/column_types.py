@@ -1,6 +1,6 @@
 """Refusing a column whose type of number changes from chunk to chunk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from unisample.backends import to_numpy
 from unisample.datasets.collate.records import Rows, is_array_like, native
-from unisample.trees import ColumnTypeError, Path, Tree, columns
+from unisample.trees import Array, ColumnTypeError, Path, Tree, columns
 
 _PYTHON = {bool: np.dtype(bool), int: np.dtype(np.int64), float: np.dtype(np.float64)}
 _DEPTH = 16  # a row that is nested more deeply is no column of numbers
@@ -22,7 +22,7 @@ class ColumnTypes:
 
     def check(self, records: Tree, chunk: int) -> None:
         for path, column in columns(records):
-            for name, dtype in _types(column if isinstance(column, Rows) else [column], path):
+            for name, dtype in _types_in(column, path):
                 first, other = self._first.setdefault(name, (dtype, chunk))
                 if dtype != first:
                     error = ColumnTypeError(
@@ -31,6 +31,16 @@ class ColumnTypes:
                     )
                     error.path = name
                     raise error
+
+
+def _types_in(column: Any, path: Path) -> Iterable[tuple[Path, np.dtype[Any]]]:
+    if isinstance(column, Rows):
+        return _types(column, path)
+    return [(path, column.dtype)] if _has_numbers(column) else []
+
+
+def _has_numbers(array: Array) -> bool:
+    return array.size > 0 and array.dtype.kind in "biufc"
 
 
 def _types(values: list[Any], path: Path, depth: int = 0) -> Iterator[tuple[Path, np.dtype[Any]]]:
@@ -50,6 +60,6 @@ def _types(values: list[Any], path: Path, depth: int = 0) -> Iterator[tuple[Path
         found = {_PYTHON[kind] for kind in kinds & _PYTHON.keys()}
         if kinds - _PYTHON.keys() - {str, bytes}:
             arrays = (np.asarray(to_numpy(value)) for value in values if is_array_like(value))
-            found |= {native(one.dtype) for one in arrays if one.size and one.dtype.kind in "biufc"}
+            found |= {native(one.dtype) for one in arrays if _has_numbers(one)}
         if found:
             yield path, np.result_type(*found)

@@ -11,7 +11,7 @@ from unisample.arguments import Ints, flag, integer, seed_of, show
 from unisample.datasets.chunks.cutting import Cut, cut
 from unisample.datasets.chunks.groups import ChunkReader, Groups, Recipe, SamplerOf
 from unisample.datasets.chunks.origins import GROUP_BITS, Origins
-from unisample.datasets.chunks.parts import parts_of_reader
+from unisample.datasets.chunks.parts import Part, parts_of_reader
 from unisample.datasets.chunks.plan import ChunkPlan, runs_from
 from unisample.datasets.chunks.preload import ANY_TIME, Preloader, Turn, load, preload
 from unisample.datasets.chunks.sampler import ChunkSampler, Plan
@@ -217,7 +217,9 @@ class ChunkDataset(Streamable, Transformable["ChunkDataset"]):
     def __repr__(self) -> str:
         changed = self._transformed or bool(self.batch_order.groups.recipe.policy)
         reader = (
-            repr(self.reader) if isinstance(self.reader, FileReader) else type(self.reader).__name__
+            repr(self.reader)
+            if isinstance(self.reader, FileReader | Part)
+            else type(self.reader).__name__
         )
         return (
             f"<ChunkDataset of {count_of(self.size(), 'row')} in batches of {self.batch_size}, "

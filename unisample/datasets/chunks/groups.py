@@ -20,6 +20,7 @@ from unisample.datasets.collate.records import (
     to_rows,
 )
 from unisample.datasets.columns import to_columns
+from unisample.datasets.formats.base import FileReader
 from unisample.order.keys import derive_key, digest
 from unisample.order.permutation import Permutation
 from unisample.samplers.base import Sampler
@@ -201,7 +202,8 @@ class Groups:
                     f"chunk {chunk} has {count_rows(records)} rows, but chunk_sizes() promised "
                     f"{self.sizes[chunk]}"
                 )
-            self._types.check(records, chunk)
+            if not _has_schema(self.reader):
+                self._types.check(records, chunk)
         except Exception as error:
             error.add_note(f"unisample was reading {self.describe(chunk)}")
             raise
@@ -234,6 +236,13 @@ class Groups:
                 "to filter rows use preprocessing_policy, and to shard, the Loader's num_replicas"
             )
         return order
+
+
+def _has_schema(reader: Any) -> bool:
+    """Our readers have compared their files' types already."""
+    return (
+        _has_schema(reader.reader) if isinstance(reader, Part) else isinstance(reader, FileReader)
+    )
 
 
 def _adopt(result: Any, origin: str) -> Tree:

@@ -70,6 +70,9 @@ class Part:
             raise AttributeError(name)
         return getattr(self.reader, name)
 
+    def __repr__(self) -> str:
+        return f"{self.name} of {type(self.reader).__name__}"
+
     def chunk_count(self) -> Any:
         return self.reader.chunk_count()
 

@@ -82,21 +82,17 @@ class ChunkSampler(SamplerBase[Any, Plan]):
         kind = ChunkPlan if self.groups.sized or num_replicas == 1 else DealtChunks
         return kind(schedule, start.progress, self.batch_size, last_batch, num_replicas, rank)
 
-    def _reaches(self, point: Point) -> bool:
-        return True  # decode_state checks it, as that depends on the state's groups
+    def _reaches(self, point: Point, per_group: int | None = None) -> bool:
+        schedule, progress = self.groups.schedule(point.epoch, per_group), point.progress
+        if schedule.total is None:
+            return not progress.rounds and progress.group + (progress.position > 0) <= len(schedule)
+        return fits(schedule.total, progress)
 
     def decode_state(self, state_dict: Mapping[str, Any], loader: Identity) -> Point:
         files.compare(state_dict, [self.groups.reader])
         per_group = self._count_in(state_dict)
         point = state.decode(state_dict, super().order_identity | {_COUNT: per_group}, loader)
-        schedule, progress = self.groups.schedule(point.epoch, per_group), point.progress
-        if schedule.total is not None:
-            reached = fits(schedule.total, progress)
-        else:
-            reached = not progress.rounds and progress.group + (progress.position > 0) <= len(
-                schedule
-            )
-        if not (reached or progress.finished):
+        if not point.progress.finished and not self._reaches(point, per_group):
             raise state.unreachable(point)
         return point
 

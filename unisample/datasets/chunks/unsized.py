@@ -1,6 +1,7 @@
 """Chunks of unknown size on several ranks: they are dealt out as a stream is."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,23 +11,14 @@ from unisample.datasets.chunks.groups import Schedule
 from unisample.datasets.chunks.origins import GROUP_BITS
 from unisample.datasets.chunks.plan import Run, progress_in, runs_from
 from unisample.datasets.streams.dealing import DealtPlan, Stretch
-from unisample.samplers.checkpoint.progress import Progress
 from unisample.trees import Tree
 
 
 class DealtChunks(DealtPlan):
     """Its positions are those of one rank's `ChunkPlan`, so either resumes the other."""
 
-    def __init__(
-        self,
-        schedule: Schedule,
-        start: Progress,
-        batch_size: int,
-        last_batch: str,
-        num_replicas: int,
-        rank: int,
-    ) -> None:
-        super().__init__(start, batch_size, last_batch, num_replicas, rank)
+    def __init__(self, schedule: Schedule, *dealing: Any) -> None:
+        super().__init__(*dealing)
         self.schedule = schedule
 
     def runs(self) -> Iterator[Run]:

@@ -57,11 +57,12 @@ class Trail:
 
 def _simplified(value: Any) -> Any:
     """For what MessagePack lacks. An object that is no array or mapping counts by its class."""
-    if isinstance(value, Mapping):
-        return list(value.items())
-    if not is_array_like(value):
-        return str(value) if isinstance(value, str) else type(value).__name__
-    array = value if type(value) is np.ndarray else np.asarray(to_numpy(value))
+    if type(array := value) is not np.ndarray:
+        if isinstance(value, Mapping):
+            return list(value.items())
+        if not is_array_like(value):
+            return str(value) if isinstance(value, str) else type(value).__name__
+        array = np.asarray(to_numpy(value))
     return array.tolist() if array.dtype.hasobject else (array.shape, zlib.crc32(array.tobytes()))
 
 
