@@ -17,6 +17,7 @@ GROUPS = {
     "workers": "Workers",
     "chunks": "Chunks and files",
     "files": "Small and remote files",
+    "streams": "Streams",
     "images": "Images",
     "image_files": "Folders and tar shards",
     "tokens": "Tokens, written folders and HDF5",

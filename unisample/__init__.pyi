@@ -20,6 +20,7 @@ from .datasets.formats.text.csv import CsvDataset
 from .datasets.formats.text.jsonl import JsonlDataset
 from .datasets.formats.text.plain import TextDataset
 from .datasets.formats.tokens import TokenDataset
+from .datasets.streams.dataset import StreamDataset
 from .loading.engine import BatchInfo
 from .loading.loader import Loader
 from .loading.skipped import SkippedRow
@@ -75,6 +76,7 @@ __all__ = [
     "Sampler",
     "SequentialSampler",
     "SkippedRow",
+    "StreamDataset",
     "SubsetRandomSampler",
     "SubsetSampler",
     "TarDataset",

@@ -287,3 +287,14 @@ def test_the_frameworks_datasets(tmp_path):
         assert (batch["x"].tolist(), batch["name"]) == (table["x"].tolist(), table["name"])
     tensors = torch.utils.data.TensorDataset(torch.tensor(table["x"]), torch.arange(3))
     assert_same(us.write(tensors, tmp_path / "torch")[1], (table["x"][1], np.int64(1)))
+
+
+def test_streams_and_chunks(tmp_path):
+    stream = us.StreamDataset(range(900)).filter(lambda n: n % 3).shuffle(100)
+    with pytest.raises(KeyboardInterrupt):
+        us.write(stream.map(partial(failing, 700, [])), tmp_path / "a")
+    stored = us.write(stream.map(document), tmp_path / "a", num_workers=2, workers="threads")
+    assert_same(list(stored), list(stream.map(document)))
+    reader = us.ArrowReader(tmp_path / "a", ["id"])
+    for name, rows in {"b": reader, "c": us.ChunkDataset(reader, 7, shuffle=False)}.items():
+        assert [row["id"] for row in us.write(rows, tmp_path / name)] == list(stream)

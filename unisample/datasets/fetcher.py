@@ -52,6 +52,12 @@ class BatchFetcher:
         """Whether threads read it as fast as processes would, and as safely."""
         self._collect = collector_for(rule)
 
+    @property
+    def random(self) -> bool:
+        """Whether the seed decides any of its values."""
+        draws = any(isinstance(one, OwnTransform) and one.random for one in self.functions)
+        return draws or bool(self.source.random)
+
     def __call__(self, task: Task) -> Tree:
         return self.finish(self.read(task), task)
 

@@ -10,6 +10,7 @@ import numpy as np
 from unisample.arguments import Ints
 from unisample.datasets.fetcher import BatchFetcher, Task
 from unisample.datasets.sources import notes
+from unisample.files.retrying import is_storage_failure
 from unisample.trees import Tree
 from unisample.workers.base import UnsendableError
 from unisample.workers.kept_errors import KeptError, keep
@@ -80,7 +81,7 @@ class _Search:
             return self._fetcher.read(part)
         except Exception as error:
             suspects = notes.suspects_in(error, part.context.positions)
-            if suspects is None or suspects.positions is None or _is_no_rows_fault(error):
+            if suspects is None or suspects.positions is None or not is_rows_fault(error):
                 raise
             return _Failure(error, np.unique(suspects.positions), suspects.where)
 
@@ -123,7 +124,6 @@ class _Search:
         self.found[int(failure.positions[0])] = failure.where, keep(failure.error, self._outer)
 
 
-def _is_no_rows_fault(error: Exception) -> bool:
-    return isinstance(error, _NO_ROWS_FAULT) or (
-        isinstance(error, OSError) and error.errno in _OUT_OF_RESOURCES
-    )
+def is_rows_fault(error: Exception) -> bool:
+    exhausted = isinstance(error, OSError) and error.errno in _OUT_OF_RESOURCES
+    return not (isinstance(error, _NO_ROWS_FAULT) or exhausted or is_storage_failure(error))

@@ -10,13 +10,15 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
-from unisample.arguments import flag, is_iterable, show
+from unisample.arguments import DEFAULT_SEED, flag, is_iterable, show
+from unisample.datasets.chunks.dataset import ChunkDataset
 from unisample.datasets.collate.records import copy_row
 from unisample.datasets.formats.stored import forms, staging
 from unisample.datasets.formats.stored.manifest import MANIFEST, UNFINISHED, local_folder
 from unisample.datasets.formats.stored.reading import StoredDataset, read
 from unisample.datasets.formats.stored.staging import Block, Staging
 from unisample.datasets.sources.map_style import is_indexable
+from unisample.datasets.streams.dataset import StreamDataset
 from unisample.datasets.whole_pass import BLOCK, batches_of, progress_bar
 
 _LOCK = "_lock"
@@ -35,7 +37,7 @@ def write(
     workers: str | None = None,
     executor: Executor | None = None,
     skip_errors: int = 0,
-    seed: int = 0,
+    seed: int = DEFAULT_SEED,
 ) -> StoredDataset:
     """Store a dataset, a stream or any iterable as Arrow files, in order. Returns `read(folder)`.
 
@@ -70,7 +72,9 @@ def write(
 def _loader_for(rows: Any, options: dict[str, Any]) -> Any:
     """None for what can only be iterated here."""
     package = importlib.import_module("unisample")  # the Loader lies above the datasets
-    if is_indexable(rows) and not _is_mindspores(rows):
+    if isinstance(rows, ChunkDataset) or (hasattr(rows, "read_chunk") and not is_indexable(rows)):
+        rows = StreamDataset(rows)
+    if isinstance(rows, StreamDataset) or (is_indexable(rows) and not _is_mindspores(rows)):
         return package.Loader(rows, BLOCK, batchify=Block.of, **options)
     if isinstance(rows, str | bytes | os.PathLike | dict) or not is_iterable(rows):
         raise TypeError(f"rows must be a dataset, a stream or an iterable, got {show(rows)}")
