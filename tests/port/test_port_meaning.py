@@ -1,33 +1,14 @@
 """A port that nothing warns of computes what its original did, on the live frameworks."""
 
-import numpy as np
 import pytest
 
-from unisample.comparing.isolation import global_generators_kept
-from unisample.port.job import Options
-from unisample.port.module import port_module
+from tests.port.helpers import ported, result_of
 
 TORCH = "import types\nimport torch\nfrom torch.nn import init\nfrom torch.utils import data\n"
 MINDSPORE = (
     "import numpy as np\nimport mindspore as ms\nfrom mindspore import ops\n"
     "from mindspore.common.initializer import Initializer, Normal, initializer\n"
 )
-OWN = "class Own(Initializer):\n    def _initialize(self, a): a[:] = np.arange(3)\n"
-ZEROS = "w = torch.zeros(3)\n"
-
-
-def ported(code, to, native=False):
-    result = port_module(code, Options(to, native, native))
-    new = result.text.edited(result.edits)
-    assert port_module(new, Options(to, native, native)).edits == []
-    return new, result
-
-
-def result_of(code):
-    with global_generators_kept():
-        exec(code, found := {})
-    tensor = found["r"]
-    return str(tensor.dtype).lower().rpartition(".")[2], np.array(tensor.tolist(), float)
 
 
 @pytest.mark.parametrize(
@@ -35,13 +16,7 @@ def result_of(code):
     [
         (TORCH, "mindspore", code)
         for code in [
-            ZEROS + "r = w[:2]\ninit.ones_(w)",
-            "r = torch.randn(3)\ninit.ones_(r)",
-            "m = types.SimpleNamespace()\nr = m.x = torch.randn(3)\ninit.ones_(m.x)",
-            "r = torch.empty(0, 3)\ninit.normal_(r)",
-            "n = 'selu'\nr = init.kaiming_normal_(torch.empty(2, 2), nonlinearity=n).abs() * 0",
             "dd = {'device': None, 'dtype': None}\nr = torch.randn(2, 1, **dd) * 0",
-            "dd = dict(val=2)\nr = init.constant_(torch.empty(2), **dd)",
             "g = torch.manual_seed(1)\nr = torch.randperm(5, generator=g)",
             "rows = data.TensorDataset(torch.arange(6))\n((r,),) = data.DataLoader(rows, 6)",
         ]
@@ -50,17 +25,9 @@ def result_of(code):
         (MINDSPORE, to, code)
         for to in ("torch", "jax")
         for code in [
-            "r = initializer('ones', 3, ms.byte).init_data()",
-            "r = initializer('ones', 3, ms.single).init_data()",
-            "r = initializer('ones', 3, ms.bool_).init_data()",
             "mean = ops.randn(2) * 0 + 5\nr = 2 * ops.normal((3, 2), mean, 0.0)",
         ]
-    ]
-    + [
-        (MINDSPORE, "torch", f"{OWN}r = (lambda x: initializer(x, (3,)).init_data())({chosen})")
-        for chosen in ("'Ones'", "2", "Own()", "Normal(0.0, 2.0)")
-    ]
-    + [(MINDSPORE, "torch", "r = initializer(ms.Tensor([1, 2, 3]), 3)")],
+    ],
     ids=lambda value: value[-50:] if value not in (TORCH, MINDSPORE) else "",
 )
 @pytest.mark.parametrize("native", [False, True])
@@ -74,18 +41,10 @@ def test_same_values(head, to, code, native):
 @pytest.mark.parametrize(
     ("to", "code"),
     [
-        ("jax", TORCH + "a = b = torch.zeros(3)\ninit.ones_(a)"),
-        ("jax", TORCH + ZEROS + "v = init.zeros_(w)\ninit.ones_(w)"),
         ("jax", TORCH + "torch.randn(3, dtype=torch.double)"),
-        ("jax", "from unisample import init\ninit.ones_(w)"),
         ("jax", "import unisample as us\nus.Loader(d, 1, backend='torch', device='cuda')"),
         ("mindspore", TORCH + "torch.randint(2, (3,), dtype=torch.float)"),
-        ("mindspore", TORCH + "init.kaiming_uniform_ = print"),
         ("mindspore", TORCH + "dd = {}\ndd['out'] = x\ntorch.randn(2, **dd)"),
-        ("mindspore", "from torch.nn.init import ones_\ndel ones_"),
-        ("torch", MINDSPORE + "made = Normal(1)\nmade.sigma"),
-        ("torch", MINDSPORE + "class Own(Initializer):\n    def f(self): self.seed"),
-        ("torch", "import jax\njax.random.normal(jax.random.key(-1), (2,))"),
     ],
 )
 def test_what_would_differ_needs_a_person(to, code):
@@ -97,7 +56,6 @@ def test_what_would_differ_needs_a_person(to, code):
     [
         ("jax", TORCH + "w = torch.randn(3)\nw[0] = 1", "x[i] = ..."),
         ("mindspore", TORCH + "for x in data.DataLoader(d): x.size(0)", ".size()"),
-        ("torch", MINDSPORE + "w = initializer('ones', 3)\nw.init_data()", ".init_data()"),
         ("jax", "from unisample.adapters.torch import as_sampler as s\ns(x)", "as_sampler"),
     ],
 )

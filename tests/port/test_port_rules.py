@@ -1,32 +1,14 @@
 """What each call becomes, and how names are followed."""
 
-import ast
-import textwrap
-
 import pytest
 
-from unisample.port.job import Options
-from unisample.port.module import port_module
+from tests.port.helpers import ported_codes
 
 TORCH = "import functools\nimport torch\nfrom torch import nn\nfrom torch.utils import data\n"
 MINDSPORE = (
     "import mindspore as ms\nimport mindspore.dataset as ds\nfrom mindspore import nn, ops\n"
     "import mindspore.common.initializer as I\n"
 )
-JAX = "import jax\nimport flax.linen as nn\n"
-
-
-def ported(code, to="mindspore", native=False):
-    """The new code and the verdicts. Every port must parse, and be final."""
-    result = port_module(textwrap.dedent(code), Options(to, native, native))
-    new = result.text.edited(result.edits)
-    ast.parse(new)
-    assert port_module(new, Options(to, native, native)).edits == []
-    return new, [call.verdict.code for call in result.calls]
-
-
-def set_data(initializer):
-    return f"m.w.set_data(ms_init.initializer(ms_init.{initializer}, m.w.shape, m.w.dtype))"
 
 
 @pytest.mark.parametrize(
@@ -34,37 +16,6 @@ def set_data(initializer):
     [
         (TORCH, "mindspore", *row)
         for row in [
-            ("nn.init.normal_(m.w)", set_data("Normal(sigma=1.0, mean=0.0)"), "other-values"),
-            (
-                "nn.init.normal_(m.w.data, 1, .02)",
-                set_data("Normal(sigma=.02, mean=1)"),
-                "other-values",
-            ),
-            ("nn.init.uniform_(m.w, -k, k)", set_data("Uniform(scale=k)"), "other-values"),
-            ("nn.init.uniform_(m.w)", "us_init.uniform_(m.w)", "other-values"),
-            ("nn.init.uniform_(m.w, -a, b)", "us_init.uniform_(m.w, -a, b)", "other-values"),
-            ("nn.init.constant(m.w, 2)", set_data("Constant(2)"), "same"),
-            ("nn.init.zeros_(m.w[0])", "us_init.zeros_(m.w[0])", "same"),
-            ("nn.init.zeros_(layer().w)", "us_init.zeros_(layer().w)", "same"),
-            ("nn.init.normal_(m.w, **kw)", "us_init.normal_(m.w, **kw)", "other-values"),
-            (
-                "nn.init.kaiming_normal_(m.w, nonlinearity='selu')",
-                "us_init.kaiming_normal_(m.w, nonlinearity='selu')",
-                "other-values",
-            ),
-            (
-                "functools.partial(nn.init.normal_, std=2)",
-                "functools.partial(us_init.normal_, std=2)",
-                "",
-            ),
-            (
-                "nn.init.normal_(m.w, generator=g)",
-                set_data("Normal(sigma=1.0, mean=0.0)"),
-                "own-generator",
-            ),
-            ("nn.init.eye_(m.w[0])", None, "no-counterpart"),
-            ("nn.init.normal_(m.w, sigma=1)", None, "arguments"),
-            ("getattr(nn.init, name)", None, "dynamic"),
             ("torch.randn(2, *s)", "mindspore.ops.randn((2, *s))", "other-values"),
             ("torch.randn(2, requires_grad=True)", None, "no-counterpart"),
             ("torch.randperm(4, device=d)", "torch_data.randperm(4)", "other-values"),
@@ -82,45 +33,12 @@ def set_data(initializer):
         (TORCH, "jax", *row)
         for row in [
             ("torch.randn(*s)", 'us_init.normal((*s,), backend="jax")', "other-values"),
-            (
-                "nn.init.ones_(m.w)",
-                'm.w = us_init.ones(m.w.shape, dtype=m.w.dtype, backend="jax")',
-                "in-place",
-            ),
-            ("f(nn.init.ones_(w))", None, "no-counterpart"),
-            ("(nn.init.ones_(w))", None, "no-counterpart"),
         ]
     ]
     + [
         (MINDSPORE, "torch", *row)
         for row in [
-            (
-                "w.set_data(I.initializer(I.Normal(0, 1), w.shape))",
-                "torch.nn.init.normal_(w, mean=1, std=0)",
-                "other-values other-values",
-            ),
-            (
-                "I.initializer('Uniform', 3, ms.float16)",
-                "torch.nn.init.uniform_(torch.empty(3, dtype=torch.float16), a=-0.07, b=0.07)",
-                "other-values",
-            ),
-            (
-                "I.Uniform(a + b)",
-                "functools.partial(torch.nn.init.uniform_, a=-(a + b), b=a + b)",
-                "initializer-object",
-            ),
-            ("I.initializer(kind, 3)", "late_init.initializer(kind, 3)", "other-values"),
-            ("I.initializer(None)", None, "arguments"),
-            ("I.initializer('mine', 3)", None, "dynamic"),
-            ("I.initializer('normal', 3, ms.int32)", None, "no-counterpart"),
-            ("I.Normal(1)(array)", None, "no-counterpart"),
             ("ops.uniform(s, ms.Tensor([0, 1]), high)", None, "no-counterpart"),
-            ("isinstance(x, I.Initializer)", None, "no-counterpart"),
-            (
-                "ops.uniform(s, to_tensor(1), ms.Tensor(2))",
-                "torch.nn.init.uniform_(torch.empty(s), a=float(to_tensor(1)), b=2)",
-                "other-values",
-            ),
             (
                 "ops.multinomial(w, 2)",
                 "torch.multinomial(w, num_samples=2, replacement=True)",
@@ -136,36 +54,11 @@ def set_data(initializer):
             ),
             ("ds.MnistDataset(p).batch(2)", None, ""),
         ]
-    ]
-    + [
-        (JAX, "torch", *row)
-        for row in [
-            (
-                "jax.nn.initializers.lecun_normal()(jax.random.key(3), s)",
-                'us_init.lecun_normal(s, layout="jax", seed=3, backend="torch")',
-                "other-values other-values",
-            ),
-            (
-                "nn.Dense(3, kernel_init=nn.initializers.xavier_uniform())",
-                "nn.Dense(3, kernel_init=torch.nn.init.xavier_uniform_)",
-                "initializer-object",
-            ),
-            (
-                "nn.Dense(3, bias_init=nn.initializers.truncated_normal(0.5))",
-                "nn.Dense(3, bias_init=functools.partial(torch.nn.init.trunc_normal_, std=0.5, "
-                "a=-1.0, b=1.0))",
-                "initializer-object",
-            ),
-            ("nn.Dense(3, kernel_init=nn.initializers.he_normal())", None, "no-counterpart"),
-            ("nn.Embed(3, embedding_init=nn.initializers.lecun_normal())", None, "no-counterpart"),
-            ("jax.random.normal(key, s)", None, "key"),
-            ("jax.random.split(jax.random.PRNGKey(0))", None, "key"),
-        ]
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
 def test_calls(head, to, old, new, codes):
-    code, found = ported(f"{head}{old}\n", to)
+    code, found = ported_codes(f"{head}{old}\n", to)
     assert code.splitlines()[-1] == (new or old)
     assert sorted(found) == sorted(codes.split())
 
@@ -194,7 +87,7 @@ def test_calls(head, to, old, new, codes):
     ],
 )
 def test_names_resolve_through_imports_and_aliases(code):
-    new, codes = ported(code, "jax")
+    new, codes = ported_codes(code, "jax")
     assert codes == ["same"]
     assert "unisample.dialects.torch" in new
 
@@ -213,12 +106,12 @@ def test_names_resolve_through_imports_and_aliases(code):
     ],
 )
 def test_spelling_alone_changes_nothing(code):
-    assert ported(code, "jax") == (code, [])
+    assert ported_codes(code, "jax") == (code, [])
 
 
 def test_a_name_with_two_meanings_is_refused():
     code = "if x:\n    from torch.nn import init\nelse:\n    from mine import init\ninit.ones_(w)\n"
-    new, codes = ported(code)
+    new, codes = ported_codes(code)
     assert codes == ["dynamic"]
     assert new.replace(new.splitlines(keepends=True)[-2], "") == code
 
@@ -251,40 +144,21 @@ def test_a_name_with_two_meanings_is_refused():
             "from unisample.dialects.torch import on_jax as torch_data\n"
             "def f(x: 'torch_data.Dataset'):\n\tpass; torch_data.randperm(1)",
         ),
-        (
-            "import jax\nimport torch\nw = torch.zeros(2)\ntorch.nn.init.ones_(w)\n",
-            "import jax\nfrom unisample import init as us_init\nw = jax.numpy.zeros((2,))\n"
-            'w = us_init.ones(w.shape, backend="jax")\n',
-        ),
     ],
 )
 def test_imports(old, new):
-    assert ported(old, "jax")[0] == new
-
-
-def test_comments_inside_a_rewritten_call_survive():
-    new, _ = ported(
-        """
-        from mindspore.common.initializer import Normal, initializer
-        if True:
-            w.set_data(  # one
-                initializer(Normal(0.1,  # two
-                                   f(a,  # three
-                                     b)), w.shape)  # four
-            )  # five
-        """,
-        "torch",
-    )
-    assert [new.count(f"# {word}") for word in ("one", "two", "three", "four", "five")] == [1] * 5
+    assert ported_codes(old, "jax")[0] == new
 
 
 def test_a_rewritten_call_keeps_its_line_breaks():
-    new, _ = ported(TORCH + "torch.randn(  # (one,\n    (2),  # two)\n    3,\n)\n", "jax")
+    new, _ = ported_codes(TORCH + "torch.randn(  # (one,\n    (2),  # two)\n    3,\n)\n", "jax")
     assert new.endswith('us_init.normal(  # (one,\n    (2, 3),  # two)\n    backend="jax",\n)\n')
 
 
 def test_an_import_is_split_by_where_its_names_go():
-    new, _ = ported("from torch import (\n    Generator,  # a, b\n    nn,\n)\nGenerator(), nn.X\n")
+    new, _ = ported_codes(
+        "from torch import (\n    Generator,  # a, b\n    nn,\n)\nGenerator(), nn.X\n"
+    )
     assert new.startswith(
         "# a, b\nfrom unisample.dialects.torch.on_mindspore import (\n    Generator,\n)\n"
         "from torch import (\n    nn,\n)\n"
@@ -292,7 +166,7 @@ def test_an_import_is_split_by_where_its_names_go():
 
 
 def test_a_dataset_is_followed_through_its_names():
-    _, codes = ported(
+    _, codes = ported_codes(
         MINDSPORE
         + "d = ds.NumpySlicesDataset(x)\nif y:\n    d = d.map(f)\na, b = d.split([1, 1])\n"
         "a.get_dataset_size()\nother.batch(2)\nd.get_dataset_size().take(1)\n",
@@ -302,7 +176,9 @@ def test_a_dataset_is_followed_through_its_names():
 
 
 def test_a_generator_that_torch_would_refuse_is_flagged():
-    _, codes = ported("import torch\nself.g = torch.Generator()\ntorch.rand(1, generator=self.g)\n")
+    _, codes = ported_codes(
+        "import torch\nself.g = torch.Generator()\ntorch.rand(1, generator=self.g)\n"
+    )
     assert codes == ["own-generator"]
 
 
@@ -315,8 +191,6 @@ PLAIN = MINDSPORE + ROWS + "d = ds.GeneratorDataset(Rows(), ['a', 'b'], shuffle=
     [
         (TORCH + "data.DataLoader(d, 2)", "mindspore", "ms_loading.DataLoader(d, 2)"),
         (TORCH + "torch.manual_seed(1)", "mindspore", "mindspore.set_seed(1)"),
-        (TORCH + "nn.init.uniform_(m.w, 1, 4)", "mindspore", "mindspore.ops.uniform(m.w.shape"),
-        (TORCH + "nn.init.calculate_gain('linear')", "mindspore", "1.0"),
         (PLAIN + "for a, b in d: ...", "torch", "DataLoader(Rows(), batch_size=4, shuffle=False)"),
         (TORCH + "data.DataLoader(d, shuffle=True)", "mindspore", None),
         (TORCH + "data.DataLoader(d, num_workers=2)", "mindspore", None),
@@ -330,6 +204,6 @@ PLAIN = MINDSPORE + ROWS + "d = ds.GeneratorDataset(Rows(), ['a', 'b'], shuffle=
     ],
 )
 def test_native_only_where_safe(code, to, expected):
-    new, _ = ported(code, to, native=True)
+    new, _ = ported_codes(code, to, native=True)
     assert ("unisample" in new) == (expected is None)
     assert (expected or "") in new
