@@ -233,9 +233,15 @@ def per_type(function: Callable[[type], T]) -> Callable[[type], T]:
     return functools.lru_cache(maxsize=256)(function)
 
 
+own_tensors: dict[type, Framework] = {}
+"""A dialect adds its tensor class as it defines it, and the core treats that as a framework's."""
+
+
 @per_type
 def adapter_for(kind: type) -> Framework | None:
     """The adapter of the framework that defines this class or a base of it."""
+    if kind in own_tensors:
+        return own_tensors[kind]
     for base in kind.__mro__:
         if framework := _PACKAGES.get(str(base.__module__).partition(".")[0]):
             return adapter(framework)

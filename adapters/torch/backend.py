@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, is_
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,18 @@ from torch.utils import data
 from unisample.adapters.torch import private_api, resuming
 from unisample.adapters.torch.draws import GeneratorDraws
 from unisample.arguments import show
-from unisample.backends import Converter, no_group, numeric, read_ahead, unsupported
+from unisample.backends import (
+    Converter,
+    no_group,
+    numeric,
+    own_tensors,
+    read_ahead,
+    to_numpy,
+    unsupported,
+)
 from unisample.datasets.sources import standard
-from unisample.dialects.torch_backend import TorchFramework
-from unisample.trees import Array, Tree, map_columns
+from unisample.dialects.torch_backend import StandsForTorch, TorchFramework
+from unisample.trees import WITH_LISTS, Array, Tree, map_columns
 
 _BITS = {1: torch.uint8, 2: torch.int16}
 
@@ -66,6 +74,22 @@ class _Cuda(_Host):
     def _copy(self, tensors: list[torch.Tensor], array: Array) -> torch.Tensor:
         tensors.append(self.tensor(array).pin_memory().to(self._device, non_blocking=True))
         return tensors[-1]
+
+
+def _real(value: Any) -> Any:
+    """An argument with torch's own values for the dialect's. Tensors share their memory."""
+    if type(value) is slice:
+        return slice(*_real((value.start, value.stop, value.step)))
+    if isinstance(value, list | tuple):
+        items = list(map(_real, value))
+        return value if all(map(is_, items, value)) else WITH_LISTS.rebuild(value, items)
+    if not isinstance(value, StandsForTorch):
+        return value
+    if type(value) in own_tensors:
+        array = to_numpy(value)
+        return _Host().tensor(array if array.flags.writeable else array.copy())
+    name = str(value)
+    return torch.device(name) if name == "cpu" else getattr(torch, name.removeprefix("torch."))
 
 
 class Torch(TorchFramework):
@@ -175,6 +199,9 @@ class Torch(TorchFramework):
             return leaf.to(device, non_blocking=pin and leaf.is_cpu) if movable else leaf
 
         return place if pin or device is not None else None
+
+    def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        return function(*_real(args), **{name: _real(value) for name, value in kwargs.items()})
 
     def check_trainer(self) -> None:
         resuming.check_dialect_iterator()

@@ -2,10 +2,12 @@
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 
 from unisample.arguments import Ints
 from unisample.dialects.rng.torch_draws import MAX_PERMUTATION
 from unisample.order.keys import Words
+from unisample.trees import Array
 
 
 class GeneratorDraws:
@@ -32,6 +34,14 @@ class GeneratorDraws:
         drawn = self._blank(count).random_(-(2**63), None, generator=self._generator)
         return drawn.numpy(force=True).view(np.uint64)
 
+    def uniform(self, low: float, high: float, count: int, dtype: DTypeLike) -> Array:
+        blank = self._blank(count, getattr(torch, np.dtype(dtype).name))
+        return _array(blank.uniform_(low, high, generator=self._generator), dtype)
+
+    def normal(self, mean: float, std: float, count: int, dtype: DTypeLike) -> Array:
+        blank = self._blank(count, getattr(torch, np.dtype(dtype).name))
+        return _array(blank.normal_(mean, std, generator=self._generator), dtype)
+
     def next_seed(self) -> int:
         return int(self._blank(1).random_(generator=self._generator).item())
 
@@ -40,3 +50,8 @@ class GeneratorDraws:
 
     def _blank(self, count: int, dtype: torch.dtype = torch.int64) -> torch.Tensor:
         return torch.empty(count, dtype=dtype, device=self._device)
+
+
+def _array(values: torch.Tensor, dtype: DTypeLike) -> Array:
+    """By way of the bytes, as `numpy()` refuses bfloat16."""
+    return values.view(torch.uint8).numpy(force=True).view(dtype)

@@ -23,6 +23,10 @@ class TorchFramework(Framework):
         """What pins a batch's leaf and moves it to `device`; None where neither is to be done."""
 
     @abstractmethod
+    def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Call one of torch's functions, with its own tensors and types for the dialect's."""
+
+    @abstractmethod
     def new_generator(self, device: Any) -> Any: ...
 
     @abstractmethod
@@ -42,6 +46,18 @@ class TorchFramework(Framework):
 
     @abstractmethod
     def set_worker_info(self, **info: Any) -> None: ...
+
+
+class StandsForTorch:
+    """A value that torch's own functions take, in place of torch's value of the same kind."""
+
+    __slots__ = ()
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return cast(TorchFramework, adapter("torch")).call(function, args, kwargs or {})
 
 
 def loaded_torch(backend: Any = "torch") -> TorchFramework | None:

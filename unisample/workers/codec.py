@@ -83,7 +83,8 @@ class TensorPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Sends plain tensors as arrays, whose memory can go out of band."""
 
     def reducer_override(self, value: Any) -> Any:
-        framework = None if isinstance(value, type) else backends.adapter_for(type(value))
+        pickles_itself = isinstance(value, type) or type(value) in backends.own_tensors
+        framework = None if pickles_itself else backends.adapter_for(type(value))
         if framework is not None and (array := framework.plain_array(value)) is not None:
             return _tensor, (framework.name, array)
         return super().reducer_override(value)

@@ -1,9 +1,10 @@
-"""What torch's CPU generator makes of its words: permutations, integers and weighted draws."""
+"""What torch's CPU generator makes of its words: permutations, numbers and weighted draws."""
 
+import math
 from typing import Any, Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from unisample.arguments import Ints
 from unisample.dialects.rng.twister import twister
@@ -13,11 +14,15 @@ MAX_PERMUTATION = 214748363
 """Past this, torch shuffles by another rule."""
 
 _BY_32, _LOW_53 = np.uint64(32), np.uint64(2**53 - 1)
+_LOW_24, _STEP_24 = np.uint64(2**24 - 1), np.float32(2.0**-24)
+NORMAL_BLOCK = 16
+"""From this many on, torch makes normal values by another rule, so many at a time."""
 _LOOP_LIMIT = 400  # up to here, swapping in Python beats the fixed cost of the array operations
 _STATE = np.dtype(
     {
-        "names": ["seed", "left", "seeded", "next", "key"],
-        "formats": ["<u8", "<i4", "<i4", "<u8", ("<u8", 624)],
+        "names": ["seed", "left", "seeded", "next", "key", "spare", "has_spare"],
+        "formats": ["<u8", "<i4", "<i4", "<u8", ("<u8", 624), "<f8", "<i4"],
+        "offsets": [0, 8, 12, 16, 24, 5024, 5040],
         "itemsize": 5056,
     }
 )
@@ -33,6 +38,12 @@ class Draws(Protocol):
     def integers(self, low: int, high: int, count: int) -> Ints: ...
 
     def long_words(self, count: int) -> Words: ...
+
+    def uniform(self, low: float, high: float, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        """`empty(count, dtype=dtype).uniform_(low, high)`, for one of NumPy's float types."""
+
+    def normal(self, mean: float, std: float, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        """`empty(count, dtype=dtype).normal_(mean, std)`, to within rounding."""
 
     def next_seed(self) -> int: ...
 
@@ -53,6 +64,7 @@ class Twister:
 
     def restart(self, seed: int) -> None:
         self.seed = seed
+        self._spare: float | None = None  # normal values come in pairs
         self._seeder.seed(seed & 0xFFFFFFFF)
 
     def spawn(self, seed: int) -> Self:
@@ -80,6 +92,47 @@ class Twister:
         words: Words = halves[::2] << _BY_32 | halves[1::2]
         return words
 
+    def uniform(self, low: float, high: float, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        kind = np.dtype(dtype)
+        fractions: NDArray[Any]
+        if kind.itemsize == 8:
+            fractions = _fractions(self, count)
+        elif count == 1:  # as transforms ask, and several times as fast
+            fractions = np.array([(self._source.random_raw() & 0xFFFFFF) * 2.0**-24], np.float32)
+        else:
+            fractions = (self._source.random_raw(count) & _LOW_24).astype(np.float32) * _STEP_24
+        if low == 0 and high == 1 and kind == fractions.dtype:
+            return fractions
+        # torch multiplies and adds with one rounding, so this is done in a wider type.
+        number, wide = fractions.dtype.type, np.longdouble if kind.itemsize == 8 else np.float64
+        scaled = fractions.astype(wide) * (number(high) - number(low)) + number(low)
+        values: NDArray[Any] = scaled.astype(number).astype(kind, copy=False)
+        values[values == kind.type(high)] = low
+        return values
+
+    def normal(self, mean: float, std: float, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        if count < NORMAL_BLOCK:
+            return np.array([self._next_normal() * std + mean for _ in range(count)], dtype)
+        # What whole blocks leave over is covered by one more, which ends at the last value.
+        extra = count % NORMAL_BLOCK
+        kind = np.float64 if np.dtype(dtype).itemsize == 8 else np.float32
+        unused = extra if np.dtype(dtype) == kind else 0
+        fractions = self.uniform(0, 1, count - extra, kind)
+        values = _box_muller(fractions)
+        if extra:
+            last = _box_muller(self.uniform(0, 1, unused + NORMAL_BLOCK, kind)[unused:])
+            values = np.concatenate([values[: count - NORMAL_BLOCK], last])
+        return (values * kind(std) + kind(mean)).astype(dtype, copy=False)
+
+    def _next_normal(self) -> float:
+        if self._spare is not None:
+            value, self._spare = self._spare, None
+            return value
+        turn, fraction = _fractions(self, 2).tolist()
+        radius, angle = math.sqrt(-2 * math.log1p(-fraction)), math.tau * turn
+        self._spare = radius * math.sin(angle)
+        return radius * math.cos(angle)
+
     def next_seed(self) -> int:
         word = self._source.random_raw
         return (word() << 32 | word()) % 2**63
@@ -88,7 +141,8 @@ class Twister:
         """The bytes that `torch.Generator.set_state` takes."""
         inner: Any = self._source.state["state"]
         state = np.zeros(1, _STATE)
-        state[0] = self.seed, 625 - inner["pos"], 1, inner["pos"], inner["key"]
+        spare = self._spare or 0.0, self._spare is not None
+        state[0] = self.seed, 625 - inner["pos"], 1, inner["pos"], inner["key"], *spare
         return state.view(np.uint8)
 
     def set_state(self, data: NDArray[Any]) -> None:
@@ -100,10 +154,18 @@ class Twister:
                 f"other data, of type {data.dtype} and shape {data.shape}"
             )
         self.seed = int(state["seed"])
+        self._spare = float(state["spare"]) if state["has_spare"] else None
         self._source.state = {
             "bit_generator": "MT19937",
             "state": {"key": state["key"].astype(np.uint32), "pos": 625 - int(state["left"])},
         }
+
+
+def _box_muller(fractions: NDArray[Any]) -> NDArray[Any]:
+    """In each block, the first half gives the radii and the second the angles."""
+    halves = fractions.reshape(-1, 2, NORMAL_BLOCK // 2)
+    radii, angles = np.sqrt(-2 * np.log(1 - halves[:, 0])), math.tau * halves[:, 1]
+    return np.stack([radii * np.cos(angles), radii * np.sin(angles)], 1).ravel()
 
 
 def _swap_in_turn(words: Words, size: int) -> Ints:
