@@ -9,9 +9,17 @@ This module yields MindSpore's tensors. `on_torch`, `on_jax` and `on_numpy` have
 
 from unisample.dialects.mindspore.dataset import Dataset, zip
 from unisample.dialects.mindspore.own_samplers import IterSampler, Sampler
+from unisample.dialects.mindspore.pk import PKSampler
+from unisample.dialects.mindspore.readers.image_folder import ImageFolderDataset
+from unisample.dialects.mindspore.readers.small_images import (
+    Cifar10Dataset,
+    Cifar100Dataset,
+    FashionMnistDataset,
+    KMnistDataset,
+    MnistDataset,
+)
 from unisample.dialects.mindspore.samplers import (
     DistributedSampler,
-    PKSampler,
     RandomSampler,
     SequentialSampler,
     Shuffle,
@@ -23,10 +31,16 @@ from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDa
 from unisample.dialects.mindspore.weighted import WeightedRandomSampler
 
 __all__ = [
+    "Cifar10Dataset",
+    "Cifar100Dataset",
     "Dataset",
     "DistributedSampler",
+    "FashionMnistDataset",
     "GeneratorDataset",
+    "ImageFolderDataset",
     "IterSampler",
+    "KMnistDataset",
+    "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
     "RandomSampler",

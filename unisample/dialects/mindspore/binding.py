@@ -4,15 +4,32 @@ from functools import partial
 from typing import Any
 
 from unisample.dialects.bound import bound_class
+from unisample.dialects.mindspore.readers.image_folder import ImageFolderDataset
+from unisample.dialects.mindspore.readers.small_images import (
+    Cifar10Dataset,
+    Cifar100Dataset,
+    FashionMnistDataset,
+    KMnistDataset,
+    MnistDataset,
+)
 from unisample.dialects.mindspore.settings import Config
 from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDataset
+
+_READERS = (
+    Cifar10Dataset,
+    Cifar100Dataset,
+    FashionMnistDataset,
+    ImageFolderDataset,
+    KMnistDataset,
+    MnistDataset,
+)
 
 
 def bind(backend: str, module: str) -> dict[str, Any]:
     """The sources and settings for `backend`. The classes pickle as members of `module`."""
     subclass = partial(bound_class, backend, module)
     config, generated = Config(backend), subclass(GeneratorDataset)
-    return {
+    return {reader.__name__: subclass(reader) for reader in _READERS} | {
         "GeneratorDataset": generated,
         "NumpySlicesDataset": subclass(NumpySlicesDataset, generated),
         "config": config,

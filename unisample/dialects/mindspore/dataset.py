@@ -178,6 +178,14 @@ class Dataset:
     def get_col_names(self) -> list[str]:
         return list(self._node.names)
 
+    def num_classes(self) -> int | None:
+        """That of an ImageFolderDataset underneath, or None. Of several, the last counts."""
+        return self.children[-1].num_classes() if self.children else None
+
+    def get_class_indexing(self) -> dict[str, int]:
+        """Each folder's label, if the first source is an ImageFolderDataset."""
+        return self.children[0].get_class_indexing() if self.children else {}
+
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
         """The first row's shapes. With `estimate`, None for an axis that varies in the first 10."""
         rows = self._first(10) if flag("estimate", estimate) else self._one()

@@ -9,10 +9,10 @@ import numpy as np
 
 from unisample.arguments import INT64_MAX, Ints, index_array, is_one_shot, show
 from unisample.dialects.conflicts import refuse_given
+from unisample.dialects.mindspore.pk import over_labels
 from unisample.dialects.mindspore.samplers import (
     BuiltinSampler,
     DistributedSampler,
-    PKSampler,
     RandomSampler,
     SequentialSampler,
     SubsetSampler,
@@ -131,18 +131,14 @@ def as_indices(values: Any) -> Ints:
     return index_array("the sampler's indices", values)
 
 
-def refuse_pk(sampler: Any, error: type[Exception] = ValueError) -> None:
-    if isinstance(sampler, PKSampler):
-        raise error(
-            "GeneratorDataset does not support PKSampler, as it cannot see the labels; "
-            "pass them to unisample.PKSampler and give that as batch_sampler="
-        )
-
-
 def choose(
-    size: int, sampler: Any, shuffle: Any, num_samples: int | None, shard: tuple[int, int] | None
+    source: Sized,
+    sampler: Any,
+    shuffle: Any,
+    num_samples: int | None,
+    shard: tuple[int, int] | None,
 ) -> BuiltinSampler:
-    """The sampler that these arguments of a dataset of `size` rows stand for."""
+    """The sampler that these arguments of a dataset over `source` stand for."""
     if sampler is None:
         random = shuffle is None or shuffles(shuffle)
         if shard is not None:
@@ -150,14 +146,13 @@ def choose(
         if random:
             return RandomSampler(num_samples is not None, num_samples)
         return SequentialSampler(num_samples=num_samples)
-    refuse_pk(sampler)
     if isinstance(sampler, BuiltinSampler):
         given = {"shuffle": shuffle, "num_samples": num_samples, "num_shards": shard and shard[0]}
         refuse_given("conflicts with sampler=, which decides the order; give one", **given)
-        return sampler
+        return over_labels(sampler, source)
     if shard is None or shard[0] == 1:
         return _plain(sampler, num_samples)
-    whole = _plain(sampler, None)
+    whole, size = _plain(sampler, None), len(source)
     if (length := whole._chain_length(size)) < size:
         raise ValueError(
             f"num_shards={shard[0]} needs a sampler over all {size} rows, got one of {length}, "

@@ -1,6 +1,7 @@
 """Reading a source: columns in memory, rows by index, or rows in turn."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import islice, tee
 from typing import Any
@@ -13,9 +14,23 @@ from unisample.datasets.collate.stacking import stack_numbers
 from unisample.datasets.sources.base import note_row
 from unisample.datasets.sources.gather import gatherer
 from unisample.dialects.mindspore.rows import Block, Row, row_of
+from unisample.dialects.mindspore.running import Work
 from unisample.trees import Array, ColumnError
 
 _USUAL_BATCH = 256
+
+
+class Stored(ABC):
+    """The labelled rows of a file reader. Reading them runs none of the user's random code."""
+
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @abstractmethod
+    def reader(self) -> Work:
+        """From indices to their rows."""
 
 
 class Slices:

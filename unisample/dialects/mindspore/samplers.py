@@ -15,7 +15,7 @@ from unisample.dialects.rng.mindspore_draws import integers, permutation
 
 
 class Shuffle(enum.StrEnum):
-    """Only FALSE and GLOBAL apply here. The others are for MindSpore's file readers."""
+    """Sources with a sampler take FALSE and GLOBAL. The text readers also take FILES."""
 
     FALSE = "false"
     ADAPTIVE = "adaptive"
@@ -233,22 +233,6 @@ class DistributedSampler(BuiltinSampler):
             return repeat(places)
         seeds = count(self._seeds.of(run.backend) + 1)
         return (order[places] for order in _reshuffled(np.arange(size), seeds))
-
-
-class PKSampler(BuiltinSampler):
-    """Only MindSpore's file readers take this sampler, so no dataset here does."""
-
-    def __init__(
-        self,
-        num_val: int,
-        num_class: int | None = None,
-        shuffle: bool = False,
-        class_column: str = "label",
-        num_samples: int | None = None,
-    ) -> None:
-        super().__init__(num_samples)
-        self.num_val, self.shuffle = integer("num_val", num_val, 1), flag("shuffle", shuffle)
-        self.num_class, self.class_column = num_class, class_column
 
 
 def _reshuffled(order: Ints, seeds: Iterator[int]) -> Iterator[Ints]:

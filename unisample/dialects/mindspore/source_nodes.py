@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from unisample.arguments import Ints
+from unisample.arguments import Ints, index_array
 from unisample.dialects.mindspore.batching import BatchInfo, batched, stack, through
 from unisample.dialects.mindspore.ordering import in_blocks
 from unisample.dialects.mindspore.own_samplers import Sampler, as_indices
-from unisample.dialects.mindspore.reading import Gather, Slices, read_rows, stream_rows
+from unisample.dialects.mindspore.reading import Gather, Slices, Stored, read_rows, stream_rows
 from unisample.dialects.mindspore.rows import ColumnPlacement, Row
 from unisample.dialects.mindspore.samplers import BuiltinSampler, SequentialSampler
 from unisample.dialects.mindspore.seeding import Run
@@ -103,12 +103,17 @@ class Indexed(Node):
         return part
 
     def _orders(self, run: Run) -> Iterator[Any]:
-        return self.sampler._chain_orders(len(self.source), run)
+        orders = self.sampler._chain_orders(size := len(self.source), run)
+        if isinstance(self.source, Stored):  # no code of the user's says what other indices mean
+            return (index_array("the sampler's indices", order, size) for order in orders)
+        return orders
 
     def _stage(self, orders: Iterator[Any], run: Run) -> Stage:
         def feed() -> Iterator[Items]:
             return iter([next(orders)])
 
+        if isinstance(self.source, Stored):
+            return Stage(feed, (self.source.reader(),), True, self._parallel)
         if isinstance(self.source, Slices) and self.source.arrays is not None:
             return Stage(feed, (Gather(self.source.arrays),))
         return Stage(feed, (partial(read_rows, self.source, self.names),), False, self._parallel)

@@ -1,28 +1,26 @@
 """`GeneratorDataset` and `NumpySlicesDataset`."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sized
 from types import GeneratorType
 from typing import Any
 
 import numpy as np
 
-from unisample import backends
 from unisample.arguments import integer, show
 from unisample.backends import Backend
 from unisample.dialects.conflicts import refuse_given
-from unisample.dialects.mindspore.dataset import Dataset
+from unisample.dialects.mindspore.mappable import MappableDataset
 from unisample.dialects.mindspore.mapping import function_of
-from unisample.dialects.mindspore.own_samplers import IterSampler, Sampler, choose, refuse_pk
+from unisample.dialects.mindspore.own_samplers import IterSampler, Sampler, choose
 from unisample.dialects.mindspore.reading import Replay, Slices
 from unisample.dialects.mindspore.rows import names_of
 from unisample.dialects.mindspore.running import parallel_of
-from unisample.dialects.mindspore.samplers import BuiltinSampler, shuffles
+from unisample.dialects.mindspore.samplers import shuffles
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.source_nodes import Grouped, Indexed, Streamed
 
 
-class GeneratorDataset(Dataset):
+class GeneratorDataset(MappableDataset):
     """Rows from a source with `__getitem__` and `__len__`, an iterable or a generator function.
 
     As in MindSpore, the first kind is shuffled by default, and the others never are.
@@ -52,25 +50,16 @@ class GeneratorDataset(Dataset):
         backend: str | Backend | None = None,
         device: Any = None,
     ) -> None:
-        if backend is not None:
-            self._backend = backend
-        self._device, self.children = device, []
-        backends.find(self._backend).converter(device)
+        shard = self._begin(
+            num_samples, num_parallel_workers, num_shards, shard_id, backend, device
+        )
         if column_names is None:
             fix = "" if schema is None else "; a schema is not read, so list its names"
             raise ValueError(f"column_names must be given, got None{fix}")
         self.column_names = names = names_of("column_names", column_names)
         self.source = source = _checked(source)
         self.source_len = len(source) if isinstance(source, Sized) else -1
-        self.num_samples = 0 if num_samples is None else integer("num_samples", num_samples)
-        self.num_parallel_workers = num_parallel_workers
         parallel = parallel_of(num_parallel_workers, python_multiprocessing)
-        if (num_shards is None) != (shard_id is None):
-            raise ValueError(
-                f"num_shards and shard_id must be given together, got {num_shards} and {shard_id}"
-            )
-        self.num_shards = 1 if num_shards is None else integer("num_shards", num_shards, 1)
-        self.shard_id = integer("shard_id", shard_id or 0, 0, self.num_shards - 1)
         if shuffle is not None:
             shuffles(shuffle)
         if collate_fn is not None and batch_sampler is None:
@@ -86,45 +75,10 @@ class GeneratorDataset(Dataset):
             collate = None if collate_fn is None else function_of("collate_fn", collate_fn)
             self._node = Grouped(source, names, _batches(batch_sampler), parallel, collate)
         else:
-            shard = None if num_shards is None else (self.num_shards, self.shard_id)
-            chosen = choose(len(source), sampler, shuffle, num_samples, shard)
+            chosen = choose(source, sampler, shuffle, num_samples, shard)
             if type(source) is np.ndarray and len(names) == 1 and source.dtype != object:
                 source = Slices([source])
             self._node = Indexed(source, names, chosen, parallel)
-
-    @property
-    def sampler(self) -> Any:
-        """What decides the order; None for a source that can only be iterated."""
-        if "_node" not in vars(self):  # a subclass has not called `__init__` yet
-            return vars(self).get("sampler")
-        return getattr(self._node, "sampler", None)
-
-    @sampler.setter
-    def sampler(self, sampler: Any) -> None:
-        if "_node" not in vars(self):
-            vars(self)["sampler"] = sampler
-        elif sampler is not None:
-            node = self._indexed("setting the sampler")
-            node.sampler = choose(len(self.source), sampler, None, None, None)
-            self._counted = self._sample = None
-
-    def add_sampler(self, new_sampler: Any) -> None:
-        """Let `new_sampler` choose among the rows that the present sampler gives."""
-        self._put(new_sampler, self._indexed("add_sampler").sampler)
-
-    def use_sampler(self, new_sampler: Any) -> None:
-        """Replace the sampler that was added last."""
-        self._put(new_sampler, self._indexed("use_sampler").sampler.child_sampler)
-
-    def split(self, sizes: Any, randomize: bool = True) -> tuple[Dataset, ...]:
-        node = self._node
-        if type(node) is not Indexed:
-            return super().split(sizes, randomize)
-        division = self._division(sizes, randomize)
-        parts = tuple(copy.copy(self) for _ in division.sizes)
-        for number, part in enumerate(parts):
-            part._node, part._counted, part._sample = node.part(division, number), None, None
-        return parts
 
     def __getitem__(self, index: int) -> Any:
         """The source's row at this place in the first epoch's order."""
@@ -133,24 +87,6 @@ class GeneratorDataset(Dataset):
             run = Run.start(self._backend, probe=True)
             self._ordered = node.sampler, next(node.sampler._chain_orders(len(self.source), run))
         return self.source[int(self._ordered[1][integer("index", index)])]
-
-    def _indexed(self, action: str) -> Indexed:
-        if type(self._node) is not Indexed:
-            raise TypeError(f"{action} needs a source with __getitem__, and no batch_sampler")
-        return self._node
-
-    def _put(self, sampler: Any, child: BuiltinSampler | None) -> None:
-        refuse_pk(sampler, RuntimeError)
-        if not isinstance(sampler, BuiltinSampler):
-            raise TypeError(
-                f"new_sampler must be one of this dialect's samplers, got {show(sampler)}; wrap "
-                "any other in IterSampler"
-            )
-        if child is not None:
-            if sampler is child or sampler.child_sampler is not None:
-                sampler = copy.copy(sampler)  # it is at work elsewhere, over other rows
-            sampler.child_sampler = child
-        self.sampler = sampler
 
 
 class NumpySlicesDataset(GeneratorDataset):

@@ -96,9 +96,8 @@ class Node(ABC):
     def ready_for(self, parallel: WorkerConfig | None, run: Run) -> Stage:
         """This node's stage, to which a user's function can be added that runs as `parallel`."""
         stage = self.open(run)
-        if not stage.pure and (stage.parallel and stage.parallel.kind) != (
-            parallel and parallel.kind
-        ):
+        differs = (stage.parallel and stage.parallel.kind) != (parallel and parallel.kind)
+        if differs and (parallel is None or not stage.pure):  # pure work runs on any workers
             stage = self.finish(stage, run)
         if parallel is not None and stage.parallel is not None:
             parallel = replace(parallel, count=max(parallel.count, stage.parallel.count))
