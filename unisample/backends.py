@@ -18,7 +18,7 @@ from unisample.trees import WITH_LISTS, Array, ColumnTypeError, Tree, map_column
 T = TypeVar("T")
 
 FRAMEWORKS = ("torch", "mindspore", "jax")
-_PACKAGES = {name: name for name in FRAMEWORKS} | {"jaxlib": "jax"}
+_PACKAGES = {name: name for name in FRAMEWORKS} | {"jaxlib": "jax", "flax": "jax"}
 
 
 class BatchSpec(NamedTuple):
@@ -156,6 +156,18 @@ class Framework(ABC):
     def editing(self, tensor: Any, dtype: np.dtype[Any]) -> AbstractContextManager[Array] | None:
         """Gives an array to write, whose values the tensor then has. None if it cannot change."""
         return None
+
+    def initializer_base(self) -> type:
+        """The class that an initializer must derive from, for the layers to take it."""
+        return object
+
+    def lazy_tensor(self, initializer: Any, shape: Any, dtype: Any) -> Any:
+        """A tensor that runs the initializer when its values are first needed."""
+        raise NotImplementedError(f"{self.name} has no lazy tensors")
+
+    def keyed_initializer(self, deferred: Any) -> Callable[..., Any]:
+        """A `Deferred` as a function of a key, a shape and a type."""
+        raise NotImplementedError(f"{self.name} has no keys")
 
     # Global state
 

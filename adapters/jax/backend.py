@@ -3,12 +3,16 @@
 import enum
 import io
 import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from typing import Any
 
 import jax
 import numpy as np
 
+from unisample.adapters.jax.initializers import keyed
 from unisample.adapters.jax.placement import Placer
 from unisample.adapters.jax.sharding import ShardingLayout
 from unisample.arguments import show
@@ -57,6 +61,14 @@ class Jax(Framework):
         if dtype.kind == "f" and jax.dtypes.canonicalize_dtype(dtype) != dtype:
             raise TypeError(f"dtype {dtype} needs jax.config.update('jax_enable_x64', True)")
 
+    def editing(self, tensor: Any, dtype: np.dtype[Any]) -> AbstractContextManager[Array] | None:
+        """Of all that JAX and Flax have, only an NNX variable can change."""
+        nnx = sys.modules.get("flax.nnx")
+        return _replacing(tensor, dtype) if nnx and isinstance(tensor, nnx.Variable) else None
+
+    def keyed_initializer(self, deferred: Any) -> Callable[..., Any]:
+        return keyed(deferred)
+
     def plain_array(self, value: Any) -> Array | None:
         is_array = isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
         if is_array and isinstance(value.dtype, np.dtype):
@@ -81,6 +93,18 @@ class Jax(Framework):
 
 
 BACKEND = Jax()
+
+
+@contextmanager
+def _replacing(variable: Any, dtype: np.dtype[Any]) -> Iterator[Array]:
+    old = variable[...]
+    if isinstance(old, jax.core.Tracer):  # under vmap, every layer would get the same values
+        raise TypeError(
+            "a variable cannot be filled under a JAX transform; build the model outside it, or "
+            "pass the layer unisample.adapters.jax.as_initializer(...)"
+        )
+    yield (array := np.empty(old.shape, dtype))
+    variable[...] = jax.device_put(array, old.sharding if getattr(old, "committed", 0) else None)
 
 
 class _Pickled(bytes):

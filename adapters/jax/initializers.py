@@ -20,8 +20,10 @@ def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) 
     >>> jax.jit(as_initializer(init.constant, 3), static_argnums=1)(jax.random.key(0), (2,))
     Array([3., 3.], dtype=float32)
     """
-    deferred = Deferred(function, args, options)
+    return keyed(Deferred(function, args, options))
 
+
+def keyed(deferred: Deferred) -> Callable[..., Any]:
     def initializer(key: Any, shape: Any, dtype: Any = None, out_sharding: Any = None) -> Any:
         kind, sizes = jax.dtypes.canonicalize_dtype(dtype_of(dtype)), tuple(shape)
         deferred.check(sizes, kind)  # an error inside the callback would lose its type
@@ -30,7 +32,7 @@ def as_initializer(function: Callable[..., Any], /, *args: Any, **options: Any) 
             seed = int.from_bytes(np.asarray(words, "<u4").tobytes(), "little")
             return deferred(sizes, kind, seed=seed, layout="jax")
 
-        words = jax.random.key_data(key)
+        words = jax.random.key_data(key) if deferred.wants_seed or key is not None else np.zeros(2)
         if not isinstance(words, jax.core.Tracer):
             values = jax.device_put(on_host(words))
         else:

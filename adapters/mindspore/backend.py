@@ -10,6 +10,7 @@ from typing import Any
 import mindspore
 import numpy as np
 from mindspore import communication
+from mindspore.common import initializer as initializers
 from mindspore.dataset import config
 
 from unisample.adapters.mindspore import private_api
@@ -101,6 +102,13 @@ class MindSpore(MindSporeFramework):
         yield np.ndarray(
             tensor.shape, dtype, memory, tensor.storage_offset() * dtype.itemsize, strides
         )
+
+    def initializer_base(self) -> type:
+        base: type = initializers.Initializer
+        return base
+
+    def lazy_tensor(self, initializer: Any, shape: Any, dtype: Any) -> Any:
+        return initializers.initializer(initializer, shape, dtype)
 
     def seed_globally(self, seed: int) -> None:
         """As in torch, weights follow the seed, and NumPy's and Python's generators do not."""

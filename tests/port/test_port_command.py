@@ -65,7 +65,7 @@ def test_encoding_and_line_ends_survive(save, run):
 
 def test_json_is_one_document_with_counts_sites_and_what_is_left(run):
     Path("a.py").write_text(
-        OLD + "torch.manual_seed(1)\ntorch.nn.init.ones_(m.w)\ntorch.nn.init.eye_(w)\n"
+        OLD + "torch.manual_seed(1)\ntorch.nn.init.ones_(net.weight)\ntorch.nn.init.eye_()\n"
         "net = torch.nn.Linear(1, 1)\nx.numpy()\n"
     )
     status, out, err = run(".", "--json")
@@ -80,7 +80,7 @@ def test_json_is_one_document_with_counts_sites_and_what_is_left(run):
         ("torch.nn.Linear", "model"),
         (".numpy()", "method"),
     ]
-    assert "+# unisample[no-counterpart] eye_: " in err
+    assert "+# unisample[arguments] eye_: " in err
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_names_resolve_through_imports_and_aliases(code):
         "import torch\ndef f():\n    torch.manual_seed(1)\n    torch = 3",
         "import torch\n'torch.manual_seed(1)'  # torch.manual_seed(1)",
         "from torch.nn.init import *\ndef normal_(w): ...\nnormal_(w)",
-        "from timm.layers import trunc_normal_\ntrunc_normal_(w)",
+        "from mine.layers import trunc_normal_\ntrunc_normal_(w)",
     ],
 )
 def test_spelling_alone_changes_nothing(code):

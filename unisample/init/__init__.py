@@ -12,12 +12,15 @@ tensor from a shape, and one, whose name ends in `_`, fills a tensor in place.
 from unisample.init.distributions import calculate_gain
 from unisample.init.functional import (
     constant,
+    dirac,
+    eye,
     kaiming_normal,
     kaiming_uniform,
     lecun_normal,
     normal,
     ones,
     orthogonal,
+    sparse,
     trunc_normal,
     uniform,
     xavier_normal,
@@ -26,24 +29,32 @@ from unisample.init.functional import (
 )
 from unisample.init.in_place import (
     constant_,
+    dirac_,
+    eye_,
     kaiming_normal_,
     kaiming_uniform_,
     lecun_normal_,
     normal_,
     ones_,
     orthogonal_,
+    sparse_,
     trunc_normal_,
     uniform_,
     xavier_normal_,
     xavier_uniform_,
     zeros_,
 )
-from unisample.init.seeds import seed, seed_for
+from unisample.init.seeds import also_seed, seed, seed_for
 
 __all__ = [
+    "also_seed",
     "calculate_gain",
     "constant",
     "constant_",
+    "dirac",
+    "dirac_",
+    "eye",
+    "eye_",
     "kaiming_normal",
     "kaiming_normal_",
     "kaiming_uniform",
@@ -58,6 +69,8 @@ __all__ = [
     "orthogonal_",
     "seed",
     "seed_for",
+    "sparse",
+    "sparse_",
     "trunc_normal",
     "trunc_normal_",
     "uniform",

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from unisample.arguments import choice
+from unisample.arguments import choice, integer
 from unisample.init import draws
 from unisample.init.dtypes import (
     DType,
@@ -24,6 +24,7 @@ from unisample.init.dtypes import (
 )
 from unisample.init.filling import Fill, blockwise
 from unisample.init.reflections import orthonormal
+from unisample.order.keys import derive_key
 from unisample.trees import Array
 
 Shape = tuple[int, ...]
@@ -87,7 +88,7 @@ def trunc_normal(mean: Any, std: Any, a: Any, b: Any, shape: Shape, dtype: DType
 
 
 def constant(value: Any, shape: Shape, dtype: DType) -> Fill:
-    if is_float(dtype) and isinstance(value, float) and math.isinf(value):  # as masks have
+    if is_float(dtype) and isinstance(value, float) and not math.isfinite(value):  # as in masks
         return lambda array, key: array.fill(value)
     number = real("value", value)
     if is_float(dtype):
@@ -98,24 +99,24 @@ def constant(value: Any, shape: Shape, dtype: DType) -> Fill:
 
 
 def xavier(is_normal: bool, gain: Any, shape: Shape, dtype: DType) -> Fill:
-    return _scaled(is_normal, real("gain", gain, 0), sum(_fans(shape)) / 2, shape, dtype)
+    return _scaled(is_normal, real("gain", gain, 0), sum(fans(shape)) / 2, shape, dtype)
 
 
 def kaiming(
     is_normal: bool, a: Any, mode: str, nonlinearity: str, shape: Shape, dtype: DType
 ) -> Fill:
     mode = mode.lower() if isinstance(mode, str) else mode  # as in torch and MindSpore
-    fan = _fans(shape)[choice("mode", mode, ("fan_in", "fan_out")) == "fan_out"]
+    fan = fans(shape)[choice("mode", mode, ("fan_in", "fan_out")) == "fan_out"]
     return _scaled(is_normal, calculate_gain(nonlinearity, a), fan, shape, dtype)
 
 
 def lecun_normal(shape: Shape, dtype: DType) -> Fill:
-    std = 1 / math.sqrt(_fans(shape)[0] or 1) / _TRUNCATED_STD
+    std = 1 / math.sqrt(fans(shape)[0] or 1) / _TRUNCATED_STD
     return trunc_normal(0, std, -2 * std, 2 * std, shape, dtype)
 
 
 def orthogonal(gain: Any, shape: Shape, dtype: DType) -> Fill:
-    gain, (columns, _) = real("gain", gain), _fans(shape)
+    gain, (columns, _) = real("gain", gain), fans(shape)
     require_float(dtype)
     require_within("gain", gain, dtype)
 
@@ -125,6 +126,45 @@ def orthogonal(gain: Any, shape: Shape, dtype: DType) -> Fill:
         rows = orthonormal(wide)
         rows *= gain
         array[...] = (rows.T if shape[0] > columns else rows).reshape(shape)
+
+    return fill
+
+
+def eye(shape: Shape, dtype: DType) -> Fill:
+    _require_dimensions(shape, 2)
+
+    def fill(array: Array, key: Callable[[], int]) -> None:
+        array.fill(0)
+        np.fill_diagonal(array, 1)
+
+    return fill
+
+
+def dirac(groups: Any, shape: Shape, dtype: DType) -> Fill:
+    _require_dimensions(shape, 3, 4, 5)
+    per_group, rest = divmod(shape[0], integer("groups", groups, 1))
+    if rest:
+        raise ValueError(f"groups must divide the {shape[0]} outputs, got {groups}")
+
+    def fill(array: Array, key: Callable[[], int]) -> None:
+        inputs = np.arange(min(per_group, shape[1]))
+        outputs = inputs + np.arange(0, shape[0], per_group)[:, None]
+        array.fill(0)
+        index: Any = (outputs, inputs, *(size // 2 for size in shape[2:]))
+        array[index] = 1
+
+    return fill
+
+
+def sparse(sparsity: Any, std: Any, shape: Shape, dtype: DType) -> Fill:
+    _require_dimensions(shape, 2)
+    zeros, dense = math.ceil(real("sparsity", sparsity, 0) * shape[0]), normal(0, std, shape, dtype)
+
+    def fill(array: Array, key_of: Callable[[], int]) -> None:
+        key, lots = key_of(), np.empty(shape)
+        dense(array, lambda: key)
+        uniform(0, 1, shape, lots.dtype)(lots, lambda: derive_key("sparse", key))
+        np.put_along_axis(array, lots.argsort(0, kind="stable")[:zeros], 0, 0)
 
     return fill
 
@@ -156,7 +196,7 @@ def _bounds(low: Any, high: Any, low_name: str, high_name: str) -> tuple[float, 
     return low, high
 
 
-def _fans(shape: Shape) -> tuple[int, int]:
+def fans(shape: Shape) -> tuple[int, int]:
     if len(shape) < 2:
         raise ValueError(
             f"shape must have at least 2 dimensions, to tell inputs from outputs, got {shape}; "
@@ -164,6 +204,12 @@ def _fans(shape: Shape) -> tuple[int, int]:
         )
     field = math.prod(shape[2:])
     return shape[1] * field, shape[0] * field
+
+
+def _require_dimensions(shape: Shape, *allowed: int) -> None:
+    if len(shape) not in allowed:
+        counts = " or ".join(map(str, allowed))
+        raise ValueError(f"shape must have {counts} dimensions, got {shape}")
 
 
 def _integer_range(dtype: DType) -> range:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from unisample.init import distributions as d
-from unisample.init.placing import Options, ShapeLike, TensorOptions, make
+from unisample.init.placing import Options, ShapeLike, TensorOptions, WeightLayout, make
 
 
 def uniform(
@@ -92,3 +92,24 @@ def lecun_normal(shape: ShapeLike, **options: Unpack[Options]) -> Any:
 def orthogonal(shape: ShapeLike, gain: float = 1.0, **options: Unpack[Options]) -> Any:
     """A random orthogonal matrix, of outputs against all other axes, times `gain`."""
     return make(partial(d.orthogonal, gain), shape, **options)
+
+
+def sparse(shape: ShapeLike, sparsity: float, std: float = 0.01, **options: Unpack[Options]) -> Any:
+    """A normal matrix in which, for each input, that share of the outputs is 0."""
+    return make(partial(d.sparse, sparsity, std), shape, **options)
+
+
+def eye(shape: ShapeLike, **options: Unpack[TensorOptions]) -> Any:
+    """A matrix with 1 on its diagonal."""
+    return make(d.eye, shape, **options)
+
+
+def dirac(
+    shape: ShapeLike,
+    groups: int = 1,
+    *,
+    layout: WeightLayout = "torch",
+    **options: Unpack[TensorOptions],
+) -> Any:
+    """The kernel of a convolution that passes its inputs on, within each group."""
+    return make(partial(d.dirac, groups), shape, layout=layout, **options)

@@ -9,7 +9,7 @@ from unisample.init import functional
 from unisample.init.dtypes import DType
 from unisample.trees import Array
 
-_DETERMINISTIC = (functional.constant, functional.zeros, functional.ones)
+_DETERMINISTIC = (functional.constant, functional.zeros, functional.ones, functional.eye)
 
 
 class Deferred:
@@ -26,12 +26,13 @@ class Deferred:
             raise TypeError(f"{name} is the layer's to decide; leave it out")
         inspect.signature(function).bind((), *args, **options)
         self._function, self._args, self._options = function, args, options
-        self.wants_seed = function not in _DETERMINISTIC and options.get("seed") is None
+        is_random = function not in (*_DETERMINISTIC, functional.dirac)
+        self.wants_seed = is_random and options.get("seed") is None
 
-    def __call__(self, shape: Any, dtype: DType, **defaults: Any) -> Array:
+    def __call__(self, shape: Any, dtype: DType, seed: int | None = None, **defaults: Any) -> Array:
         options = self._options if self._function in _DETERMINISTIC else defaults | self._options
         if self.wants_seed:
-            options = options | {"seed": defaults.get("seed")}
+            options = options | {"seed": seed}
         values: Array = self._function(shape, *self._args, dtype=dtype, **options)
         return values
 

@@ -11,7 +11,7 @@ from unisample import backends
 from unisample.arguments import choice, integer, seed_of, show
 from unisample.init.distributions import Distribution, Shape
 from unisample.init.dtypes import DType, dtype_of
-from unisample.init.seeds import key_for
+from unisample.init.seeds import key_for, seed_from
 from unisample.trees import Array
 
 WeightLayout = Literal["torch", "mindspore", "jax", "flax"]
@@ -39,6 +39,11 @@ class Options(TensorOptions, RandomOptions, total=False):
     pass
 
 
+class InPlaceOptions(RandomOptions, total=False):
+    generator: Any
+    """A torch Generator to take the seed from."""
+
+
 def make(
     distribution: Distribution,
     shape: ShapeLike,
@@ -63,21 +68,33 @@ def fill(
     tensor: T,
     *,
     seed: int | None = None,
-    layout: WeightLayout = "torch",
+    layout: WeightLayout | None = None,
+    generator: Any = None,
 ) -> T:
+    if generator is not None:
+        if seed is not None:
+            raise ValueError("seed and generator both decide the values; pass one of them")
+        seed = seed_from(generator)
     if isinstance(tensor, np.ndarray):
-        _fill(distribution, _without_overlap(np.asarray(tensor)), seed, layout)
+        _fill(distribution, _without_overlap(np.asarray(tensor)), seed, layout or "torch")
         return tensor
     framework, editing = backends.adapter_for(type(tensor)), None
     if framework is not None and hasattr(tensor, "shape") and hasattr(tensor, "dtype"):
         editing = framework.editing(tensor, dtype_of(tensor.dtype))
-    if editing is None:
+    if framework is None or editing is None:
         raise TypeError(
-            f"tensor must be a NumPy array or a torch or MindSpore tensor, got {show(tensor)}. For "
-            "a shape, or for JAX, whose arrays cannot change, use the function without the final _"
+            "tensor must be a NumPy array, a torch or MindSpore tensor or a Flax NNX variable, got "
+            f"{show(tensor)}. For a shape, or for a JAX array, which cannot change, use the "
+            "function without the final _"
         )
     with editing as array:
-        _fill(distribution, _without_overlap(array), seed, layout)
+        if layout is None and framework.name == "jax" and array.ndim > 1:
+            raise TypeError(
+                f"a Flax variable of shape {array.shape} needs layout=: pass 'jax' for a kernel, "
+                "whose outputs come last, or 'torch' for an embedding or any other parameter that "
+                "has the same shape in torch"
+            )
+        _fill(distribution, _without_overlap(array), seed, layout or "torch")
     return tensor
 
 

@@ -1,9 +1,13 @@
 """Seeds for parameters: from a name, or from the stream that calls with no seed share."""
 
 import itertools
+from typing import Any, TypeVar
 
 from unisample.arguments import seed_of, show
+from unisample.backends import adapter_for
 from unisample.order.keys import derive_key
+
+T = TypeVar("T")
 
 _stream = zip(itertools.repeat(0), itertools.count())  # one `next` is atomic among threads
 
@@ -12,6 +16,19 @@ def seed(seed: int) -> None:
     """Restart the stream of the calls that are given no seed. It starts as after `seed(0)`."""
     global _stream
     _stream = zip(itertools.repeat(seed_of(seed)), itertools.count())
+
+
+def also_seed(value: T) -> T:
+    """`seed`, inside another library's seed call, to which it passes the value on.
+
+    It reads the value as `torch.manual_seed` does. None leaves the stream as it is.
+
+    >>> also_seed(-1)
+    -1
+    """
+    if value is not None:
+        seed(int(value) % 2**64)  # type: ignore[call-overload]
+    return value
 
 
 def seed_for(seed: int, name: str) -> int:
@@ -23,6 +40,15 @@ def seed_for(seed: int, name: str) -> int:
     if not isinstance(name, str):
         raise TypeError(f"name must be a string, got {show(name)}")
     return derive_key(f"parameter {name}", seed_of(seed))
+
+
+def seed_from(generator: Any) -> int:
+    """The next seed of a `torch.Generator`, or of the torch dialect's, which gives the same."""
+    if draws_of := getattr(adapter_for(type(generator)), "draws_of", None):
+        return int(draws_of(generator).next_seed())
+    if not hasattr(generator, "_draws"):
+        raise TypeError(f"generator must be a torch Generator, got {show(generator)}; pass seed=")
+    return int(generator._draws.next_seed())
 
 
 def key_for(seed: int | None, shape: tuple[int, ...]) -> int:

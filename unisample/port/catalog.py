@@ -20,7 +20,6 @@ FAMILIES = {
     **dict.fromkeys(["jax", "flax", "optax"], "jax"),
 }
 """The framework that each package belongs to."""
-_OUR_MODULES = {"late_init": "torch"}
 
 _SOURCES: tuple[Column, ...] = ("torch", "mindspore", "mindspore_dataloader", "jax")
 
@@ -47,7 +46,7 @@ def framework_of(name: str | None) -> str | None:
     """The framework that a full name belongs to. Some of unisample's belong to one too."""
     package, *inner = (name or "").split(".")[:3]
     if package == "unisample" and len(inner) == 2:
-        return FAMILIES.get(inner[1]) if inner[0] == "adapters" else _OUR_MODULES.get(inner[1])
+        return FAMILIES.get(inner[1]) if inner[0] == "adapters" else None
     return FAMILIES.get(package)
 
 

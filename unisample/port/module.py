@@ -10,6 +10,7 @@ from unisample.port.catalog import catalog
 from unisample.port.job import Options, PortJob, Reference
 from unisample.port.rules import data
 from unisample.port.rules.dialects import move_to_dialects
+from unisample.port.rules.init_forms import follow_seeds, port_init_forms
 from unisample.port.rules.jax_init import KEY, from_jax
 from unisample.port.rules.mindspore_init import from_mindspore
 from unisample.port.rules.random_ops import from_random_op
@@ -54,6 +55,8 @@ def port_module(
     move_to_dialects(job)
     for ref in sorted(job.references.values(), key=lambda ref: ref.name == KEY):
         _decide_once(job, ref)
+    port_init_forms(job)
+    follow_seeds(job)
     calls = []
     for node, (api, verdict) in job.verdicts.items():
         is_call = node not in job.references or job.references[node].call is not None

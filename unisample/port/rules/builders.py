@@ -1,12 +1,19 @@
 """The forms of new code that several rules write."""
 
 import ast
+import re
 
 from unisample.port.catalog import Api
 from unisample.port.job import PortJob
 from unisample.port.rewrite import origin
+from unisample.port.text import start_of
 from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
+
+LATE = "unisample.dialects.late_init."
+
+_IN_PLACE_NAMES = {"low": "a", "high": "b", "value": "val"}
+_PURE = re.compile(r"math\.\w+|numpy\.(sqrt|log|prod)|len|float|int|abs|min|max|pow")
 
 
 def call(name: str, *arguments: ast.expr | None) -> ast.Call:
@@ -57,37 +64,52 @@ def unisample_call(
         "backend": ast.Constant(job.to),
     }
     ported.arguments.update({name: value for name, value in options.items() if value is not None})
-    return ported.node()
+    new, parts = ported.node(), [*given.values(), *filter(None, (shape, dtype, seed))]
+    return new if evaluates_alike(job, parts, new) else None
 
 
-def torch_call(
-    api: Api, given: Values, tensor: ast.expr, known: Values | None = None
-) -> ast.Call | None:
+def unisample_fill(job: PortJob, api: Api, given: Values, tensor: ast.expr) -> ast.Call | None:
+    """The call of `unisample.init` that fills the tensor."""
+    ported = api.convert_to("unisample", given, {"shape": parse("shape")})
+    if ported is None:
+        return None
+    ported.arguments["shape"] = tensor
+    new = ported.call()
+    new.func = parse(f"{ported.name}_")
+    for keyword in new.keywords:
+        keyword.arg = _IN_PLACE_NAMES.get(str(keyword.arg), keyword.arg)
+    return new if evaluates_alike(job, [tensor, *given.values()], new) else None
+
+
+def torch_call(job: PortJob, api: Api, given: Values, tensor: ast.expr) -> ast.Call | None:
     """The call of `torch.nn.init` that fills the tensor."""
-    known = {"shape": parse("shape")} | (known or {})
+    known = {"shape": parse("shape")}
     ported = api.convert_to("torch", given, known, lambda name: ".init." in name, all_defaults=True)
     if ported is None:
         return None
     ported.arguments["tensor"] = tensor
-    return ported.call()
+    new = ported.call()
+    return new if evaluates_alike(job, [tensor, *given.values()], new) else None
 
 
-def as_partial(function: ast.Call, maker: str = "functools.partial") -> ast.expr:
-    """A call without its first argument, the tensor or the shape, which a layer will supply."""
-    if not function.keywords and maker == "functools.partial":
-        return function.func
-    return ast.Call(parse(maker), [function.func], function.keywords)
+def is_pure(job: PortJob, node: ast.expr) -> bool:
+    """Whether it is all one how often an expression is evaluated."""
+    for inner in ast.walk(node):
+        if isinstance(inner, ast.Call):
+            names = {name or ast.unparse(inner.func) for name in job.names.meanings(inner.func)}
+            if not all(map(_PURE.fullmatch, names)):
+                return False
+        elif isinstance(inner, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
+            return False
+    return True
 
 
-def unisample_initializer(job: PortJob, api: Api, given: Values, known: Values) -> ast.expr | None:
-    """`unisample.init`'s function in the form that the target's layers take."""
-    ported = api.convert_to("unisample", given, {"shape": parse("shape")} | known)
-    if ported is None:
-        return None
-    function = ported.call()
-    if job.to == "torch":
-        function.func = parse(f"{ported.name}_")
-        return as_partial(function)
-    if job.to == "jax" and has_axes(api):
-        function.keywords.append(ast.keyword("layout", ast.Constant("torch")))
-    return as_partial(function, f"unisample.adapters.{job.to}.as_initializer")
+def evaluates_alike(job: PortJob, parts: list[ast.expr], new: ast.expr) -> bool:
+    """Whether new code evaluates each part that may have an effect once, and in the old order."""
+
+    def effects(node: ast.AST) -> list[ast.expr]:
+        if (old := origin(node)) is not None:
+            return [] if is_pure(job, old) else [old]
+        return [effect for child in ast.iter_child_nodes(node) for effect in effects(child)]
+
+    return effects(new) == sorted({one for part in parts for one in effects(part)}, key=start_of)

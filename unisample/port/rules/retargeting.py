@@ -3,7 +3,6 @@
 import ast
 import re
 
-from unisample import init
 from unisample.backends import FRAMEWORKS
 from unisample.port import verdicts as v
 from unisample.port.job import PortJob
@@ -12,7 +11,6 @@ from unisample.port.rules.data import dialect_module
 from unisample.tables.expressions import parse
 
 _DIALECT = re.compile(r"unisample\.dialects\.(torch|mindspore)(?:\.on_(\w+))?((?:\..+)?)")
-_IN_PLACE = {f"unisample.init.{name}" for name in init.__all__ if name.endswith("_")}
 
 
 def retarget(job: PortJob) -> None:
@@ -49,8 +47,6 @@ def _use(job: PortJob, node: ast.expr, name: str) -> None:
     moved = all(binding in job.rewrite.imports.moved for binding in sources)
     if home and not moved and isinstance(node, ast.Attribute):
         job.rewrite.replace(node, parse("".join(home)), sources)
-    if name in _IN_PLACE and job.to == "jax":
-        job.decide(node, name, v.NO_IN_PLACE._replace(remedy="Assign a new array instead."))
     call = job.names.parents[node]
     if not isinstance(call, ast.Call) or call.func is not node:
         return

@@ -1,8 +1,8 @@
-"""Static analysis of the tensor that an initializer fills."""
+"""Static analysis of the tensor that an initializer fills or makes."""
 
 import ast
 
-from unisample.port.job import PortJob, Reference
+from unisample.port.job import PortJob
 from unisample.port.names import Binding
 from unisample.port.rewrite import verbatim
 from unisample.port.text import start_of
@@ -10,8 +10,8 @@ from unisample.tables.expressions import equal, is_none, substitute
 
 _ALLOCATIONS = ("torch.empty", "torch.zeros", "torch.Tensor", "torch.FloatTensor")
 _PARAMETER = ("torch.nn.Parameter", "torch.nn.parameter.Parameter")
-_VIEWS = ("T", "mT", "H", "real", "imag", "grad")
-_MAX_USES = 50  # past these, a tensor is taken to be shared
+_OF_LAYERS = ("weight", "bias")
+_MAX_STEPS = 200  # past so many names and uses, a tensor is taken to get out
 
 
 def allocated_shape(job: PortJob, node: ast.expr | None) -> ast.expr | None:
@@ -25,65 +25,89 @@ def allocated_shape(job: PortJob, node: ast.expr | None) -> ast.expr | None:
         return None
     shape = substitute("sizes(size)", {"size": verbatim(ast.Tuple(sizes))})
     is_empty = any(equal(size, ast.Constant(0)) for size in getattr(shape, "elts", ()))
-    return None if is_empty and job.to == "mindspore" else shape  # its initializers refuse that
+    return None if is_empty else shape  # MindSpore's initializers refuse that
 
 
-def allocation_of(job: PortJob, node: ast.expr | None) -> Binding | None:
-    """The one assignment of a name, if it allocates the tensor."""
-    bindings = job.names.bindings_of(node)
-    return bindings[0] if len(bindings) == 1 and allocated_shape(job, bindings[0].value) else None
+def is_only_read(job: PortJob, *values: ast.expr) -> bool:
+    """Whether all that happens to these tensors means the same for any framework's.
 
-
-def is_unshared(job: PortJob, allocation: Binding, ref: Reference) -> bool:
-    """Whether only its one name holds the tensor at this call, which is in the same block."""
-    names = job.names
-    made = names.parents[allocation.node]
-    if len(getattr(made, "targets", [0])) > 1 or len(allocation.uses) > _MAX_USES:
-        return False
-    earlier = (names.parents[use] for use in allocation.uses if start_of(use) < start_of(ref.node))
-    return names.blocks.get(made) is names.blocks[names.statement(ref.node)] and all(
-        getattr(job.called(call), "name", "").startswith("torch.nn.init.")
-        and isinstance(names.parents[call], ast.Expr)
-        for call in earlier
-    )
-
-
-def has_views(job: PortJob, allocation: Binding) -> bool:
-    """Whether code may keep a view of the tensor, which `set_data` would leave behind."""
-    if len(allocation.uses) > _MAX_USES:
-        return True
-    for use in allocation.uses:
-        node: ast.AST = use
-        while isinstance(parent := job.names.parents[node], ast.Subscript | ast.Attribute) or (
-            getattr(parent, "func", None) is node
-        ):
-            node = parent
-        is_kept = getattr(parent, "value", None) is node and not isinstance(parent, ast.Expr)
-        if node is not use and is_kept:
+    They may be named, printed, passed to the module's own functions, and read as lists.
+    """
+    pending = list(values)
+    for _ in range(_MAX_STEPS):
+        if not pending:
             return True
+        holders = _holders(job, pending.pop())
+        if holders is None or any(_may_change_unseen(job, holder) for holder in holders):
+            return False
+        pending += [use for holder in holders for use in holder.uses]
     return False
 
 
-def is_parameter(job: PortJob, node: ast.expr | None) -> bool | None:
-    """True for `layer.weight`, a new Parameter or one of `model.parameters()`. None: unknown."""
+def sole_allocation(job: PortJob, tensor: ast.expr, filling: ast.Call) -> ast.expr | None:
+    """The `torch.empty(...)` of a name that this statement fills, and that is then only read."""
+    names = job.names
+    bindings, statement = names.bindings_of(tensor), names.parents[filling]
+    if len(bindings) != 1 or not allocated_shape(job, bindings[0].value):
+        return None
+    made = names.parents[bindings[0].node]
+    others = [use for use in bindings[0].uses if use is not tensor]
+    is_alone = (
+        len(getattr(made, "targets", ())) == 1
+        and isinstance(statement, ast.Expr | ast.Assign)
+        and job.text.span(filling)[1] == job.text.span(statement)[1]  # with no parentheses
+        and names.blocks[made] is names.blocks[statement]
+        and all(start_of(use) > start_of(tensor) for use in others)
+        and not _may_change_unseen(job, bindings[0])
+    )
+    return bindings[0].value if is_alone and is_only_read(job, filling, *others) else None
+
+
+def without_data(node: ast.expr) -> ast.expr:
+    return node.value if isinstance(node, ast.Attribute) and node.attr == "data" else node
+
+
+def is_parameter(job: PortJob, node: ast.expr) -> bool:
+    """Whether this is `layer.weight` or `.bias`, a new Parameter or one of `model.parameters()`."""
     if isinstance(node, ast.Attribute):
-        values = job.attributes.get(node.attr, [])
-        made = all(is_none(value) or _makes_parameter(job, value) for value in values)
-        return made and is_repeatable(node) and node.attr not in _VIEWS
+        values = [value for value in job.attributes.get(node.attr, []) if not is_none(value)]
+        is_made = all(_makes_parameter(job, value) for value in values)
+        return node.attr in _OF_LAYERS or (bool(values) and is_made)
     bindings = job.names.bindings_of(node)
-    if bindings and all(
+    return bool(bindings) and all(
         _makes_parameter(job, binding.value) or _is_from_parameters(job, binding)
         for binding in bindings
-    ):
-        return True
-    return False if any(job.called(binding.value) for binding in bindings) else None
+    )
 
 
-def is_repeatable(node: ast.expr | None) -> bool:
-    """Whether the expression is safe to evaluate twice: a name or attribute with no call."""
-    if not isinstance(node, ast.Name | ast.Attribute):
-        return False
-    return not any(isinstance(inner, ast.Call | ast.NamedExpr) for inner in ast.walk(node))
+def _holders(job: PortJob, value: ast.expr) -> list[Binding] | None:
+    """The names that a value goes to from here. None if anything else may get or change it."""
+    names = job.names
+    match parent := names.parents[value]:
+        case ast.Expr() | ast.FormattedValue():
+            return []
+        case ast.Attribute(_, "shape" | "ndim" | "tolist", ast.Load()):
+            return None if isinstance(names.parents[parent], ast.Attribute) else []
+        case ast.Assign(targets) if all(isinstance(target, ast.Name) for target in targets):
+            return names.assigned[value]
+        case ast.Call(ast.Name("print") as function) if not names.bindings_of(function):
+            return []
+        case ast.Call(function, args) if value in args and ast.Starred not in map(type, args):
+            match [binding.node for binding in names.bindings_of(function)]:
+                case [ast.FunctionDef(args=signature, decorator_list=[])]:
+                    takers = [*signature.posonlyargs, *signature.args][args.index(value) :]
+                    return [names.made_by[takers[0]]] if takers else None
+    return None
+
+
+def _may_change_unseen(job: PortJob, binding: Binding) -> bool:
+    """`w += 1` is none of the name's uses, and nor is `obj.w` for a class's attribute."""
+    parents = job.names.parents
+    in_class = isinstance(parents[job.names.statement(binding.node)], ast.ClassDef)
+    return in_class or any(
+        other.name == binding.name and isinstance(parents[other.node], ast.AugAssign)
+        for other in job.names.bindings
+    )
 
 
 def _makes_parameter(job: PortJob, node: ast.expr | None) -> bool:

@@ -1,4 +1,4 @@
-"""torch's initializers, which fill a tensor in place."""
+"""torch's initializers, which fill a tensor in place, as `unisample.init`'s do."""
 
 import ast
 from contextlib import suppress
@@ -8,32 +8,49 @@ from unisample import init
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api
 from unisample.port.job import PortJob, Reference
-from unisample.port.names import Binding
-from unisample.port.rewrite import origin, verbatim
+from unisample.port.rewrite import verbatim
+from unisample.port.rules import init_verdicts as iv
 from unisample.port.rules import tensors as t
-from unisample.port.rules.builders import call, is_random, unisample_call
+from unisample.port.rules.builders import call, evaluates_alike, is_pure, is_random, unisample_call
+from unisample.port.rules.layers import is_targets, with_new_name
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values, has_star_args
 
-_INITIALIZER = "mindspore.common.initializer.initializer"
+_MINDSPORE = "mindspore.common.initializer."
 
 
 def from_torch(job: PortJob, ref: Reference, api: Api) -> Verdict:
     if api.short == "calculate_gain":
         return _gain(job, ref)
-    verdict = v.OTHER_VALUES if is_random(api) else v.SAME
+    verdict = iv.OWN_STREAM if is_random(api) else v.SAME
     if ref.call is None or has_star_args(ref.call):
-        if job.to == "jax":
-            return v.NO_IN_PLACE
-        return _in_place(job, ref, api, verdict)
-    given = job.arguments(api, ref.call)
-    if given.pop("generator", None):
-        verdict = v.GENERATOR
-    tensor = api.bind(ref.call)["tensor"]
-    while isinstance(tensor, ast.Attribute) and tensor.attr == "data":
-        tensor = tensor.value
-    given["tensor"] = verbatim(tensor)
-    return (_to_jax if job.to == "jax" else _to_mindspore)(job, ref, api, given, verdict)
+        job.replace(ref, ref.node, f"unisample.init.{api.short}")
+        return in_place(job, ref, verdict)
+    bound = api.bind(ref.call)
+    tensor, generator = bound["tensor"], bound.get("generator")
+    if generator is None and (done := _on_the_targets_tensor(job, ref, api, tensor, verdict)):
+        return done
+    if generator in ref.call.args:
+        return v.ARGUMENTS.because("Its generator comes by position.", "Write generator=.")
+    job.replace(ref, ref.node, f"unisample.init.{api.short}")
+    return in_place(job, ref, iv.FROM_GENERATOR if generator else verdict)
+
+
+def in_place(job: PortJob, ref: Reference, verdict: Verdict) -> Verdict:
+    """See to the tensor of a call whose function is now `unisample.init`'s."""
+    if ref.call is None or not ref.call.args:
+        return verdict
+    tensor = ref.call.args[0]
+    if (bare := as_filled(job, tensor, ref.call)) is not tensor:
+        job.replace(ref, tensor, verbatim(bare))
+    return with_new_name(job, tensor, verdict)
+
+
+def as_filled(job: PortJob, tensor: ast.expr, filling: ast.Call) -> ast.expr:
+    """`weight` for `weight.data`, which Flax lacks, unless the result is used."""
+    bare = t.without_data(tensor)
+    is_unused = isinstance(job.names.parents[filling], ast.Expr)
+    return bare if is_unused and t.is_parameter(job, bare) else tensor
 
 
 def _gain(job: PortJob, ref: Reference) -> Verdict:
@@ -46,85 +63,59 @@ def _gain(job: PortJob, ref: Reference) -> Verdict:
     return v.SAME
 
 
-def _in_place(job: PortJob, ref: Reference, api: Api, verdict: Verdict) -> Verdict:
-    """unisample's function of the same name and arguments, which fills any tensor."""
-    if api.short not in init.__all__:
-        return v.NO_COUNTERPART
-    if verdict is v.GENERATOR:
-        return v.GENERATOR._replace(status="refused")
-    job.replace(ref, ref.node, f"unisample.init.{api.short}")
-    return verdict
-
-
-def _to_mindspore(
-    job: PortJob, ref: Reference, api: Api, given: Values, verdict: Verdict
-) -> Verdict:
+def _on_the_targets_tensor(
+    job: PortJob, ref: Reference, api: Api, tensor: ast.expr, verdict: Verdict
+) -> Verdict | None:
+    """Port a call whose tensor is the target's, or can be because no other code takes it."""
     assert ref.call is not None
-    part = given["tensor"]
-    tensor = origin(part)
-    shape, allocation = t.allocated_shape(job, tensor), t.allocation_of(job, tensor)
+    given = job.arguments(api, ref.call)
+    del given["tensor"]
+    native_verdict = iv.NATIVE if is_random(api) else v.SAME
+    bare = t.without_data(tensor)
+    shape = t.allocated_shape(job, tensor) if t.is_only_read(job, ref.call) else None
+    allocation = t.sole_allocation(job, tensor, ref.call)
+    if shape is None and allocation is None:
+        if not (job.options.native and is_pure(job, bare) and is_targets(job, bare)):
+            return None
+        values = _native(job, api, given, ast.Attribute(verbatim(bare), "shape"))
+        if values is not None:
+            job.replace(
+                ref, ref.call, ast.Call(ast.Attribute(verbatim(bare), "set_data"), [values], [])
+            )
+        return None if values is None else native_verdict
+    shape = shape or ast.Attribute(verbatim(tensor), "shape")
+    native = _native(job, api, given, shape)
+    if (new := native or unisample_call(job, api, given, shape)) is None:
+        return None
     if allocation is not None:
-        made = call(_INITIALIZER, ast.Constant("zeros"), t.allocated_shape(job, allocation.value))
-        _reallocate(job, allocation, call("mindspore.Parameter", made))
-    native = None
+        zeros = call(f"{'mindspore.ops' if native else 'unisample.init'}.zeros")
+        zeros.args = [cast(ast.expr, t.allocated_shape(job, allocation))]
+        zeros.keywords = [] if native else [ast.keyword("backend", ast.Constant(job.to))]
+        job.replace(cast(Reference, job.called(allocation)), allocation, zeros)
+        new = ast.NamedExpr(cast(ast.Name, verbatim(tensor)), new)
+    job.replace(ref, ref.call, new)
+    return native_verdict if native else verdict
+
+
+def _native(job: PortJob, api: Api, given: Values, shape: ast.expr) -> ast.expr | None:
+    """MindSpore's own call that makes such a tensor. JAX's would need a key."""
     nonlinearity = given.get("nonlinearity", ast.Constant(None))
     # MindSpore has no gain for selu, which a variable may hold.
-    if isinstance(nonlinearity, ast.Constant) and nonlinearity.value != "selu":
-        native = api.convert_to("mindspore", given, accept=_is_initializer, all_defaults=True)
-    if native is not None and shape is not None:
-        made = call(_INITIALIZER, native.node(), shape)
-        job.replace(ref, ref.call, ast.Call(ast.Attribute(made, "init_data"), [], []))
-        return verdict
-    if shape is not None and (new := unisample_call(job, api, given, shape)) is not None:
-        job.replace(ref, ref.call, new)
-        return verdict
-    # Only a Parameter has set_data. On a view, MindSpore's other ways to write fill a copy.
-    must_be_native = job.options.native or api.short not in init.__all__
-    is_parameter = not t.has_views(job, allocation) if allocation else t.is_parameter(job, tensor)
-    if not (is_parameter or (must_be_native and is_parameter is None and t.is_repeatable(tensor))):
-        return _in_place(job, ref, api, verdict)
-    if native is not None:
-        sizes = ast.Attribute(part, "shape"), ast.Attribute(part, "dtype")
-        values: ast.expr = call(_INITIALIZER, native.node(), *sizes)
-    elif (
-        job.options.native
-        and "nonlinearity" not in given
-        and (ported := api.convert_to("mindspore", given))
-    ):
-        values = ported.node()
-    else:
-        return _in_place(job, ref, api, verdict)
-    job.replace(ref, ref.call, ast.Call(ast.Attribute(part, "set_data"), [values], []))
-    return verdict
-
-
-def _to_jax(job: PortJob, ref: Reference, api: Api, given: Values, verdict: Verdict) -> Verdict:
-    assert ref.call is not None
-    part = given["tensor"]
-    tensor, parent = origin(part), job.names.parents[ref.call]
-    shape, allocation = t.allocated_shape(job, tensor), t.allocation_of(job, tensor)
-    ends_statement = job.text.span(ref.call)[1] == job.text.span(job.names.statement(parent))[1]
-    stored = isinstance(parent, ast.Expr | ast.Assign) and ends_statement
-    if shape is None and not (stored and t.is_repeatable(tensor)):
-        return v.NO_IN_PLACE
-    dtype = None if shape or allocation else ast.Attribute(part, "dtype")
-    new = unisample_call(job, api, given, shape or ast.Attribute(part, "shape"), dtype)
-    if new is None:
-        return v.NO_COUNTERPART
-    if shape is None:
-        new = ast.NamedExpr(cast(ast.Name, part), new)
-    job.replace(ref, ref.call, new)
-    if allocation is not None:
-        zeros = call("jax.numpy.zeros", t.allocated_shape(job, allocation.value))
-        _reallocate(job, allocation, zeros)
-    return verdict if shape or (allocation and t.is_unshared(job, allocation, ref)) else v.NEW_ARRAY
+    has_gain = isinstance(nonlinearity, ast.Constant) and nonlinearity.value != "selu"
+    if not (job.options.native and job.to == "mindspore" and has_gain):
+        return None
+    known = {"shape": shape}
+    if found := api.convert_to("mindspore", given, known, _is_initializer, all_defaults=True):
+        made = call(f"{_MINDSPORE}initializer", found.node(), shape)
+        new: ast.expr = ast.Call(ast.Attribute(made, "init_data"), [], [])
+        if evaluates_alike(job, [shape, *given.values()], new):
+            return new
+    found = api.convert_to("mindspore", given, known, lambda name: not _is_initializer(name))
+    new_call = found and found.node()
+    return (
+        new_call if new_call and evaluates_alike(job, [shape, *given.values()], new_call) else None
+    )
 
 
 def _is_initializer(name: str) -> bool:
-    return name.startswith("mindspore.common.initializer.")
-
-
-def _reallocate(job: PortJob, allocation: Binding, new: ast.expr) -> None:
-    ref = job.called(allocation.value)
-    if ref is not None and ref.call is not None:
-        job.replace(ref, ref.call, new)
+    return name.startswith(_MINDSPORE)
