@@ -203,6 +203,9 @@ class Torch(TorchFramework):
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return function(*_real(args), **{name: _real(value) for name, value in kwargs.items()})
 
+    def no_grad(self) -> torch.no_grad:
+        return torch.no_grad()
+
     def check_trainer(self) -> None:
         resuming.check_dialect_iterator()
 

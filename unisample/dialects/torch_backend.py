@@ -3,6 +3,7 @@
 import sys
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, cast
 
 from unisample.backends import Framework, adapter
@@ -25,6 +26,9 @@ class TorchFramework(Framework):
     @abstractmethod
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Call one of torch's functions, with its own tensors and types for the dialect's."""
+
+    @abstractmethod
+    def no_grad(self) -> AbstractContextManager[Any]: ...
 
     @abstractmethod
     def new_generator(self, device: Any) -> Any: ...

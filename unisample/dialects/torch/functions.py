@@ -20,7 +20,7 @@ from unisample.dialects.torch_backend import loaded_torch
 class Functions:
     """A bound module exports these methods as its functions."""
 
-    def __init__(self, backend: str) -> None:
+    def __init__(self, backend: Any) -> None:
         self._backend = backend
         # Each method is kept as one object, so that `loader.collate_fn is default_collate`.
         vars(self).update({name: getattr(self, name) for name in NAMES})
@@ -109,5 +109,5 @@ NAMES = [name for name in vars(Functions) if not name.startswith("_")]
 
 
 @functools.cache
-def functions_of(backend: str) -> Functions:
+def functions_of(backend: Any) -> Functions:
     return Functions(backend)

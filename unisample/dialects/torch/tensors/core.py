@@ -1,11 +1,9 @@
-"""`Tensor` itself, and how values become tensors. The other modules add its methods."""
+"""`Tensor` itself. The other modules add its operations as methods."""
 
-import functools
-import inspect
 import math
-from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter, index
-from typing import Any, TypeVar, cast
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,7 +14,9 @@ from unisample.dialects.torch.tensors.dtypes import CPU, FLOAT32, dtype_of
 from unisample.dialects.torch_backend import StandsForTorch
 from unisample.trees import Array
 
-F = TypeVar("F", bound=Callable[..., Any])
+
+class ShapeError(RuntimeError, ValueError):
+    """Shapes do not fit together. torch raises a RuntimeError for that, which programs catch."""
 
 
 class Size(tuple[int, ...]):
@@ -58,13 +58,6 @@ class Tensor(StandsForTorch, metaclass=_AnyTensor):
     _array: Array
     device, is_cpu, is_cuda, is_sparse, grad = CPU, True, False, False, None
 
-    def __init__(self, *data: Any, device: Any = None) -> None:
-        dtypes.require_cpu(device)
-        if len(data) == 1 and is_tensor_class(type(data[0])):
-            self._array = array_of(data[0])
-        else:
-            self._array = from_sizes_or_data(data, FLOAT32)
-
     def __init_subclass__(cls) -> None:
         raise TypeError(f"{cls.__name__} cannot derive from the dialect's Tensor; hold one instead")
 
@@ -79,14 +72,6 @@ class Tensor(StandsForTorch, metaclass=_AnyTensor):
     @property
     def dtype(self) -> dtypes.dtype:
         return dtype_of(self._array.dtype)
-
-    @property
-    def data(self) -> "Tensor":
-        return wrap(self._array)
-
-    @data.setter
-    def data(self, value: Any) -> None:
-        self._array = array_of(value)
 
     @property
     def requires_grad(self) -> bool:
@@ -176,6 +161,23 @@ def wrap(array: Any, _new: Any = object.__new__) -> Tensor:
     return tensor
 
 
+def fresh(array: Any) -> Tensor:
+    """`wrap` for a result that torch lays out row by row, so that `view` takes it."""
+    return wrap(np.asarray(array, order="C"))
+
+
+def memory_order(array: Array) -> Literal["C", "K"]:
+    """torch's copies keep the order of the axes in memory, unless the tensor was expanded."""
+    expanded = 0 in array.strides and any(
+        size > 1 and not stride for size, stride in zip(array.shape, array.strides, strict=True)
+    )
+    return "C" if expanded else "K"
+
+
+def copied(array: Array, kind: Any = None) -> Array:
+    return np.array(array, kind, order=memory_order(array))
+
+
 def from_numpy(ndarray: Array) -> Tensor:
     """A tensor that shares the array's memory."""
     if not isinstance(ndarray, np.ndarray):
@@ -190,139 +192,6 @@ def is_tensor_class(kind: type) -> bool:
     return hasattr(kind, "__array__") and adapter_for(kind) is not None
 
 
-def array_of(value: Any) -> Array:
-    """The array behind an argument: our tensor, any framework's, or a NumPy array."""
-    if type(value) is Tensor:
-        return value._array
-    if is_tensor_class(type(value)):
-        framework = cast(Framework, adapter_for(type(value)))
-        if framework.name == "torch":
-            dtypes.refuse_gradients(value.requires_grad)
-            dtypes.require_cpu(value.device)
-        value = framework.to_numpy(value)
-    elif not isinstance(value, np.ndarray):
-        raise TypeError(f"a tensor is needed, got {show(value)}; make one with tensors.tensor")
-    dtype_of(value.dtype)
-    return np.asarray(value)
-
-
-def operand_of(value: Any) -> Any:
-    """A Python number for a number, and else `array_of`."""
-    kind = type(value)
-    if kind is Tensor:
-        return value._array
-    if kind is int or kind is float or kind is bool:
-        return value
-    if isinstance(value, np.number | np.bool_):
-        return value.item()
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
-    return array_of(value)
-
-
-def shape_of(sizes: Sequence[Any]) -> tuple[int, ...]:
-    """The shape that was given as `f(2, 3)` or as `f((2, 3))`."""
-    if len(sizes) == 1 and isinstance(sizes[0], tuple | list):
-        sizes = sizes[0]
-    return tuple(map(index, sizes))
-
-
-def axis_of(dim: Any, ndim: int) -> int:
-    """`dim` counted from the start. A tensor with no axes takes 0 and -1."""
-    count, axis = ndim or 1, index(dim)
-    if not -count <= axis < count:
-        raise IndexError(f"dim must be from {-count} to {count - 1}, got {axis}")
-    return axis % count
-
-
-def from_data(data: Any, kind: Any = None) -> Array:
-    """A new array with the values of a number, an array, a tensor or nested sequences of those."""
-    if isinstance(data, np.ndarray) or is_tensor_class(type(data)):
-        array = array_of(data)
-        return array.astype(array.dtype if kind is None else kind)
-    types: set[Any] = set()
-    plain = _plain(data, types)
-    if kind is None:
-        kind = functools.reduce(dtypes.promoted, types) if types else FLOAT32
-    if kind.kind == "u":  # torch lets negative numbers wrap around
-        return np.array(plain).astype(kind)
-    return np.array(plain, kind)
-
-
-_NUMBER_TYPES = {bool: dtypes.BOOL, int: dtypes.INT64, float: FLOAT32}
-
-
-def _plain(data: Any, types: set[Any]) -> Any:
-    """The data as NumPy can read it. The types that its parts ask for are added to `types`."""
-    kind = type(data)
-    if kind is list or kind is tuple:
-        kinds = set(map(type, data))
-        if kinds <= _NUMBER_TYPES.keys():
-            types.update(map(_NUMBER_TYPES.get, kinds))
-            return data
-    elif isinstance(data, np.generic):
-        types.add(dtype_of(data.dtype)._numpy)
-        return data
-    elif isinstance(data, int | float):
-        types.add(dtypes.scalar_type(data))
-        return data
-    elif isinstance(data, np.ndarray) or is_tensor_class(kind):
-        array = array_of(data)
-        types.add(array.dtype)
-        # Within a list, torch reads a tensor of one element as a number.
-        return array.item() if array.size == 1 and is_tensor_class(kind) else array
-    elif isinstance(data, str | dict) or not (
-        hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
-    ):
-        raise TypeError(f"a tensor is made of numbers, got {show(data)} of type {kind.__name__}")
-    return [_plain(item, types) for item in data]
-
-
-def from_sizes_or_data(arguments: tuple[Any, ...], kind: Any) -> Array:
-    """What the class constructors take: a `Size` or integers are a shape, and all else is data."""
-    if len(arguments) == 1 and type(arguments[0]).__name__ == "Size":
-        arguments = arguments[0] or ((),)
-    elif len(arguments) == 1 and not isinstance(arguments[0], int | float | np.generic):
-        given = arguments[0]
-        if isinstance(given, np.ndarray) or is_tensor_class(type(given)):
-            return array_of(given).astype(kind, copy=False)
-        return from_data(given, kind)
-    return np.zeros(shape_of(arguments or (0,)), kind)
-
-
-_NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}
-
-
-def numpy_keywords(function: F) -> F:
-    """Let a function take `axis` for `dim` and `keepdims` for `keepdim`, as torch's do."""
-    signature = inspect.signature(function)
-    aliases = [
-        inspect.Parameter(alias, inspect.Parameter.KEYWORD_ONLY, default=None)
-        for alias, name in _NUMPY_NAMES.items()
-        if name in signature.parameters
-    ]
-    if not aliases:
-        return function
-
-    @functools.wraps(function)
-    def renamed(*args: Any, **options: Any) -> Any:
-        if "axis" in options or "keepdims" in options:
-            options = {_NUMPY_NAMES.get(name, name): value for name, value in options.items()}
-        return function(*args, **options)
-
-    vars(renamed)["__signature__"] = signature.replace(
-        parameters=[*signature.parameters.values(), *aliases]
-    )
-    return cast(F, renamed)
-
-
-def method(function: F) -> F:
-    """Make a function of a tensor a method of `Tensor` too."""
-    function = numpy_keywords(function)
-    setattr(Tensor, function.__name__, function)
-    return function
-
-
 class _ToTensor(Converter):
     def tensor(self, array: Array) -> Tensor:
         return from_numpy(array)
@@ -332,6 +201,9 @@ class _Tensors(Framework):
     """Lets loaders, collators and `compare` treat these tensors as they treat a framework's."""
 
     name = "tensors"
+
+    def __reduce__(self) -> str:
+        return "FRAMEWORK"
 
     def converter(self, device: Any) -> Converter:
         return _ToTensor()
@@ -345,7 +217,7 @@ class _Tensors(Framework):
     plain_array = to_numpy
 
     def copy_of(self, value: Any) -> Tensor:
-        return wrap(value._array.copy("K"))
+        return wrap(copied(value._array))
 
     def stack(self, tensors: Sequence[Any]) -> Array | None:
         arrays = list(map(attrgetter("_array"), tensors))

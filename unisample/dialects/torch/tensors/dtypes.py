@@ -53,7 +53,9 @@ DTYPES = {
     **{f"int{8 * size}": dtype(f"int{8 * size}", size) for size in (1, 2, 4, 8)},
     **{f"uint{8 * size}": dtype(f"uint{8 * size}", size) for size in (1, 2, 4, 8)},
 }
-_PYTHON_TYPES = {bool: BOOL, int: INT64, float: FLOAT64}
+NUMBER_TYPES: dict[type, NumPyType] = {bool: BOOL, int: INT64, float: FLOAT32}
+"""The types that Python's numbers ask for."""
+_PYTHON_TYPES: dict[type, NumPyType] = {bool: BOOL, int: INT64, float: FLOAT64}
 
 
 def _named(name: str) -> dtype:
@@ -112,11 +114,6 @@ def promoted(first: NumPyType, second: NumPyType) -> NumPyType:
     return common
 
 
-def scalar_type(number: Any) -> NumPyType:
-    """The type that a Python number asks for."""
-    return BOOL if type(number) is bool else INT64 if isinstance(number, int) else FLOAT32
-
-
 def common_type(*operands: Any) -> NumPyType:
     """The type of a result, from arrays and Python numbers.
 
@@ -126,20 +123,18 @@ def common_type(*operands: Any) -> NumPyType:
     >>> common_type(np.zeros(2, np.uint8), 300), common_type(np.zeros(2, np.int64), 0.5)
     (dtype('uint8'), dtype('float32'))
     """
-    standings: list[Any] = [None, None, None]
+    return _common_type(
+        *[(one.dtype, not one.ndim) if type(one) is np.ndarray else type(one) for one in operands]
+    )
+
+
+@functools.cache
+def _common_type(*operands: Any) -> NumPyType:
+    standings: dict[int, NumPyType] = {}
     for operand in operands:
-        if type(operand) is np.ndarray:
-            standing, kind = 0 if operand.ndim else 1, operand.dtype
-        else:
-            standing, kind = 2, scalar_type(operand)
-        known = standings[standing]
-        standings[standing] = kind if known is None else promoted(known, kind)
-    return _first_of_highest_category(*standings)
-
-
-@functools.lru_cache(maxsize=None, typed=True)  # NumPy's float64 equals None
-def _first_of_highest_category(*kinds: NumPyType | None) -> NumPyType:
-    return max((kind for kind in kinds if kind is not None), key=category)
+        kind, standing = operand if type(operand) is tuple else (NUMBER_TYPES[operand], 2)
+        standings[standing] = promoted(standings.get(standing, kind), kind)
+    return max((standings[standing] for standing in sorted(standings)), key=category)
 
 
 class device(StandsForTorch):
