@@ -272,8 +272,12 @@ def unsupported(framework: str, array: Array) -> ColumnTypeError:
     )
 
 
+class NoGroupError(ValueError):
+    """The backend has no process group."""
+
+
 def no_group(initializer: str) -> ValueError:
-    return ValueError(
+    return NoGroupError(
         "distributed=True needs a process group, and none is initialised; call "
         f"{initializer} first, or pass num_replicas and rank"
     )

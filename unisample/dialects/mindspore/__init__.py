@@ -10,6 +10,7 @@ This module yields MindSpore's tensors. `on_torch`, `on_jax` and `on_numpy` have
 from unisample.dialects.mindspore.dataset import Dataset, zip
 from unisample.dialects.mindspore.own_samplers import IterSampler, Sampler
 from unisample.dialects.mindspore.pk import PKSampler
+from unisample.dialects.mindspore.ranks import Communication
 from unisample.dialects.mindspore.readers.image_folder import ImageFolderDataset
 from unisample.dialects.mindspore.readers.small_images import (
     Cifar10Dataset,
@@ -18,6 +19,7 @@ from unisample.dialects.mindspore.readers.small_images import (
     KMnistDataset,
     MnistDataset,
 )
+from unisample.dialects.mindspore.readers.text import CSVDataset, TextFileDataset
 from unisample.dialects.mindspore.samplers import (
     DistributedSampler,
     RandomSampler,
@@ -31,6 +33,7 @@ from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDa
 from unisample.dialects.mindspore.weighted import WeightedRandomSampler
 
 __all__ = [
+    "CSVDataset",
     "Cifar10Dataset",
     "Cifar100Dataset",
     "Dataset",
@@ -49,11 +52,13 @@ __all__ = [
     "Shuffle",
     "SubsetRandomSampler",
     "SubsetSampler",
+    "TextFileDataset",
     "WeightedRandomSampler",
     "config",
     "set_seed",
     "zip",
 ]
 
+communication = Communication("mindspore")
 config = Config("mindspore")
 set_seed = config.set_global_seed

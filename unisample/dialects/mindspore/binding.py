@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from unisample.dialects.bound import bound_class
+from unisample.dialects.mindspore.ranks import Communication
 from unisample.dialects.mindspore.readers.image_folder import ImageFolderDataset
 from unisample.dialects.mindspore.readers.small_images import (
     Cifar10Dataset,
@@ -12,10 +13,13 @@ from unisample.dialects.mindspore.readers.small_images import (
     KMnistDataset,
     MnistDataset,
 )
+from unisample.dialects.mindspore.readers.text import CSVDataset, TextFileDataset
 from unisample.dialects.mindspore.settings import Config
 from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDataset
 
 _READERS = (
+    CSVDataset,
+    TextFileDataset,
     Cifar10Dataset,
     Cifar100Dataset,
     FashionMnistDataset,
@@ -32,6 +36,7 @@ def bind(backend: str, module: str) -> dict[str, Any]:
     return {reader.__name__: subclass(reader) for reader in _READERS} | {
         "GeneratorDataset": generated,
         "NumpySlicesDataset": subclass(NumpySlicesDataset, generated),
+        "communication": Communication(backend),
         "config": config,
         "set_seed": config.set_global_seed,
     }

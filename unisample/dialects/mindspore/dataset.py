@@ -1,22 +1,16 @@
-"""`Dataset`: the methods that every pipeline has."""
+"""`Dataset`: the steps that can be added to a pipeline."""
 
-import builtins
 from collections.abc import Callable
-from itertools import islice
+from itertools import starmap
 from typing import Any
 
-import numpy as np
-
-from unisample import backends
 from unisample.arguments import flag, integer, show
-from unisample.backends import Backend, Converter
 from unisample.dialects.mindspore.batching import Batch
-from unisample.dialects.mindspore.iterators import DictIterator, TupleIterator
 from unisample.dialects.mindspore.mapping import Filter, Map, Project, Rename, function_of
 from unisample.dialects.mindspore.ordering import BufferShuffle, Concat, Repeat, Window, Zip
-from unisample.dialects.mindspore.rows import Row
+from unisample.dialects.mindspore.padding import Buckets, PaddedBatch
+from unisample.dialects.mindspore.pipeline import Pipeline, limit_of
 from unisample.dialects.mindspore.running import parallel_of
-from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.settings import INT32_MAX
 from unisample.dialects.mindspore.source_nodes import divide
 from unisample.dialects.mindspore.splitting import Division, sizes_of
@@ -26,7 +20,7 @@ _MAP_TUNING = ("python_multiprocessing", "max_rowsize", "cache", "offload", "cal
 _BATCH_OPTIONS = ("per_batch_map", "input_columns", "output_columns", *_MAP_TUNING[:2])
 
 
-class Dataset:
+class Dataset(Pipeline):
     """A pipeline. Each method returns a new one, which yields the same backend's tensors.
 
     >>> from unisample.dialects.mindspore import on_numpy as ds
@@ -34,15 +28,6 @@ class Dataset:
     >>> list(data.batch(2).create_dict_iterator(num_epochs=1))
     [{'x': array([2, 4])}, {'x': array([6])}]
     """
-
-    children: "list[Dataset]"
-    """The datasets that this one was made from."""
-    _node: Node
-    _backend: str | Backend = "mindspore"
-    _device: Any = None
-    _first_step = 0
-    _counted: int | None = None
-    _sample: Row | None = None
 
     def map(
         self,
@@ -76,9 +61,47 @@ class Dataset:
         function, inputs, outputs = (kwargs.get(name) for name in _BATCH_OPTIONS[:3])
         return self._then(Batch(self._node, batch_size, drop, function, inputs, outputs, parallel))
 
+    def padded_batch(
+        self,
+        batch_size: Any,
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        pad_info: Any = None,
+    ) -> "Dataset":
+        """`batch`, after padding or cutting the columns in `pad_info={name: (shape, value)}`.
+
+        A size or shape of None means the batch's longest. `{}` pads every column so, with zeros.
+        """
+        parallel_of(num_parallel_workers, False)
+        drop = flag("drop_remainder", drop_remainder)
+        return self._then(PaddedBatch(self._node, batch_size, drop, pad_info))
+
+    def bucket_batch_by_length(
+        self,
+        column_names: Any,
+        bucket_boundaries: Any,
+        bucket_batch_sizes: Any,
+        element_length_function: Any = None,
+        pad_info: Any = None,
+        pad_to_bucket_boundary: bool = False,
+        drop_remainder: bool = False,
+    ) -> "Dataset":
+        """Padded batches of rows of like length. A boundary is its bucket's least length."""
+        buckets = column_names, bucket_boundaries, bucket_batch_sizes, element_length_function
+        padding = pad_info, pad_to_bucket_boundary
+        return self._then(Buckets(self._node, *buckets, *padding, drop_remainder))
+
+    def flat_map(self, func: Callable[..., "Dataset"]) -> "Dataset":
+        """The datasets that `func` makes of each row's columns, joined. It is called at once."""
+        rows = self.create_tuple_iterator(num_epochs=1, output_numpy=True)
+        parts: list[Dataset] = list(starmap(function_of("func", func), rows))
+        if not parts or not all(isinstance(part, Dataset) for part in parts):
+            raise TypeError(f"func must return a dataset for one or more rows, got {show(parts)}")
+        return parts[0].concat(parts[1:]) if len(parts) > 1 else parts[0]
+
     def repeat(self, count: int | None = None) -> "Dataset":
         """`count` passes as one. None or -1 means without end."""
-        return self._then(Repeat(self._node, _limit("count", -1 if count is None else count)))
+        return self._then(Repeat(self._node, limit_of("count", -1 if count is None else count)))
 
     def shuffle(self, buffer_size: int) -> "Dataset":
         """Draw each row from a buffer of the next `buffer_size`."""
@@ -87,7 +110,7 @@ class Dataset:
 
     def take(self, count: int = -1) -> "Dataset":
         """The first `count` rows of each pass. -1 means all."""
-        count = _limit("count", count)
+        count = limit_of("count", count)
         return self._then(Window(self._node, 0, None if count == -1 else count))
 
     def skip(self, count: int) -> "Dataset":
@@ -138,83 +161,6 @@ class Dataset:
         self._node.use(sampler)
         self._counted = None
 
-    def create_tuple_iterator(
-        self,
-        columns: Any = None,
-        num_epochs: int = -1,
-        output_numpy: bool = False,
-        do_copy: bool = False,
-    ) -> TupleIterator:
-        """Rows as lists. They always own their memory, whatever `do_copy` says."""
-        dataset = self if columns is None else self.project(columns)
-        return TupleIterator(*dataset._opening(num_epochs, output_numpy))
-
-    def create_dict_iterator(
-        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
-    ) -> DictIterator:
-        """Rows as dicts, by column name."""
-        return DictIterator(*self._opening(num_epochs, output_numpy))
-
-    def __iter__(self) -> TupleIterator:
-        return self.create_tuple_iterator(num_epochs=1)
-
-    def get_dataset_size(self) -> int:
-        """The rows, or batches, in an epoch. Where they must be counted, that is done once."""
-        if self._counted is None:
-            self._counted = self._node.count(self._backend)
-        return self._counted
-
-    def __len__(self) -> int:
-        return self.get_dataset_size()
-
-    def get_batch_size(self) -> int:
-        """That of the last `batch`: 1 with none, and -1 if it varies."""
-        return [1, *(node.batch_size for node in self._node.walk() if node.batch_size)][-1]
-
-    def get_repeat_count(self) -> int:
-        """That of the last `repeat`, or 1."""
-        return [1, *(node.repeat_count for node in self._node.walk() if node.repeat_count)][-1]
-
-    def get_col_names(self) -> list[str]:
-        return list(self._node.names)
-
-    def num_classes(self) -> int | None:
-        """That of an ImageFolderDataset underneath, or None. Of several, the last counts."""
-        return self.children[-1].num_classes() if self.children else None
-
-    def get_class_indexing(self) -> dict[str, int]:
-        """Each folder's label, if the first source is an ImageFolderDataset."""
-        return self.children[0].get_class_indexing() if self.children else {}
-
-    def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
-        """The first row's shapes. With `estimate`, None for an axis that varies in the first 10."""
-        rows = self._first(10) if flag("estimate", estimate) else self._one()
-        shapes = [set(builtins.map(_shape, column)) for column in builtins.zip(*rows, strict=True)]
-        return [
-            [axis[0] if len(set(axis)) == 1 else None for axis in builtins.zip(*seen, strict=False)]
-            for seen in shapes
-        ]
-
-    def output_types(self) -> list[np.dtype[Any]]:
-        """The first row's NumPy types."""
-        return [_dtype(value) for row in self._one() for value in row]
-
-    def is_shuffled(self) -> bool:
-        return self._node.shuffled()
-
-    def is_sharded(self) -> bool:
-        return self._node.sharded()
-
-    def set_init_step(self, init_step: int) -> None:
-        """Start iterators after this many steps, counted over epochs."""
-        self._first_step = integer("init_step", init_step)
-
-    def get_init_step(self) -> int:
-        return self._first_step
-
-    def reset(self) -> None:
-        """Nothing to do, as in MindSpore: each iterator starts afresh."""
-
     def _then(self, node: Node) -> "Dataset":
         derived = Dataset()
         derived._node, derived._backend, derived._device = node, self._backend, self._device
@@ -224,27 +170,13 @@ class Dataset:
     def _joined(self, kind: type[Concat | Zip], datasets: Any) -> "Dataset":
         inputs = [self, *_listed(datasets)]
         derived = self._then(kind(*[dataset._node for dataset in inputs]))
-        derived.children, derived._first_step = inputs, 0
+        derived.children, derived._first_step = list(inputs), 0
         return derived
 
     def _division(self, sizes: Any, randomize: bool) -> Division:
         if self.is_sharded():
             raise RuntimeError("a sharded dataset cannot be split; split it, then shard each part")
         return Division(sizes_of(sizes, self.get_dataset_size()), flag("randomize", randomize))
-
-    def _opening(self, num_epochs: Any, output_numpy: Any) -> tuple[Node, Run, Converter, int, int]:
-        epochs = _limit("num_epochs", -1 if num_epochs is None else num_epochs)
-        plain = output_numpy is not None and flag("output_numpy", output_numpy)
-        converter = Converter() if plain else backends.find(self._backend).converter(self._device)
-        return self._node, Run.start(self._backend), converter, epochs, self._first_step
-
-    def _first(self, count: int) -> list[Row]:
-        return list(islice(self._node.rows(Run.start(self._backend, probe=True))(), count))
-
-    def _one(self) -> list[Row]:
-        if self._sample is None:
-            self._sample = next(iter(self._first(1)), ())
-        return [self._sample]
 
 
 def zip(datasets: tuple[Dataset, ...]) -> Dataset:
@@ -265,25 +197,8 @@ def _listed(datasets: Any) -> list[Dataset]:
     return list(listed)
 
 
-def _limit(name: str, value: Any) -> int:
-    if not (number := integer(name, value, -1, INT32_MAX)):
-        raise ValueError(f"{name} must be positive, or -1 for no limit, got 0")
-    return number
-
-
 def _known(method: str, given: dict[str, Any], names: tuple[str, ...]) -> None:
     for name in given:
         if name not in names:
             fix = "; call project afterwards" if name == "column_order" else ""
             raise TypeError(f"{method} has no argument {name!r}; it takes {', '.join(names)}{fix}")
-
-
-def _shape(value: Any) -> tuple[int, ...]:
-    return (0,) if isinstance(value, dict) else value.shape
-
-
-def _dtype(value: Any) -> np.dtype[Any]:
-    if isinstance(value, dict):
-        return np.dtype(object)
-    dtype: np.dtype[Any] = value.dtype
-    return np.dtype(dtype.kind) if dtype.kind in "US" else dtype

@@ -16,6 +16,7 @@ from unisample.dialects.mindspore.rows import Row, field, rows_of
 from unisample.dialects.mindspore.running import Runner
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.stages import Items, Node, tasks, window
+from unisample.dialects.mindspore.tensors import Tensor
 from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.state import Count, Identity, SavedIdentity, Sealed
 from unisample.trees import Array, WithLists, map_tree
@@ -199,7 +200,7 @@ _EVERY_LIST = _EveryList()
 
 
 def _as_array(value: Any) -> Any:
-    if isinstance(value, (str, bytes, *NUMBERS)) or to_numpy(value) is not value:
+    if isinstance(value, (str, bytes, Tensor, *NUMBERS)) or to_numpy(value) is not value:
         value = field(value)
     return _Text(value) if isinstance(value, np.ndarray) and value.dtype.kind in "US" else value
 

@@ -10,6 +10,7 @@ from unisample.backends import to_numpy
 from unisample.datasets.collate.collator import Collator
 from unisample.datasets.collate.records import copy_array, copy_row
 from unisample.datasets.collate.stacking import NUMBERS, RaggedError, stack_arrays
+from unisample.dialects.mindspore.tensors import Tensor
 from unisample.trees import Array, ColumnError, ColumnTypeError, Tree, map_children
 
 Row: TypeAlias = tuple[Any, ...]
@@ -17,7 +18,7 @@ Block: TypeAlias = list[Row] | tuple[Array, ...]
 """Some rows, which own their memory: a list of them, or a tuple of whole columns."""
 
 _USUAL = frozenset(map(np.dtype, "?bhilqBHILQefd"))
-_SINGLE = (np.ndarray, np.generic, dict, str, bytes, *NUMBERS)
+_SINGLE = (np.ndarray, np.generic, dict, str, bytes, Tensor, *NUMBERS)
 
 
 def names_of(argument: str, given: Any) -> list[str]:

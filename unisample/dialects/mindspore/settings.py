@@ -1,5 +1,6 @@
 """`config`."""
 
+import os
 import random
 from collections.abc import Callable
 from typing import Any
@@ -17,12 +18,18 @@ tuning: dict[str, Any] = {}
 """The values that have been set, shared by the modules of all backends."""
 
 
+def default_workers() -> int:
+    """What `num_parallel_workers=None` stands for."""
+    chosen: int = tuning.get("num_parallel_workers", min(8, os.cpu_count() or 1))
+    return chosen
+
+
 def _getter(name: str, default: Any) -> Callable[[Any], Any]:
     return lambda self: tuning.get(name, default)
 
 
 class Config:
-    """Stands for `mindspore.dataset.config`. Only the seed changes any result.
+    """Stands for `mindspore.dataset.config`. Only the seed and the workers change any result.
 
     >>> config = Config("numpy")
     >>> config.set_prefetch_size(16)
@@ -55,6 +62,9 @@ class Config:
 
     def set_num_parallel_workers(self, num: int) -> None:
         tuning["num_parallel_workers"] = integer("num", num, 1, INT32_MAX)
+
+    def get_num_parallel_workers(self) -> int:
+        return default_workers()
 
     def set_prefetch_size(self, size: int) -> None:
         tuning["prefetch_size"] = integer("size", size, 1, INT32_MAX)
@@ -104,7 +114,6 @@ class Config:
     def get_iterator_mode(self) -> dict[str, bool]:
         return dict(tuning.get("iterator_mode", {"do_copy": False, "parallel_convert": False}))
 
-    get_num_parallel_workers = _getter("num_parallel_workers", 8)
     get_prefetch_size = _getter("prefetch_size", 16)
     get_numa_enable = _getter("numa_enable", False)
     get_monitor_sampling_interval = _getter("monitor_sampling_interval", 1000)

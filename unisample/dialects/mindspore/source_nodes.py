@@ -39,7 +39,7 @@ class Streamed(Node):
         number = run.journal.opened(self)
         run.journal.watch(self._source)
 
-        def recorded(row: Row) -> Row:
+        def noted(row: Row) -> Row:
             run.journal.gave(number, row)
             return row
 
@@ -47,7 +47,7 @@ class Streamed(Node):
             if not run.probe:
                 run.journal.users_pass_begins()
             rows = stream_rows(self._source, self.names, self._limit)
-            rows = rows if run.probe else map(recorded, rows)
+            rows = rows if run.probe else map(noted, rows)
             if run.frozen is not None:
                 rows = _unmoved(rows, run.frozen.setdefault(id(self), []))
             return in_blocks(rows)
@@ -75,7 +75,7 @@ class Indexed(Node):
 
     def open(self, run: Run) -> Stage:
         if run.frozen is None:
-            return self._stage(_recorded(self._orders(run), run.journal.opened(self), run), run)
+            return self._stage(recorded(self._orders(run), run.journal.opened(self), run), run)
         if id(self) not in run.frozen:
             first, second = islice(self._orders(replace(run, probe=True)), 2)
             run.frozen[id(self)] = _without_repeats(first)
@@ -150,7 +150,7 @@ class Grouped(Indexed):
         return batched(super()._stage(orders, run), groups, join, self._collate_fn is None)
 
 
-def _recorded(orders: Iterator[Any], source: int, run: Run) -> Iterator[Any]:
+def recorded(orders: Iterator[Any], source: int, run: Run) -> Iterator[Any]:
     for order in orders:
         if not run.probe:
             run.journal.gave(source, order)
