@@ -7,10 +7,11 @@
 (3, 8, 8)
 """
 
-from importlib.util import find_spec
 from typing import Any
 
 import lazy_loader
+
+from unisample.vision.packages import require_packages
 
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
@@ -21,10 +22,6 @@ def __getattr__(name: str) -> Any:
             f"{name} is not needed: Normalize takes uint8, and the Loader makes tensors"
         )
     if name in __all__:
-        for module in "PIL", "simplejpeg":
-            if find_spec(module) is None:
-                raise ModuleNotFoundError(
-                    f"No module named {module!r}; for images, pip install 'unisample[vision]'"
-                )
+        require_packages()
     globals()[name] = found = _load(name)
     return found

@@ -115,11 +115,16 @@ def blur(planes: Planes, kernel_size: tuple[int, int], sigma: PerImage) -> Plane
     """A Gaussian of (width, height) `kernel_size`, with the image reflected at its edges."""
     values = planes
     for axis, size in zip((3, 2), kernel_size, strict=True):
-        weights = np.exp(-0.5 * (np.arange(size // 2 + 1)[:, None] / np.ravel(sigma)) ** 2)
-        weights /= 2 * weights.sum(0) - weights[0]
-        weights[weights < _NEGLIGIBLE] = 0
-        values = _convolve(values, weights[weights.any(1)], axis)
+        values = blur_along(values, axis, size, sigma)
     return np.rint(values, out=values).astype(np.uint8)
+
+
+def blur_along(values: Array, axis: int, size: int, sigma: PerImage) -> Array:
+    """One of a blur's two passes, on values of any type. It gives float32."""
+    weights = np.exp(-0.5 * (np.arange(size // 2 + 1)[:, None] / np.ravel(sigma)) ** 2)
+    weights /= 2 * weights.sum(0) - weights[0]
+    weights[weights < _NEGLIGIBLE] = 0
+    return _convolve(values, weights[weights.any(1)], axis)
 
 
 def _convolve(values: Array, weights: Array, axis: int) -> Array:

@@ -27,10 +27,10 @@ class ColorJitter(Transform):
     def __init__(
         self, brightness: Amount = 0, contrast: Amount = 0, saturation: Amount = 0, hue: Amount = 0
     ) -> None:
-        self.brightness = _jitter("brightness", brightness, 1, 0)
-        self.contrast = _jitter("contrast", contrast, 1, 0)
-        self.saturation = _jitter("saturation", saturation, 1, 0)
-        self.hue = _jitter("hue", hue, 0, -0.5, 0.5)
+        self.brightness = jitter_range("brightness", brightness, 1, 0)
+        self.contrast = jitter_range("contrast", contrast, 1, 0)
+        self.saturation = jitter_range("saturation", saturation, 1, 0)
+        self.hue = jitter_range("hue", hue, 0, -0.5, 0.5)
 
     def apply(self, canvas: Canvas, draws: Draws) -> None:
         changes = [
@@ -46,7 +46,7 @@ class ColorJitter(Transform):
                     canvas.where(chosen == number, action, draws[number : number + 1])
 
 
-def _jitter(name: str, value: Amount, neutral: float, *bounds: float) -> options.Range | None:
+def jitter_range(name: str, value: Amount, neutral: float, *bounds: float) -> options.Range | None:
     limits = options.around(name, 0 if value is None else value, neutral, *bounds)
     return None if limits == (neutral, neutral) else limits
 

@@ -50,17 +50,17 @@ class Jpeg:
     def __init__(self, data: bytes, keep_grey: bool) -> None:
         self.orientation, self._tables, self._restarts = UPRIGHT, [_START_OF_IMAGE], False
         self._frame, self._scan, start = self._read_segments(data)
-        self.height, self.width, self._components = struct.unpack_from(">HHB", self._frame, 5)
+        self.height, self.width, self.components = struct.unpack_from(">HHB", self._frame, 5)
         if not (self.height and self.width):
             raise ImageError(f"the JPEG's header gives it {self.width} x {self.height} pixels")
         # The compressed data cannot hold this marker.
         if data.rfind(_END_OF_IMAGE, start) < 0:
             raise ImageError(f"the JPEG is cut short: it has no end after {len(data):,} bytes")
-        self.channels = 1 if keep_grey and self._components == 1 else 3
+        self.channels = 1 if keep_grey and self.components == 1 else 3
         self._compressed = memoryview(data)[start:]
         if sequential := self._frame[1] in _SEQUENTIAL_FRAMES:
             self._scan = self._scan[:-3] + _ALL_COEFFICIENTS
-        one_scan = sequential and self._scan[4] == self._components
+        one_scan = sequential and self._scan[4] == self.components
         self._top_to_bottom = one_scan and not self._restarts
 
     def decode(self, rows: int, reduction: int = 1) -> tuple[Array, int]:
@@ -70,7 +70,7 @@ class Jpeg:
         pixels = self._by_turbo(rows, reduction)
         if pixels is None:
             return self._by_pillow(), 1
-        if self._components == 4:  # inverted, as Adobe writes it and as Pillow assumes
+        if self.components == 4:  # inverted, as Adobe writes it and as Pillow assumes
             size = pixels.shape[1], pixels.shape[0]
             pixels = from_pil(
                 Image.frombytes("CMYK", size, pixels.data, "raw", "CMYK;I").convert("RGB")
@@ -111,7 +111,7 @@ class Jpeg:
         """None for a file with an oddity that libjpeg-turbo's simple interface does not take."""
         # Colour is stored at half the resolution, so a row draws on those just below it.
         height = min(rows + 2 * reduction, self.height) if self._top_to_bottom else self.height
-        channels = 4 if self._components == 4 else self.channels
+        channels = 4 if self.components == 4 else self.channels
         shape = -(-height // reduction), -(-self.width // reduction), channels
         pixels = np.empty(shape, np.uint8)
         try:

@@ -56,6 +56,14 @@ def resize_box(pixels: Array, box: Box, height: int, width: int, interpolation: 
     return np.frombuffer(result.get_buffer(), np.uint8).reshape(height, width, channels)
 
 
+def resize_by_axis(pixels: Array, height: int, width: int, interpolation: str) -> Array:
+    """The width and then the height. With `HAS_SIMD`, these are torch's very pixels for uint8."""
+    for size in (len(pixels), width), (height, width):
+        if size != pixels.shape[:2]:
+            pixels = resize_box(pixels, (0, 0, *pixels.shape[:2]), *size, interpolation)
+    return pixels
+
+
 def nearest_sources(before: int, after: int) -> Ints:
     """For each place along a resized axis, the one that Pillow's nearest neighbour takes."""
     places = Image.fromarray(np.arange(before, dtype=np.int32)[None])

@@ -1,0 +1,114 @@
+"""`Pending`: an image whose pixels are made later, where no user's code can see it meanwhile.
+
+The transforms run on it as on any image, and so draw in torchvision's order. What they leave is a
+list of steps, which needs only a part of a JPEG, no PIL image, and can run on any thread.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Literal
+
+import numpy as np
+
+from unisample.dialects.torchvision.host import Host
+from unisample.dialects.torchvision.kernels import moving
+from unisample.parallel import in_parallel
+from unisample.trees import Array
+from unisample.vision.buffers import Buffers
+
+Form = Literal["pil", "uint8", "float"]
+Arithmetic = tuple[tuple[np.ufunc, tuple[float, ...]], ...]
+"""Operations in float32, each with one number or one for each channel."""
+
+_CACHED_BYTES = 1 << 19  # so many stay in the processor's cache from one operation to the next
+_BUFFERS = Buffers()
+
+
+class Pending:
+    """It stands for a PIL image at first, and may go on to a uint8 and a float32 tensor.
+
+    `source` is uint8 (channels, height, width), or a function that gives at least as many of its
+    first rows as it is asked for. A step changes the object, which has one holder at a time.
+    """
+
+    form: Form = "pil"
+    arithmetic: Arithmetic = ()
+    is_image = False
+    """Whether the tensor is what v2's `ToImage` gives."""
+
+    def __init__(
+        self, host: Host, source: Array | Callable[[int], Array], shape: Sequence[int]
+    ) -> None:
+        self.host, self.source = host, source
+        self.channels, self.height, self.width = shape
+        self._rows = self.height
+        self._steps: list[Callable[[Array], Array]] = []
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.channels, self.height, self.width
+
+    def then(self, step: Callable[[Array], Array], height: int, width: int) -> "Pending":
+        self._steps.append(step)
+        self.height, self.width = height, width
+        return self
+
+    def crop(self, top: int, left: int, height: int, width: int) -> "Pending":
+        if not self._steps:
+            self._rows = min(max(top + height, 1), self._rows)
+        step = partial(moving.crop, top=top, left=left, height=height, width=width)
+        return self.then(step, height, width)
+
+    def compute(self, operation: np.ufunc, operands: tuple[float, ...]) -> "Pending":
+        self.form, self.arithmetic = "float", (*self.arithmetic, (operation, operands))
+        return self
+
+    def planes(self) -> Array:
+        """The pixels before any arithmetic. They may be a view of the dataset's."""
+        planes = self.source(self._rows) if callable(self.source) else self.source
+        for step in self._steps:
+            planes = step(planes)
+        return planes
+
+    def values(self) -> Array:
+        """The tensor's values, in memory of their own."""
+        values = self.planes().astype(np.float32 if self.form == "float" else np.uint8, "C")
+        _evaluate(self.arithmetic, values)
+        return values
+
+
+def stacked(images: Sequence[Pending | Array]) -> Array | None:
+    """Float32 images of one shape, each written straight into one array. None for any others."""
+    waiting = [image for image in images if isinstance(image, Pending)]
+    if (
+        len({image.shape for image in images}) != 1
+        or any(image.form != "float" for image in waiting)
+        or any(image.dtype != np.float32 for image in images if not isinstance(image, Pending))
+    ):
+        return None
+    batch = _BUFFERS.empty((len(images), *images[0].shape), np.float32)
+    alike = len(waiting) == len(images) and len({image.arithmetic for image in waiting}) == 1
+    together = max(_CACHED_BYTES // max(batch.strides[0], 1), 1) if alike else 1
+
+    def write(rows: slice) -> None:
+        for first in range(rows.start, rows.stop, together):
+            last = min(first + together, rows.stop)
+            for row in range(first, last):
+                image = images[row]
+                batch[row] = image.planes() if isinstance(image, Pending) else image
+            if isinstance(image, Pending):
+                _evaluate(image.arithmetic, batch[first:last])
+
+    decodes = any(callable(image.source) for image in waiting)  # the rest would hold the GIL
+    in_parallel(write, len(images), batch.nbytes if decodes else 0)
+    return batch
+
+
+def _evaluate(arithmetic: Arithmetic, values: Array) -> None:
+    for operation, operands in arithmetic:
+        operation(values, _per_channel(operands), values)
+
+
+@lru_cache(maxsize=64)
+def _per_channel(operands: tuple[float, ...]) -> Array:
+    return np.array(operands, np.float32).reshape(-1, 1, 1)
