@@ -226,3 +226,21 @@ def test_refusals(tmp_path, untidy, mnist):
     for message, program in refusals.items():
         with pytest.raises((ValueError, OSError), match=message):
             list(program())
+
+
+@pytest.mark.parametrize("shard", range(3))
+def test_padded_rows_even_out_the_shards(untidy, shard):
+    filler = {"image": np.zeros(1, np.uint8), "label": np.array(-1, np.int32)}
+
+    def program(ds):
+        images = ds.ImageFolderDataset(untidy, shuffle=False, extensions=[".jpg"])
+        data = ds.PaddedDataset([filler] * 2) + images
+        data.use_sampler(ds.DistributedSampler(3, shard, shuffle=False))
+        return len(data), data.num_classes(), epochs(data, 2)
+
+    same(program)
+
+
+def test_a_cache_changes_nothing(mnist):
+    cached = ours.MnistDataset(mnist, shuffle=False, cache=ours.DatasetCache(session_id=1, size=0))
+    assert epochs(cached, 1) == epochs(ours.MnistDataset(mnist, shuffle=False), 1)

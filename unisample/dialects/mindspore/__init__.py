@@ -28,8 +28,8 @@ from unisample.dialects.mindspore.samplers import (
     SubsetRandomSampler,
     SubsetSampler,
 )
-from unisample.dialects.mindspore.settings import Config
-from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDataset
+from unisample.dialects.mindspore.settings import Config, DatasetCache
+from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from unisample.dialects.mindspore.weighted import WeightedRandomSampler
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "Cifar10Dataset",
     "Cifar100Dataset",
     "Dataset",
+    "DatasetCache",
     "DistributedSampler",
     "FashionMnistDataset",
     "GeneratorDataset",
@@ -46,6 +47,7 @@ __all__ = [
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
+    "PaddedDataset",
     "RandomSampler",
     "Sampler",
     "SequentialSampler",

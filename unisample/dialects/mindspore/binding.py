@@ -15,7 +15,7 @@ from unisample.dialects.mindspore.readers.small_images import (
 )
 from unisample.dialects.mindspore.readers.text import CSVDataset, TextFileDataset
 from unisample.dialects.mindspore.settings import Config
-from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDataset
+from unisample.dialects.mindspore.sources import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 
 _READERS = (
     CSVDataset,
@@ -36,6 +36,7 @@ def bind(backend: str, module: str) -> dict[str, Any]:
     return {reader.__name__: subclass(reader) for reader in _READERS} | {
         "GeneratorDataset": generated,
         "NumpySlicesDataset": subclass(NumpySlicesDataset, generated),
+        "PaddedDataset": subclass(PaddedDataset, generated),
         "communication": Communication(backend),
         "config": config,
         "set_seed": config.set_global_seed,

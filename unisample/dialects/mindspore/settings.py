@@ -1,8 +1,9 @@
-"""`config`."""
+"""`config`, and `DatasetCache`."""
 
 import os
 import random
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,19 @@ def default_workers() -> int:
 
 def _getter(name: str, default: Any) -> Callable[[Any], Any]:
     return lambda self: tuning.get(name, default)
+
+
+@dataclass
+class DatasetCache:
+    """Accepted for `cache=`, and unused: it stands for a server that only saves time."""
+
+    session_id: int
+    size: int = 0
+    spilling: bool = False
+    hostname: str | None = None
+    port: int | None = None
+    num_connections: int | None = None
+    prefetch_size: int | None = None
 
 
 class Config:

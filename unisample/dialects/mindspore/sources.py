@@ -1,4 +1,4 @@
-"""`GeneratorDataset` and `NumpySlicesDataset`."""
+"""The sources of rows that are in the program already."""
 
 from collections.abc import Iterable, Mapping, Sized
 from types import GeneratorType
@@ -140,6 +140,22 @@ class NumpySlicesDataset(GeneratorDataset):
             backend=backend,
             device=device,
         )
+
+
+class PaddedDataset(GeneratorDataset):
+    """A few rows, given as dicts, to `concat` to a dataset so that its shards come out even."""
+
+    def __init__(
+        self, padded_samples: Any, *, backend: str | Backend | None = None, device: Any = None
+    ) -> None:
+        rows = padded_samples if isinstance(padded_samples, list | tuple) else ()
+        if not rows or not all(isinstance(row, Mapping) for row in rows):
+            raise TypeError(
+                f"padded_samples must be a list of one or more dicts, got {show(padded_samples)}"
+            )
+        self.padded_samples, names = padded_samples, list(rows[0])
+        source = [tuple(row[name] for name in names) for row in rows]
+        super().__init__(source, names, shuffle=False, backend=backend, device=device)
 
 
 def _checked(source: Any) -> Any:
