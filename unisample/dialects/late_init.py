@@ -244,8 +244,7 @@ def initializer(init: Any, shape: Any, dtype: Any = None) -> Any:
     >>> initializer("ones", 2)
     tensor([1., 1.])
     """
-    kind = dtype if isinstance(dtype, type) else type(dtype)
-    framework = backends.adapter_for(kind) or backends.adapter_for(type(dtype))
+    framework = backends.adapter_for(type(dtype))
     backend = "torch" if dtype is None else "numpy" if framework is None else framework.name
     if hasattr(init, "shape") and not isinstance(init, numbers.Real):
         _require_shape(init, tuple(np.atleast_1d(shape).tolist()))

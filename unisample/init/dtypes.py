@@ -22,9 +22,17 @@ def dtype_of(given: Any) -> DType:
         return np.dtype(np.float32)
     if isinstance(given, np.dtype) and given.isnative and given.type in _FLOATS:
         return given
-    name = given
     if not isinstance(given, type) and adapter_for(type(given)) is not None:
-        name = str(given).rpartition(".")[2].lower()
+        return _frameworks_dtype(str(given))
+    return _checked(given, given)
+
+
+@functools.lru_cache(maxsize=64)
+def _frameworks_dtype(text: str) -> DType:
+    return _checked(text.rpartition(".")[2].lower(), text)
+
+
+def _checked(name: Any, given: Any) -> DType:
     if isinstance(name, str) and name == "bfloat16":
         name = _ml_dtypes().bfloat16
     try:

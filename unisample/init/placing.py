@@ -18,6 +18,7 @@ WeightLayout = Literal["torch", "mindspore", "jax", "flax"]
 ShapeLike = int | Sequence[int]
 T = TypeVar("T")
 
+_LAYOUTS = get_args(WeightLayout)
 _ALIGN = 64  # JAX takes over a buffer that is aligned like this, and copies any other
 
 
@@ -79,6 +80,8 @@ def fill(
         _fill(distribution, _without_overlap(np.asarray(tensor)), seed, layout or "torch")
         return tensor
     framework, editing = backends.adapter_for(type(tensor)), None
+    if framework is not None and getattr(tensor, "is_meta", False):  # it holds no values
+        return tensor
     if framework is not None and hasattr(tensor, "shape") and hasattr(tensor, "dtype"):
         editing = framework.editing(tensor, dtype_of(tensor.dtype))
     if framework is None or editing is None:
@@ -100,7 +103,7 @@ def fill(
 
 def _fill(distribution: Distribution, array: Array, seed: int | None, layout: WeightLayout) -> None:
     seed = None if seed is None else seed_of(seed)
-    outputs_last = choice("layout", layout, get_args(WeightLayout)) in ("jax", "flax")
+    outputs_last = choice("layout", layout, _LAYOUTS) in ("jax", "flax")
     if outputs_last and array.ndim > 1:
         array = np.moveaxis(array, (-1, -2), (0, 1))
     write = distribution(array.shape, dtype_of(array.dtype))
@@ -110,7 +113,7 @@ def _fill(distribution: Distribution, array: Array, seed: int | None, layout: We
 
 def _without_overlap(array: Array) -> Array:
     axes = zip(array.shape, array.strides, strict=True)
-    if array.size and any(size > 1 and not stride for size, stride in axes):
+    if not array.flags.c_contiguous and any(size > 1 and not stride for size, stride in axes):
         raise ValueError("tensor is broadcast, so its elements share memory; fill a copy of it")
     return array
 
