@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,9 @@ from unisample import generators
 from unisample.backends import FRAMEWORKS, adapter, global_generators
 from unisample.order.keys import derive_key
 from unisample.workers import import_hooks
+
+in_seeded_task: ContextVar[bool] = ContextVar("in_seeded_task", default=False)
+"""Whether this is a worker's task, for which the global generators have been seeded."""
 
 
 class Reseeder:
@@ -29,7 +33,11 @@ class Reseeder:
         key = self.reseed_for(task)
         for name in FRAMEWORKS:  # the task itself may be the first to import one
             import_hooks.on_import(name, "seed", partial(_seed_framework, name, key), now=False)
-        return self._function(task)
+        before = in_seeded_task.set(True)
+        try:
+            return self._function(task)
+        finally:
+            in_seeded_task.reset(before)
 
     def reseed_for(self, task: Any) -> int:
         key = self._seed_of(task)

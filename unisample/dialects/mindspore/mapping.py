@@ -1,59 +1,63 @@
 """The steps that work on each row: map, filter, project and rename."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import Any
-
-import numpy as np
 
 from unisample.arguments import show
 from unisample.dialects.mindspore.reading import Gather
 from unisample.dialects.mindspore.rows import (
     Block,
     ColumnPlacement,
-    field,
     names_of,
     places_of,
-    rows_of,
 )
+from unisample.dialects.mindspore.running import Work
 from unisample.dialects.mindspore.seeding import Run
+from unisample.dialects.mindspore.settings import tuning
 from unisample.dialects.mindspore.stages import Items, Node, Stage
-from unisample.dialects.mindspore_backend import mindspore_of
-from unisample.order.keys import derive_key
+from unisample.dialects.mindspore.transforms.lanes import Lanes, with_draws
+from unisample.dialects.mindspore.transforms.operator import function_of
+from unisample.dialects.mindspore.transforms.segment import Segment
+from unisample.dialects.mindspore.transforms.steps import Step, steps_of
 from unisample.workers.pool import WorkerConfig
 
-
-def function_of(argument: str, value: Any) -> Callable[..., Any]:
-    if isinstance(value, type) and "__call__" in dir(value):
-        raise TypeError(
-            f"{argument} must be a function or an instance, got the class {value.__name__}; "
-            f"write {value.__name__}(...)"
-        )
-    if not callable(value):
-        raise TypeError(f"{argument} must be callable, got {show(value)}")
-    function: Callable[..., Any] = value
-    return function
+__all__ = ["Filter", "Map", "Project", "Rename", "function_of"]
 
 
 class Map(Node):
+    """MindSpore deals the rows out to its workers in turn. With a seed, each worker has a
+    generator for each random operator. Here those are lanes: the feed draws from them in the rows'
+    order, and leaves work that any thread can do at any time.
+    """
+
     one_to_one = True
 
     def __init__(
-        self, child: Node, operations: Any, inputs: Any, outputs: Any, parallel: WorkerConfig | None
+        self,
+        child: Node,
+        operations: Any,
+        inputs: Any,
+        outputs: Any,
+        parallel: WorkerConfig | None,
+        workers: int | None = None,
+        processes: bool = False,
     ) -> None:
         super().__init__(child)
         listed = operations if isinstance(operations, list | tuple) else [operations]
         if not listed:
             raise ValueError(f"operations must hold at least one callable, got {operations!r}")
-        self._operations = [
-            part for operation in listed for part in _parts(function_of("operations", operation))
-        ]
         places = [0] if inputs is None else places_of("input_columns", inputs, child.names)
         self._placement = ColumnPlacement(child.names, places, outputs)
         self.names, self._parallel = self._placement.names, parallel
-        native = [_caller(operation) is not None for operation in self._operations]
+        self._lanes = workers or (parallel.count if parallel else _default_workers())
+        processes |= parallel is not None and parallel.kind == "processes"
+        self._steps = steps_of([function_of("operations", one) for one in listed], processes)
+        self.carries_on = any(step.draws for step in self._steps)
+        native = [step.kind == "native" for step in self._steps]
         if parallel is not None and any(native):
             # They take their seed from a global, so threads are out. Having no state of the
             # user's, they may go to processes.
@@ -61,44 +65,73 @@ class Map(Node):
             self._parallel = replace(parallel, kind="processes") if allowed else None
 
     def open(self, run: Run) -> Stage:
-        stage = self.children[0].ready_for(self._parallel, run)
-        work = partial(_mapped, self._operations, self._placement, run.new_key())
-        return stage._replace(work=(*stage.work, work), pure=False)
-
-
-def _parts(operation: Any) -> list[Any]:
-    mindspore = mindspore_of(operation)
-    return [operation] if mindspore is None else mindspore.transforms_in(operation)
-
-
-def _caller(operation: Any) -> Callable[[Any, int, tuple[Any, ...]], Any] | None:
-    """For one of MindSpore's own transforms, what calls it with a seed."""
-    mindspore = mindspore_of(operation)
-    return None if mindspore is None else mindspore.call_transform
-
-
-def _mapped(
-    operations: list[Any], placement: ColumnPlacement, salt: int, block: Block, key: int
-) -> Block:
-    steps = [(operation, _caller(operation)) for operation in operations]
-    inputs, picks, width = placement.inputs, placement.picks, len(placement.outputs)
-    done = []
-    for number, row in enumerate(rows_of(block)):
-        values, plain = [row[place] for place in inputs], False
-        for place, (operation, caller) in enumerate(steps):
-            if caller is None:
-                result, plain = operation(*values), True
+        (child,), seed = self.children, None if run.probe else run.seed
+        runs = self._cut(seed is not None)
+        first = runs[0]
+        # Steps that share the global generators must take their turns row by row.
+        in_step = sum(not _plain(steps) and not self._workers(steps) for steps in runs) > 1
+        if seed is not None and first[0].looks:
+            opened = child.open(run)
+            stage = child.finish(opened, run)._replace(parallel=self._workers(first, opened))
+        elif _plain(first) and not self._workers(first):
+            stage = child.open(run)
+        else:
+            stage = child.ready_for(self._workers(first), run)
+        for steps in runs:
+            if steps is not first:
+                stage = stage._replace(parallel=self._workers(steps))
+            last = steps is runs[-1]
+            segment = Segment(
+                steps, self._placement, steps is first, last, run.new_key(), _on_threads(stage)
+            )
+            if seed is not None and any(step.draws for step in steps):
+                lanes = Lanes(segment, seed, self._lanes)
+                work: tuple[Work, ...] = (partial(with_draws, stage.work, segment),)
+                stage = stage._replace(feed=partial(lanes.attached, stage.feed), work=work)
             else:
-                # Only between MindSpore's own transforms does a PIL image stay one.
-                given = tuple(map(np.asarray, values) if plain else values)
-                seed = derive_key("transform", salt, key, number, place) % 2**32
-                result, plain = caller(operation, seed, given), False
-            values = result if isinstance(result, tuple) else (result,)  # type: ignore[assignment]
-        if len(values) != width:
-            raise placement.mismatch("the last of the operations", len(values))
-        row += tuple(map(field, values))
-        done.append(tuple([row[pick] for pick in picks]))
-    return done
+                stage = stage._replace(work=(*stage.work, segment))
+            if not _plain(steps) or self._workers(steps):
+                stage = stage._replace(pure=False)
+            if in_step:
+                stage = self.finish(stage._replace(grain=1), run)
+            elif not last:
+                stage = self.finish(stage, run)
+        return stage
+
+    def _cut(self, seeded: bool) -> list[list[Step]]:
+        """The steps, in runs that are each done for a row at one time and in one place."""
+        runs: list[list[Step]] = [[]]
+        for step in self._steps:
+            so_far = runs[-1]
+            on_threads = _plain(so_far) and self._workers(so_far)
+            leaves_threads = on_threads and not self._workers([*so_far, step])
+            if so_far and ((seeded and step.looks) or leaves_threads):
+                runs.append([])
+            runs[-1].append(step)
+        return runs
+
+    def _workers(self, steps: list[Step], before: Stage | None = None) -> WorkerConfig | None:
+        """Our own operators get threads where those pay. The user's code runs as was asked."""
+        threads = WorkerConfig(min(self._lanes, os.cpu_count() or 1), "threads")
+        costly = any(step.costly for step in steps)
+        if _plain(steps):
+            return threads if costly or (before is not None and _on_threads(before)) else None
+        if self._parallel is None and self._lanes > 1 and all(step.ours for step in steps):
+            return threads if costly else None
+        return self._parallel
+
+
+def _plain(steps: list[Step]) -> bool:
+    return all(step.plain for step in steps)
+
+
+def _on_threads(stage: Stage) -> bool:
+    return stage.parallel is not None and stage.parallel.kind == "threads"
+
+
+def _default_workers() -> int:
+    count: int = tuning.get("num_parallel_workers", min(8, os.cpu_count() or 1))
+    return count
 
 
 class Filter(Node):
