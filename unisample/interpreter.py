@@ -1,5 +1,6 @@
 """Calling functions in a fresh interpreter, for code that may crash or change global state."""
 
+import atexit
 import os
 import pickle
 import signal
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -18,6 +19,8 @@ _START = (
     "sys.path.pop(); serve()"
 )
 _GRACE = 5  # seconds for the process to exit by itself, which a stray thread may prevent
+
+_results: BinaryIO  # in the subprocess
 
 
 class Interpreter:
@@ -65,12 +68,25 @@ class Interpreter:
 
 def serve() -> None:
     """The subprocess: take the two pipes away from the called code, and answer calls."""
-    with open(os.dup(0), "rb") as calls, open(os.dup(1), "wb") as results:
+    global _results
+    with open(os.dup(0), "rb") as calls, open(os.dup(1), "wb") as _results:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         if sys.platform != "win32":  # a fork that held the pipe open would hide our crash
-            os.register_at_fork(after_in_child=results.close)
+            os.register_at_fork(after_in_child=_results.close)
         while calls.peek():
             function, arguments = pickle.load(calls)
-            pickle.dump(function(*arguments), results)
-            results.flush()
+            _answer(function(*arguments))
+
+
+def answer_and_exit(result: Any) -> NoReturn:
+    """In the subprocess: end the current call with this result, without unwinding its stack."""
+    _answer(result)
+    atexit._run_exitfuncs()  # ends workers and removes temporary folders; it has no public name
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _answer(result: Any) -> None:
+    pickle.dump(result, _results)
+    _results.flush()

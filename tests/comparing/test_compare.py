@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unisample as us
-from unisample.comparing import compare, recording
+from unisample.comparing import compare, recording, store
 
 SAME, ORDER, OTHER = "same batches", "same rows in another order", "other rows"
 X, Y = np.arange(30, dtype=np.float32).reshape(10, 3), np.arange(10)
@@ -70,6 +70,7 @@ def test_the_report():
     assert str(result).splitlines() == [
         "other rows",
         "first difference: epoch 0, step 1, row 1, column y: a has 5, b has 50",
+        "column y differs in 2 rows, by up to 45 (epoch 0, step 1, row 1)",
         "",
         "               a                    b",
         "columns        x: float32 (4, 3)    0: float32 (4, 3)",
@@ -401,15 +402,12 @@ def test_steps_does_not_make_a_peek_of_an_epoch():
 
 
 def test_values_that_were_not_kept_are_read_again(monkeypatch):
-    monkeypatch.setattr(recording, "KEPT", 0)
+    monkeypatch.setattr(store, "IN_MEMORY", 0)
     monkeypatch.setattr(recording, "_BLOCK", 1)
     changed = cut(X, np.where(Y == 9, 90, Y))
-    assert (
-        not recording.record("a", changed, recording.ReadOptions(1, None, False, False))
-        .epochs[0]
-        .kept
-    )
-    found = compare(us.Loader(DATA, 4), changed).first_difference
+    result = compare(us.Loader(DATA, 4), changed)
+    assert [(column.rows, column.measured) for column in result.differences] == [(2, 0)]
+    found = result.first_difference
     assert (found.step, found.a, found.b) == (2, 9, 90)
     counter = itertools.count()
     for unrepeatable in iter([[1]]), lambda: iter([[next(counter)]]):

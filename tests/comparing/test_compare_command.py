@@ -79,6 +79,63 @@ def test_workers_find_the_scripts_classes(run):
     assert (status, out.splitlines()[0], err.count("ran once")) == (0, "same batches", 1)
 
 
+MAIN = """
+    import argparse, pathlib, tempfile
+    {imports}
+    class Rows:
+        def __init__(self, file): self.file = file
+        def __len__(self): return 6
+        def __getitem__(self, index): return index * float(self.file.read_text()) + {offset}
+    def main():
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--epochs", required=True)
+        scale = parser.parse_args().epochs
+        try:
+            with tempfile.TemporaryDirectory(dir=".") as folder:
+                file = pathlib.Path(folder, "scale")
+                file.write_text(scale)
+                loader = Rows(file)
+                loader = {loader}
+                print("trained")
+        except BaseException:
+            print("caught")
+        finally:
+            print("saved")
+    if __name__ == "__main__":
+        main()
+"""
+
+
+def test_a_variable_of_main_with_arguments_and_workers(run):
+    native = "DataLoader(loader, 2, num_workers=1, multiprocessing_context='spawn')"
+    write(
+        "a.py",
+        MAIN.format(imports="from torch.utils.data import DataLoader", loader=native, offset=0),
+    )
+    write(
+        "b.py",
+        MAIN.format(
+            imports="import unisample as us",
+            loader="us.Loader(loader, 2, num_workers=1)",
+            offset=0.25,
+        ),
+    )
+    status, out, err = run(
+        "a.py:loader", "b.py:loader", "--epochs", "1", "--atol", ".5", "--", "--epochs", "3"
+    )
+    assert (status, out.splitlines()[0]) == (0, "same batches")
+    assert "column 0 differs in 6 rows, by up to 0.25 (epoch 0, step 0, row 0); all within" in out
+    assert "a is loader after the statement at line 17; it is assigned at lines 16, 17" in out
+    assert not re.search("trained|caught|saved", err)
+    assert sorted(path.name for path in Path().iterdir()) == ["a.py", "b.py"]
+
+
+def test_a_line_chooses_the_assignment(run):
+    write("a.py", "import sys\nif __name__ == '__main__':\n  x = [sys.argv[1:]]\n  x = [[0]]")
+    write("b.py", "x = [['-v', 'one two']]")
+    assert run("a.py:x@3", "b.py:x", "--", "-v", "one two")[0] == 0
+
+
 def test_text_cannot_steer_the_terminal_nor_a_thread_hold_the_command(run, monkeypatch):
     monkeypatch.setattr(interpreter, "_GRACE", 0.05)
     write(
@@ -114,7 +171,13 @@ FORKS_AND_DIES = """
         ("", ["a.py:x", "--epochs", "0"], "epochs must be at least 1"),
         ("", ["a.py:x", "--plot", "a.py"], "must end in .png"),
         ("", ["a.py:x", "--plot", "none/a.png"], "folder must exist"),
-        ("if __name__ == '__main__': x = []", ["a.py:x"], "defines no 'x'; its `if __name__"),
+        ("y = []", ["a.py:x"], "defines no 'x'"),
+        ("x = []", ["a.py:x@"], "NAME@LINE"),
+        ("\nx = []", ["a.py:x@1"], "line 1 must start an assignment to x; those are at line 2"),
+        ("", ["a.py:x", "--atol", "-1"], "atol must be"),
+        ("", ["a.py:x", "--rtol", "nan"], "rtol must be"),
+        ("def main(): x = []", ["a.py:x"], r"ended without assigning x \(line 1\)"),
+        ("def f():\n if 0: x = []\n 1 / 0\nf()", ["a.py:x"], "passed line 2 without assigning x"),
         ("x = []", ["a.py:x.train"], "x has no train"),
         ("x = 5", ["a.py:x"], "x must be a loader"),
         ("x = iter([1])", ["a.py:x"], "x is a one-shot iterator"),

@@ -1,5 +1,6 @@
 """`compare`, and the verdict and notes that it draws from two recordings."""
 
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from unisample.comparing.difference import first_difference
+from unisample.comparing.measuring import Measurer
 from unisample.comparing.pairing import PairedEpoch, Pairing
 from unisample.comparing.recording import UNBATCHED, Recording, record
-from unisample.comparing.result import Column, Comparison, ComparisonVerdict, Side
+from unisample.comparing.result import Column, ColumnDifference, Comparison, ComparisonVerdict, Side
 from unisample.comparing.sources import ReadOptions, check
+from unisample.comparing.tolerance import Tolerance
 from unisample.order.keys import Words
 from unisample.trees import Path
 
@@ -25,6 +28,8 @@ def compare(
     steps: int | None = None,
     set_epoch: bool = False,
     fresh_iterators: bool = False,
+    atol: float | None = None,
+    rtol: float | None = None,
 ) -> Comparison:
     """Read two loaders, one after the other, and say whether they give the same batches.
 
@@ -37,6 +42,9 @@ def compare(
         set_epoch: Call `set_epoch` on each loader or its sampler, as your training loop does.
         fresh_iterators: Read a MindSpore dataset as `for batch in dataset` does, and not with
             the one iterator for all epochs that `Model.train` makes.
+        atol: Accept numbers at the same position if `abs(a - b) <= atol + rtol * abs(b)`. Integers
+            must still be equal, except in images. Every row is then kept in a temporary file.
+        rtol: See `atol`.
 
     >>> import unisample as us
     >>> result = compare(us.Loader([5, 6, 7], 2), [[5, 7], [6]])
@@ -45,7 +53,7 @@ def compare(
     >>> print(result.first_difference)
     epoch 0, step 0, row 1, column 0: a has 6, b has 7
     """
-    options = ReadOptions.checked(epochs, steps, set_epoch, fresh_iterators)
+    options = ReadOptions.checked(epochs, steps, set_epoch, fresh_iterators, atol, rtol)
     check("a", a, options)
     check("b", b, options)
     if a is b and isinstance(a, Iterator):
@@ -55,6 +63,13 @@ def compare(
 
 def compare_sides(reads: Sequence[Read], options: ReadOptions) -> Comparison:
     """Compare two sides, each given as a function that records it."""
+    if options.tolerance is None:
+        return _compare(reads, options)
+    with tempfile.TemporaryDirectory(prefix="unisample-compare-") as folder:
+        return _compare(reads, options._replace(folder=folder))
+
+
+def _compare(reads: Sequence[Read], options: ReadOptions) -> Comparison:
     side_options = [options, options]
     recordings = [read(options) for read in reads]
     pairing = Pairing(*recordings)
@@ -79,12 +94,23 @@ def compare_sides(reads: Sequence[Read], options: ReadOptions) -> Comparison:
 
     count = min(len(recording.epochs) for recording in recordings)
     a, b = ([pairing.rows(side, e) for e in recordings[side].epochs[:count]] for side in (0, 1))
-    differences = (
-        first_difference(epoch, a[epoch], b[epoch], pairing, partial(fetch, epoch))
+    missing = [_missing(ours.hashes, theirs.hashes) for ours, theirs in zip(a, b, strict=True)]
+    measurer = Measurer(pairing, options.tolerance or Tolerance())
+    if options.tolerance is not None or any(map(any, missing)):
+        for epoch in range(count):
+            recorded = [recording.epochs[epoch] for recording in recordings]
+            accepted = measurer.epoch(epoch, recorded, a[epoch], b[epoch])
+            if options.tolerance is not None:
+                b[epoch] = accepted
+                # A row that is close to its neighbour may be equal to one elsewhere.
+                missing[epoch] = min(missing[epoch], _missing(a[epoch].hashes, accepted.hashes))
+    firsts = (
+        first_difference(
+            epoch, a[epoch], b[epoch], pairing, partial(fetch, epoch), options.tolerance
+        )
         for epoch in range(count)
     )
-    difference = next(filter(None, differences), None)
-    missing = [_missing(ours.hashes, theirs.hashes) for ours, theirs in zip(a, b, strict=True)]
+    difference = next(filter(None, firsts), None)
     verdict: ComparisonVerdict = "same rows in another order" if difference else "same batches"
     if any(pairing.unpaired) or any(map(any, missing)):
         verdict = "other rows"
@@ -98,7 +124,10 @@ def compare_sides(reads: Sequence[Read], options: ReadOptions) -> Comparison:
     notes = [*_column_notes(recordings, pairing, a, b), *_reading_notes(recordings, sides, options)]
     if verdict == "other rows" and any(epoch.cut for one in recordings for epoch in one.epochs):
         notes.append("rows that count as missing may come later in the epoch")
-    return Comparison(verdict, recut, difference, sides[0], sides[1], notes)
+    reordered = verdict == "same rows in another order" and not recut
+    differences = [] if reordered else measurer.differences
+    notes += _tolerance_notes(differences, verdict, options.tolerance)
+    return Comparison(verdict, recut, difference, sides[0], sides[1], notes, differences)
 
 
 def _equal(first: list[Words], second: list[Words]) -> bool:
@@ -169,12 +198,26 @@ def _column_notes(
         yield "JAX sorts a dict's keys, so columns were paired by their content"
 
 
+def _tolerance_notes(
+    differences: list[ColumnDifference], verdict: ComparisonVerdict, tolerance: Tolerance | None
+) -> Iterator[str]:
+    if any(column.measured < column.rows for column in differences):
+        yield "only the first rows were kept and measured; atol=0 (--atol 0) measures all"
+    if tolerance is not None and verdict == "other rows":
+        yield (
+            f"the tolerance ({tolerance}) holds between rows at the same position, and for "
+            "integers only in images"
+        )
+
+
 def _reading_notes(
     recordings: list[Recording], sides: list[Side], options: ReadOptions
 ) -> Iterator[str]:
     if any(epoch.cut for recording in recordings for epoch in recording.epochs):
         yield f"only the first {options.steps} batches of an epoch were read"
     for name, recording, side in zip("ab", recordings, sides, strict=True):
+        if recording.origin:
+            yield f"{name} is {recording.origin}"
         if len(recording.epochs) < options.epochs:
             yield (
                 f"only {len(recording.epochs)} of {options.epochs} epochs compared: {name} is "

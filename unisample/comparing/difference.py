@@ -10,6 +10,7 @@ from unisample.comparing.hashing import hash_rows
 from unisample.comparing.pairing import PairedEpoch, Pairing
 from unisample.comparing.recording import UNBATCHED
 from unisample.comparing.result import Difference
+from unisample.comparing.tolerance import Tolerance
 from unisample.trees import Array, Path
 
 Fetch = Callable[[int, int], dict[Path, Any] | None]
@@ -17,7 +18,12 @@ Fetch = Callable[[int, int], dict[Path, Any] | None]
 
 
 def first_difference(
-    epoch: int, a: PairedEpoch, b: PairedEpoch, pairing: Pairing, fetch: Fetch
+    epoch: int,
+    a: PairedEpoch,
+    b: PairedEpoch,
+    pairing: Pairing,
+    fetch: Fetch,
+    tolerance: Tolerance | None,
 ) -> Difference | None:
     step = _first_unequal(a.sizes, b.sizes)
     bounds = np.concatenate([[0], np.abs(a.sizes).cumsum()])
@@ -51,7 +57,7 @@ def first_difference(
             if row is None
             else (_text(value) if path in row else "no such column")
         )
-    inner = _inner_difference(values[0], values[1], rounded)
+    inner = _inner_difference(values[0], values[1], rounded, tolerance)
     detail = inner or f"a has {texts[0]}, b has {texts[1]}"
     name = next(pairing.name(side, path) for side, path in enumerate(paths) if path is not None)
     row_number = position - int(bounds[step])
@@ -77,23 +83,30 @@ def _text(value: Any) -> str:
     return show(value)
 
 
-def _inner_difference(a: Any, b: Any, rounded: bool) -> str | None:
+def _inner_difference(a: Any, b: Any, rounded: bool, tolerance: Tolerance | None) -> str | None:
     """Where two long values first differ, which printing them shortened would hide."""
     if isinstance(a, str) and isinstance(b, str) and max(len(a), len(b)) > 24:
         at = _first_unequal(np.array(list(a), str), np.array(list(b), str))
         return f"from character {at}, a has {a[at : at + 24]!r}, b has {b[at : at + 24]!r}"
     if not all(isinstance(value, np.ndarray | list | tuple) for value in (a, b)):
         return None
+    close = None
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         if a.shape != b.shape:
             return f"a has shape {a.shape}, {_text(a)}, b has shape {b.shape}, {_text(b)}"
+        if tolerance is not None:
+            close = tolerance.numbers(a[None], b[None], rounded).close.ravel()
         shape, a, b = a.shape, a.ravel(), b.ravel()
     elif len(a) != len(b):
         return f"a has {len(a)} items, {_text(a)}, b has {len(b)}, {_text(b)}"
     else:
         shape = (len(a),)
-    at = _first_unequal(hash_rows(a, set())[int(rounded)], hash_rows(b, set())[int(rounded)])
-    if at == len(a):
+        if tolerance is not None:
+            close = tolerance.rows(a, b, rounded).close
+    if close is None:
+        close = hash_rows(a, set())[int(rounded)] == hash_rows(b, set())[int(rounded)]
+    if close.all():
         return None
+    at = int(close.argmin())
     index = [int(part) for part in np.unravel_index(at, shape)]
     return f"at {index}, a has {_text(a[at])}, b has {_text(b[at])}"

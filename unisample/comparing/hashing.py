@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from unisample.comparing.values import Opaque
 from unisample.datasets.collate.stacking import stack_numbers
@@ -21,7 +22,8 @@ from unisample.trees import Array, ColumnError
 Kinds = set[tuple[str, tuple[int, ...]]]
 """The dtypes and row shapes that a column has shown."""
 
-_CHUNK = 2**16  # numbers hashed at once
+_CHUNK = 2**17  # numbers hashed at once
+_LONG_ROW = 512  # numbers from which a call for each row beats one weighted sum of all
 
 
 def hash_rows(rows: Array | Sequence[Any], kinds: Kinds) -> Words:
@@ -108,12 +110,15 @@ def _hash_numbers(rows: Array) -> Words:
 
 def _sum_into(sums: Words, values: Array) -> None:
     is_integer = values.dtype.kind in "iub"
-    nearest = values.astype(np.float32, order="C")
+    nearest = values.astype(np.float32, order="C", copy=False)
     if not is_integer:
-        nearest += 0  # makes -0.0 into 0.0
+        nearest = nearest + np.float32(0)  # makes -0.0 into 0.0
         if np.isnan(nearest.max(initial=0)):
             nearest[np.isnan(nearest)] = np.nan
-    sums[:] = _weighted_sum(nearest.view(np.uint32), 0)
+    if values.shape[1] < _LONG_ROW:
+        sums[:] = _weighted_sum(nearest.view(np.uint32), 0)
+    else:
+        sums[:] = np.fromiter(map(xxhash.xxh3_64_intdigest, nearest), np.uint64, len(nearest))
     if values.itemsize <= (2 if is_integer else 4):
         return
     if is_integer:

@@ -7,6 +7,7 @@ import numpy as np
 
 from unisample.arguments import Ints
 from unisample.backends import needs_extra
+from unisample.comparing.pictures import differing_images, draw_images
 from unisample.comparing.result import Comparison
 from unisample.order.keys import Words
 
@@ -31,6 +32,8 @@ def check_target(file: Path) -> None:
 def draw(result: Comparison, names: tuple[str, str] = ("a", "b")) -> Figure:
     """Which row comes at each position, over a strip that is red where the two sides differ.
 
+    Below that come the images that differ most, if there are any.
+
     >>> from unisample.comparing import compare
     >>> draw(compare([[1, 2]], [[2, 1]])).get_suptitle()
     'same rows in another order'
@@ -40,9 +43,17 @@ def draw(result: Comparison, names: tuple[str, str] = ("a", "b")) -> Figure:
     if first is not None and first.epoch not in epochs:
         epochs[-1] = first.epoch
     numbers = _numbered([side.hashes[e] for side in (result.a, result.b) for e in epochs])
-    figure = Figure(figsize=(max(5 * len(epochs), 7), 5.8), layout="constrained")
+    images = differing_images(result)
+    heights = [5.8, 2.6 * len(images)]
+    figure = Figure(
+        figsize=(max(5 * len(epochs), 9 if images else 7), sum(heights)), layout="constrained"
+    )
+    top: Any = figure
+    if images:
+        top, bottom = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
+        draw_images(bottom, images)
     figure.suptitle(result.verdict + ", cut into other batches" * result.recut, fontsize=15)
-    panels: Any = figure.subplots(
+    panels = top.subplots(
         2, len(epochs), squeeze=False, sharex="col", sharey="row", height_ratios=[14, 1]
     )
     for place, epoch in enumerate(epochs):
@@ -59,7 +70,7 @@ def draw(result: Comparison, names: tuple[str, str] = ("a", "b")) -> Figure:
         for orders in panels[0]
         for handle, label in zip(*orders.get_legend_handles_labels(), strict=True)
     }
-    box = figure.legend(legend.values(), legend, loc="outside lower center", ncols=2, frameon=False)
+    box = top.legend(legend.values(), legend, loc="outside lower center", ncols=2, frameon=False)
     for text in box.get_texts():
         text.set_parse_math(False)  # a file's name may hold dollar signs
     return figure

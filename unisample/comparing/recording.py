@@ -14,6 +14,7 @@ from unisample.backends import adapter_for
 from unisample.comparing.hashing import Kinds, hash_rows
 from unisample.comparing.isolation import global_generators_kept
 from unisample.comparing.sources import EpochReader, ReadOptions, defined_in
+from unisample.comparing.store import Block, BlockStore, KeptBlock
 from unisample.comparing.structure import BatchStructure
 from unisample.comparing.values import Fields, plain
 from unisample.loading.engine import BatchInfo
@@ -22,15 +23,14 @@ from unisample.trees import Path, Tree, columns
 
 MOST_STEPS, MOST_ROWS = 1_000_000, 20_000_000
 """Past either, an epoch of no stated length is taken to be endless."""
-KEPT = 2**25
-"""Bytes of a side's first rows that are kept, to show values. Later ones are read again."""
 UNBATCHED = -1
 """The size of a step that is one row, with no batch axis."""
 
 _BLOCK = 2**20  # bytes hashed at once
-_SAMPLE = 32  # steps from which the structure is inferred
+_LARGE_STEP = 2**17  # bytes from which joining steps costs more than it saves
+_SAMPLE, _SAMPLE_BYTES = 32, 2**25  # the steps from which the structure is inferred
 _STEP_OVERHEAD = 256  # about what a step takes besides its values, in bytes
-_Part = tuple[list[int], dict[Path, Any], int]  # some steps' sizes, columns and bytes
+_Part = tuple[list[int], Block, int]  # some steps' sizes, columns and bytes
 
 
 @dataclass
@@ -40,7 +40,7 @@ class RecordedEpoch:
     sizes: Ints
     hashes: dict[Path, tuple[Words, Words]]
     """By column, exact and rounded. Zero for a row that lacks the column."""
-    kept: list[tuple[range, dict[Path, Any]]]
+    kept: list[KeptBlock]
     cut: bool = False
     """Whether `steps` ended it."""
 
@@ -49,9 +49,10 @@ class RecordedEpoch:
         return int(np.abs(self.sizes).sum())
 
     def row(self, number: int) -> dict[Path, Any] | None:
-        for span, block in self.kept:
-            if number in span:
-                return {path: values[number - span.start] for path, values in block.items()}
+        for block in self.kept:
+            if number in block.rows:
+                at = number - block.rows.start
+                return {path: values[at] for path, values in block.load().items()}
         return None
 
 
@@ -71,23 +72,25 @@ class Recording:
     first_epoch: int = 0
     hint: str = ""
     """Why the order may repeat."""
+    origin: str = ""
+    """Where in a script it was taken from, if that is not plain."""
 
 
 def record(name: str, given: Any, options: ReadOptions) -> Recording:
     """Read a loader, and leave it and the global generators as they were."""
     with global_generators_kept(), ExitStack() as undo:
         reader = EpochReader(name, given, options, undo)
-        return _Recorder(reader, options).run()
+        return _Recorder(reader, options, BlockStore(options.folder, undo)).run()
 
 
 class _Recorder:
-    def __init__(self, reader: EpochReader, options: ReadOptions) -> None:
-        self._reader, self._options = reader, options
+    def __init__(self, reader: EpochReader, options: ReadOptions, store: BlockStore) -> None:
+        self._reader, self._options, self._store = reader, options, store
         self._recording = Recording(
             padded=reader.padded, repeatable=reader.repeatable, first_epoch=reader.first_epoch
         )
         self._structure: BatchStructure | None = None
-        self._bytes_left, self._yields_indices = KEPT, False
+        self._yields_indices = False
 
     def run(self) -> Recording:
         reader, options, recording = self._reader, self._options, self._recording
@@ -127,7 +130,7 @@ class _Recorder:
         wanted = until[1] if until is not None and until[0] == number else None
         sizes: list[int] = []
         hashed: dict[Path, list[tuple[int, Words, Words]]] = defaultdict(list)
-        kept: list[tuple[range, dict[Path, Any]]] = []
+        kept: list[KeptBlock] = []
         rows = 0
         for block_sizes, block, nbytes in self._blocks(islice(steps, self._options.steps)):
             span = range(rows, rows + sum(map(abs, block_sizes)))
@@ -139,11 +142,10 @@ class _Recorder:
                 same = np.array_equal(exact, rounded)
                 hashed[path].append((span.start, exact, exact if same else rounded.copy()))
             if wanted is not None and wanted in span:
-                kept.append((span, block))
+                kept.append(KeptBlock(span, block))
                 break
-            if until is None and self._bytes_left > 0:
-                self._bytes_left -= nbytes
-                kept.append((span, block))
+            if until is None:
+                kept += self._store.keep(span, block, nbytes)
             if len(sizes) > most_steps or rows > most_rows:
                 raise self._endless(f"gave {len(sizes):,} batches of {rows:,} rows in one epoch")
         cut = len(sizes) == self._options.steps and any(True for _ in islice(steps, 1))
@@ -156,7 +158,9 @@ class _Recorder:
         parts: list[dict[Path, Any]] = []
         nbytes = 0
         for size, part, part_bytes in self._split(steps):
-            if parts and (nbytes >= _BLOCK or part.keys() != parts[0].keys()):
+            if parts and (
+                nbytes >= _BLOCK or part_bytes >= _LARGE_STEP or part.keys() != parts[0].keys()
+            ):
                 yield sizes, _concatenated(parts), nbytes
                 sizes, parts, nbytes = [], [], 0
             sizes += size
@@ -202,7 +206,7 @@ class _Recorder:
             first = _without_info(first)
             recording.keys_sorted = _keys_sorted(reader, first)
             sample = [plain(first)]
-            sample += islice(copies, min(_SAMPLE, KEPT // (_nbytes(sample[0]) + 1)))
+            sample += islice(copies, min(_SAMPLE, _SAMPLE_BYTES // (_nbytes(sample[0]) + 1)))
             by_position = self._options.by_position
             if by_position is None and reader.unbatched and type(first) in (list, tuple):
                 by_position = len({len(step) for step in sample}) == 1 or None

@@ -65,6 +65,49 @@ class Difference:
         return f"epoch {self.epoch}, step {self.step}{row}{column}: {self.detail}"
 
 
+@dataclass(frozen=True, eq=False)
+class RowDifference:
+    """The two values of one column, at one position."""
+
+    epoch: int
+    step: int
+    """As side `a` cuts its batches."""
+    row: int
+    amount: float | None
+    """The largest absolute difference of their numbers. None for text, or for two shapes."""
+    a: Any
+    b: Any
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnDifference:
+    """A column that is not equal on both sides, over all epochs."""
+
+    name: str
+    rows: int
+    """Those that are not equal to the other side's at the same position."""
+    measured: int
+    """How many of these were subtracted: all, if a tolerance is given."""
+    close: int
+    """How many of these are within the tolerance."""
+    largest: float | None
+    examples: list[RowDifference] = field(repr=False)
+    """The few rows that differ most, from the largest difference down."""
+
+    def __str__(self) -> str:
+        text = f"column {self.name} differs in {self.rows:,} row{'s' * (self.rows > 1)}"
+        if self.largest is not None:
+            worst = self.examples[0]
+            text += f", by up to {self.largest:.6g}"
+            text += f" in the first {self.measured:,}" * (self.measured < self.rows)
+            text += f" (epoch {worst.epoch}, step {worst.step}, row {worst.row})"
+        if self.close:
+            text += (
+                f"; {'all' if self.close == self.rows else f'{self.close:,}'} within the tolerance"
+            )
+        return text
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """What `compare` returns. It is true for the same batches, and prints as a report."""
@@ -76,6 +119,8 @@ class Comparison:
     a: Side
     b: Side
     notes: list[str]
+    differences: list[ColumnDifference]
+    """Empty where the rows are equal, in any order."""
 
     def __bool__(self) -> bool:
         return self.verdict == "same batches"
@@ -87,6 +132,7 @@ class Comparison:
             lines[0] += ": the rows and their order are equal, but cut into other batches"
         if self.first_difference is not None:
             lines.append(f"first difference: {self.first_difference}")
+        lines += map(str, self.differences)
         ours, theirs = _cells(self.a), _cells(self.b)
         table = [("", "a", "b")]
         for title in ours:
@@ -121,7 +167,9 @@ def _counts(counts: list[int]) -> str:
 
 
 def _builtins(value: Any) -> Any:
-    if isinstance(value, Comparison | Side | Column | Difference):
+    if isinstance(
+        value, Comparison | Side | Column | Difference | ColumnDifference | RowDifference
+    ):
         value = {f.name: getattr(value, f.name) for f in fields(value) if f.name != "hashes"}
     if isinstance(value, np.ndarray):
         if value.size > 1000:

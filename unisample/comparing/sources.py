@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from unisample.arguments import flag, integer, is_iterable, is_one_shot, show
 from unisample.comparing.isolation import state_kept
+from unisample.comparing.tolerance import Tolerance
 from unisample.comparing.values import Fields
 from unisample.loading.engine import Engine
 from unisample.loading.loader import Loader
@@ -34,6 +35,9 @@ class ReadOptions(NamedTuple):
     steps: int | None
     set_epoch: bool
     fresh_iterators: bool
+    tolerance: Tolerance | None = None
+    folder: str | None = None
+    """Where to keep the rows that memory has no room for."""
     by_position: bool | None = None
     """Whether a step that is a list holds columns. None leaves that to `BatchStructure`."""
     until: tuple[int, int] | None = None
@@ -41,13 +45,14 @@ class ReadOptions(NamedTuple):
 
     @classmethod
     def checked(
-        cls, epochs: Any, steps: Any, set_epoch: Any, fresh_iterators: Any
+        cls, epochs: Any, steps: Any, set_epoch: Any, fresh_iterators: Any, atol: Any, rtol: Any
     ) -> "ReadOptions":
         return cls(
             integer("epochs", epochs, 1, 10_000),
             None if steps is None else integer("steps", steps, 1),
             flag("set_epoch", set_epoch),
             flag("fresh_iterators", fresh_iterators),
+            Tolerance.checked(atol, rtol),
         )
 
 
