@@ -54,6 +54,7 @@ def alike(ours, theirs):
         ("uniform", (-3, 4)),
         ("normal", (0.5, 0.02)),
         ("trunc_normal", (0, 0.02)),
+        ("trunc_normal", (0, 1, 0, math.inf)),
         ("trunc_normal", (1, 2, -0.5, 1.2)),
         ("xavier_uniform", (2,)),
         ("xavier_normal", (0.5,)),

@@ -12,6 +12,7 @@ from mindspore.common import initializer as native
 from tests.init.test_init import alike, wide
 from tests.port.helpers import ported, result_of
 from unisample import init
+from unisample.comparing.isolation import global_generators_kept
 from unisample.dialects import late_init
 
 CLASSES = [name for name in native.__all__ if name.lower() != "initializer"]
@@ -66,7 +67,7 @@ def test_an_object_gives_the_values_of_the_call_that_the_port_writes(code):
 
 def test_it_knows_mindspores_strings():
     theirs = {name: kind.__name__ for name, kind in native._INITIALIZER_ALIAS.items()}
-    assert {name: kind.__name__ for name, kind in late_init._NAMED.items()} == theirs
+    assert {name: kind.__name__ for name, kind in late_init.classes.NAMED.items()} == theirs
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda one: pickle.loads(pickle.dumps(one))])
@@ -91,6 +92,16 @@ def test_the_dtype_decides_the_framework(dtype, kind, chosen):
     made = late_init.initializer(chosen, 2, dtype)
     assert isinstance(made, kind)
     assert wide(made).tolist() == [1, 1]
+
+
+def test_shards_of_a_parameter_differ_and_replicas_agree():
+    def shard(index):
+        lazy = late_init.initializer("normal", (4, 2), ms.float32)
+        return lazy.init_data(slice_index=index, shape=(2, 2)).tolist()
+
+    with global_generators_kept():
+        ms.set_seed(1)
+        assert shard(0) == shard(0) != shard(1)
 
 
 def test_a_filling_function_is_an_initializer():

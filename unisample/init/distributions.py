@@ -5,6 +5,7 @@ returns the function that fills such an array from a key.
 """
 
 import math
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -70,6 +71,8 @@ def normal(mean: Any, std: Any, shape: Shape, dtype: DType) -> Fill:
 
 def trunc_normal(mean: Any, std: Any, a: Any, b: Any, shape: Shape, dtype: DType) -> Fill:
     mean, std = real("mean", mean), real("std", std, 0)
+    a = -sys.float_info.max if isinstance(a, float) and a == -math.inf else a
+    b = sys.float_info.max if isinstance(b, float) and b == math.inf else b
     a, b = _bounds(a, b, "a", "b")
     require_float(dtype)
     if not std and not a <= mean <= b:
