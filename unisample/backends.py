@@ -119,6 +119,10 @@ class Framework(ABC):
     @abstractmethod
     def process_group(self, group: Any, device: Any) -> tuple[int, int]: ...
 
+    def barrier(self, group: Any) -> None:
+        """Wait for every rank of a group that has been started."""
+        raise NotImplementedError(f"barrier() is not offered on {self.name}; call its own")
+
     def picklable_device(self, device: Any) -> Any:
         """What pickles, or deep-copies, into this device."""
         return device

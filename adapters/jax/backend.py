@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 
 from unisample.adapters.jax.initializers import keyed
 from unisample.adapters.jax.placement import Placer
@@ -41,6 +42,9 @@ class Jax(Framework):
             layout = ShardingLayout(device)
             return layout.num_replicas, layout.rank
         return jax.process_count(), jax.process_index()
+
+    def barrier(self, group: Any) -> None:
+        multihost_utils.sync_global_devices("unisample barrier")
 
     def picklable_device(self, device: Any) -> Any:
         """What pickles, or deep-copies, into this device or sharding. JAX's devices do neither."""

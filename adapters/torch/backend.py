@@ -120,6 +120,9 @@ class Torch(TorchFramework):
             raise ValueError("group must include this process, but it does not")
         return torch.distributed.get_world_size(group), rank
 
+    def barrier(self, group: Any) -> None:
+        torch.distributed.barrier(group)
+
     def to_numpy(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
@@ -202,6 +205,11 @@ class Torch(TorchFramework):
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return function(*_real(args), **{name: _real(value) for name, value in kwargs.items()})
+
+    def collate_as_tensors(self, kind: type) -> None:
+        private_api.add_to_default_collate(
+            kind, lambda rows, **_: data.default_collate(_real(rows))
+        )
 
     def no_grad(self) -> torch.no_grad:
         return torch.no_grad()

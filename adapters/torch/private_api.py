@@ -28,6 +28,11 @@ def set_worker_info(**info: Any) -> None:
         raise changed("torch", "torch.utils.data._utils.worker._worker_info")
 
 
+def add_to_default_collate(kind: type, collate: Callable[..., Any]) -> None:
+    """The docs of `default_collate` name this table as the way to extend it."""
+    lookup("torch.utils.data._utils.collate:default_collate_fn_map")[kind] = collate
+
+
 def cuda_seed_is_pending() -> bool:
     """Whether `manual_seed` has left its note to seed CUDA once that starts."""
     return lookup("torch.cuda:_lazy_seed_tracker.manual_seed_all_cb") is not None

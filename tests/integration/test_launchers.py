@@ -102,6 +102,7 @@ def test_a_killed_torch_run_resumes_as_one_jax_process(tmp_path):
 def test_jax_distributed(tmp_path):
     command = [sys.executable, PROGRAMS / "jax_global.py", tmp_path, f"{HOST}:{free_port()}"]
     ranks = launch(tmp_path, [*command, 0], [*command, 1])
+    assert [found["dialect"] for found in ranks] == [[0, 2, None], [1, 2, None]]
     assert ranks[0]["state"] == ranks[1]["state"]
     for found in ranks:
         assert list(map(flat, found["epochs"])) == orders(21)

@@ -9,6 +9,7 @@ from report import refusal, write
 
 import unisample as us
 from unisample.adapters.jax import batches
+from unisample.dialects.torch.on_jax import distributed
 
 address, rank = sys.argv[2], int(sys.argv[3])
 initialize(address, rank)
@@ -36,6 +37,7 @@ write(
     rank,
     {
         "epochs": [real_ids(batches(split, sharding=rows)) for _ in range(2)],
+        "dialect": [distributed.get_rank(), distributed.get_world_size(), distributed.barrier()],
         "state": split.state_dict(),
         "within": [within.num_replicas, real_ids(within)],
         "unsharded": real_ids(batches(loader(batch_size=8, distributed=False), sharding=rows)),

@@ -28,6 +28,10 @@ class TorchFramework(Framework):
         """Call one of torch's functions, with its own tensors and types for the dialect's."""
 
     @abstractmethod
+    def collate_as_tensors(self, kind: type) -> None:
+        """Make torch's own `default_collate` take the dialect's tensor class."""
+
+    @abstractmethod
     def no_grad(self) -> AbstractContextManager[Any]: ...
 
     @abstractmethod

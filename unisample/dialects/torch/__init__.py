@@ -19,6 +19,7 @@ from unisample.dialects.torch.datasets import (
 from unisample.dialects.torch.functions import functions_of
 from unisample.dialects.torch.generators import Generator, default_of
 from unisample.dialects.torch.loader import DataLoader
+from unisample.dialects.torch.ranks import distributed_of
 from unisample.dialects.torch.samplers import (
     BatchSampler,
     DistributedSampler,
@@ -69,4 +70,5 @@ multinomial = _functions.multinomial
 randint = _functions.randint
 randperm = _functions.randperm
 default_generator = default_of("torch")
+distributed = distributed_of("torch")
 random_split = bind_split("torch", __name__)

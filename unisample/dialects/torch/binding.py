@@ -7,6 +7,7 @@ from unisample.dialects.bound import bound_class
 from unisample.dialects.torch.functions import NAMES, functions_of
 from unisample.dialects.torch.generators import Generator, default_of
 from unisample.dialects.torch.loader import DataLoader
+from unisample.dialects.torch.ranks import distributed_of
 from unisample.dialects.torch.samplers import (
     DistributedSampler,
     RandomSampler,
@@ -26,5 +27,6 @@ def bind(backend: str, module: str) -> dict[str, Any]:
         **{name: getattr(functions_of(backend), name) for name in NAMES},
         "DataLoader": subclass(DataLoader, _shuffler=classes["RandomSampler"]),
         "default_generator": default_of(backend),
+        "distributed": distributed_of(backend),
         "random_split": bind_split(backend, module),
     }

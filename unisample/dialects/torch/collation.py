@@ -13,6 +13,7 @@ from unisample.backends import adapter_for, per_type, to_numpy
 from unisample.datasets.collate.collator import Collator
 from unisample.datasets.collate.records import Rows, copy_array
 from unisample.datasets.collate.stacking import NUMBERS, RaggedError
+from unisample.dialects.torch.attributes import map_attributes
 from unisample.dialects.torch_backend import loaded_torch
 from unisample.trees import (
     PLAIN_TYPES,
@@ -139,25 +140,35 @@ class TorchCollator(Collator):
         """A batch that was collated in NumPy, and that nothing else refers to."""
         return map_tree(_EDITED, self._tensor_if_array, batch)
 
-    def finisher(self, custom: bool, pin: bool) -> Callable[[Any], Any] | None:
-        """What a collated batch still needs, if anything. `custom`: a user's function made it."""
-        if self._torch is not None:
-            place = self._torch.placer(self._device, pin)
-            return place and (lambda batch: map_tree(_EDITED, place, batch))
-        return self._with_own_tensors if custom else None
+    def finisher(self, custom: bool, pin: bool, owned: bool) -> Callable[[Any], Any] | None:
+        """What a collated batch still needs, if anything.
 
-    def _with_own_tensors(self, batch: Any) -> Any:
-        if self._device is None and loaded_torch() is None:
-            return batch
-        return map_tree(_EDITED, self._own_if_tensor, batch)
+        Args:
+            custom: Whether it may hold tensors that a user's code made.
+            owned: Whether nothing else refers to those, as when they come from a worker.
+        """
+        place = self._torch and self._torch.placer(self._device, pin)
+        if not (custom or place):
+            return None
+
+        def finish(batch: Any) -> Any:
+            if custom and (sources := self._to_convert()):
+                batch = _Delivery(self.tensor, sources, owned).tree(batch)
+            return map_tree(_EDITED, place, batch) if place else batch
+
+        return finish
+
+    def _to_convert(self) -> set[Any]:
+        """The frameworks whose tensors do not reach the loop as they are."""
+        sources: set[Any] = {*backends.own_tensors.values()}
+        if self._torch is None:
+            sources.add(loaded_torch())
+            if self._device is not None and isinstance(self._backend, backends.Framework):
+                sources.add(self._backend)
+        return sources - {None}
 
     def _tensor_if_array(self, leaf: Any) -> Any:
         return self.tensor(leaf) if type(leaf) is np.ndarray else leaf
-
-    def _own_if_tensor(self, leaf: Any) -> Any:
-        tensor = _family(type(leaf)) == "tensor"
-        wanted = tensor and adapter_for(type(leaf)) in (loaded_torch(), self._backend)
-        return self._converted(leaf) if wanted else leaf
 
     def _converted(self, leaf: Any) -> Any:
         if _family(type(leaf)) == "tensor":
@@ -166,6 +177,29 @@ class TorchCollator(Collator):
         elif not (isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind in _NUMERIC):
             return leaf[:] if type(leaf) is list else leaf
         return self.tensor(copy_array(leaf))
+
+
+class _Delivery:
+    """Converts the tensors of some frameworks in one batch, also inside a user's own objects."""
+
+    def __init__(self, tensor: Callable[[Array], Any], sources: set[Any], owned: bool) -> None:
+        self._tensor, self._sources, self._owned = tensor, sources, owned
+        self._objects: dict[int, tuple[Any, Any]] = {}  # as they were, and as they are delivered
+
+    def tree(self, batch: Any) -> Any:
+        return map_tree(_EDITED, self._leaf, batch)
+
+    def _leaf(self, leaf: Any) -> Any:
+        family = _family(type(leaf))
+        if family == "tensor" and adapter_for(type(leaf)) in self._sources:
+            array = to_numpy(leaf)
+            return self._tensor(array if self._owned and array.flags.carray else copy_array(array))
+        if family != "object":
+            return leaf
+        if id(leaf) not in self._objects:
+            self._objects[id(leaf)] = leaf, leaf  # for an object that leads back to itself
+            self._objects[id(leaf)] = leaf, map_attributes(self.tree, leaf)
+        return self._objects[id(leaf)][1]
 
 
 def _copy_of_leaf(leaf: Any) -> Any:

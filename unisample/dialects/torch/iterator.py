@@ -19,6 +19,7 @@ from unisample.dialects.torch.checkpoint import (
 from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.functions import Functions
 from unisample.dialects.torch.generators import draws_of
+from unisample.dialects.torch.ranks import distributed_of
 from unisample.dialects.torch.samplers import started
 from unisample.dialects.torch.worker import Answer, Fetcher, Worker, unchanged
 from unisample.generators import generators_kept
@@ -154,7 +155,7 @@ class DataLoaderIterator:
                 batches = self._on_workers(loader, default, indices, depth)
             else:
                 batches = fetcher.stream() if loader._streamed else map(fetcher.read, indices)
-        finish = collator.finisher(default is None, loader.pin_memory)
+        finish = collator.finisher(default != "collate", loader.pin_memory, owned=bool(depth))
         self._batches = batches if finish is None else map(finish, batches)
 
     def _skip(self, items: Iterator[Any], count: int) -> None:
@@ -174,7 +175,9 @@ class DataLoaderIterator:
         seeds, pool, workers = self.seeds, loader._pool, loader.num_workers
         if self._group is None or not pool.is_running(self._group):
             setup = loader.worker_init_fn, workers, seeds.base_seed, seeds.resumed
-            worker = Worker(fetcher, loader._streamed, *setup)
+            worker = Worker(
+                fetcher, loader._streamed, *setup, distributed_of(loader._backend)._world()
+            )
             config = WorkerConfig(workers, _kind_of(loader), fork_if_unsendable=True)
             self._group = pool.start(config, WorkerPayload(worker, worker.start))
             if loader.persistent_workers:

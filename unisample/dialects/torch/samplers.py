@@ -6,12 +6,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from unisample import backends
 from unisample.arguments import Ints, flag, integer, ranks
 from unisample.datasets.sources import standard
 from unisample.dialects.rng.torch_draws import weighted
 from unisample.dialects.torch.generators import draws_of, torch_seed
 from unisample.dialects.torch.metaclass import PassesForTorch, TorchShaped
+from unisample.dialects.torch.ranks import distributed_of
 from unisample.dialects.torch.weights import drawable
 from unisample.dialects.torch_backend import loaded_torch
 from unisample.order.keys import BLOCK
@@ -180,10 +180,9 @@ class DistributedSampler(PassesForTorch, Blockwise[T_co]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        if num_replicas is None or rank is None:
-            size, own = _process_group(self._backend)
-            num_replicas = size if num_replicas is None else num_replicas
-            rank = own if rank is None else rank
+        distributed = distributed_of(self._backend)
+        num_replicas = distributed.get_world_size() if num_replicas is None else num_replicas
+        rank = distributed.get_rank() if rank is None else rank
         self.num_replicas, self.rank = ranks(num_replicas, rank)
         self.dataset, self.shuffle, self.seed, self.drop_last = dataset, shuffle, seed, drop_last
         self.epoch = 0
@@ -249,14 +248,3 @@ def in_lists(items: Iterator[Any], size: int, drop_last: bool) -> Iterator[list[
 
 def count_batches(rows: int, size: int, drop_last: bool) -> int:
     return rows // size if drop_last else -(-rows // size)
-
-
-def _process_group(backend: str) -> tuple[int, int]:
-    found = backends.find(backend)
-    if not isinstance(found, backends.DistributedBackend):
-        raise ValueError(f"num_replicas and rank must be given: {backend} has no process group")
-    try:
-        return found.process_group(None, None)
-    except ValueError as error:
-        text = str(error).replace("distributed=True", "a DistributedSampler with no rank")
-        raise ValueError(text) from None

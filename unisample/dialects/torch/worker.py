@@ -16,6 +16,7 @@ from unisample.dialects.seeds import seed_models
 from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.datasets import read_rows
 from unisample.dialects.torch.generators import default_of
+from unisample.dialects.torch.ranks import Ranks, inherit
 from unisample.dialects.torch.samplers import in_lists, started
 from unisample.dialects.torch_backend import loaded_torch
 from unisample.workers import import_hooks
@@ -98,12 +99,15 @@ class Worker:
     base_seed: int
     resumed: dict[int, dict[str, str]]
     """Each worker's `Answer.states`, encoded, to go on from."""
+    ranks: Ranks | None
+    """Of the loader's process."""
 
     def start(self, number: int) -> None:
         """Become worker `number`, with the seeds that torch would give it."""
         global _info
         seed = self.base_seed + number
         _info = WorkerInfo(number, self.count, seed, self.fetcher.dataset)
+        inherit(self.ranks)
         weakref.finalize(self, _forget, id(_info))
         seed_models(seed, "numpy")
         default_of("numpy").manual_seed(seed)
@@ -157,6 +161,7 @@ def _forget(info_id: int) -> None:
     global _info
     if id(_info) == info_id:
         _info = None
+        inherit(None)
         if (torch := loaded_torch()) is not None:
             torch.set_worker_info()
 

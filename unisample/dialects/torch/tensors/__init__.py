@@ -56,7 +56,7 @@ from unisample.dialects.torch.tensors.casting import (
     is_tensor,
     no_grad,
 )
-from unisample.dialects.torch.tensors.core import FRAMEWORK, Size, Tensor, from_numpy, missing
+from unisample.dialects.torch.tensors.core import Size, Tensor, from_numpy, missing
 from unisample.dialects.torch.tensors.creation import (
     arange,
     as_tensor,
@@ -133,6 +133,7 @@ from unisample.dialects.torch.tensors.elementwise import (
     triu,
     trunc,
 )
+from unisample.dialects.torch.tensors.framework import FRAMEWORK
 from unisample.dialects.torch.tensors.indexing import (
     argwhere,
     gather,

@@ -101,7 +101,10 @@ def _type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
         require_cpu("cuda")
     if isinstance(dtype, str):
         dtype = next((one for one in TYPED.values() if one.__name__ == dtype), dtype)
-    return _cast(input, numpy_type(getattr(dtype, "dtype", dtype)))
+    return _cast(
+        input,
+        numpy_type(dtype.dtype if isinstance(dtype, type) and hasattr(dtype, "dtype") else dtype),
+    )
 
 
 method(named("type", _type))

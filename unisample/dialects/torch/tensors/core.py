@@ -1,14 +1,13 @@
 """`Tensor` itself. The other modules add its operations as methods."""
 
 import math
-from collections.abc import Iterator, Sequence
-from operator import attrgetter
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 
 from unisample.arguments import show
-from unisample.backends import Converter, Framework, adapter_for, own_tensors, per_type
+from unisample.backends import adapter_for, per_type
 from unisample.dialects.torch.tensors import dtypes
 from unisample.dialects.torch.tensors.dtypes import CPU, FLOAT32, dtype_of
 from unisample.dialects.torch_backend import StandsForTorch
@@ -190,39 +189,3 @@ def from_numpy(ndarray: Array) -> Tensor:
 def is_tensor_class(kind: type) -> bool:
     """Whether this is our tensor class or a framework's."""
     return hasattr(kind, "__array__") and adapter_for(kind) is not None
-
-
-class _ToTensor(Converter):
-    def tensor(self, array: Array) -> Tensor:
-        return from_numpy(array)
-
-
-class _Tensors(Framework):
-    """Lets loaders, collators and `compare` treat these tensors as they treat a framework's."""
-
-    name = "tensors"
-
-    def __reduce__(self) -> str:
-        return "FRAMEWORK"
-
-    def converter(self, device: Any) -> Converter:
-        return _ToTensor()
-
-    def process_group(self, group: Any, device: Any) -> tuple[int, int]:
-        raise ValueError("the dialect's tensors have no process group; pass num_replicas and rank")
-
-    def to_numpy(self, value: Any) -> Array:
-        return value._array  # type: ignore[no-any-return]
-
-    plain_array = to_numpy
-
-    def copy_of(self, value: Any) -> Tensor:
-        return wrap(copied(value._array))
-
-    def stack(self, tensors: Sequence[Any]) -> Array | None:
-        arrays = list(map(attrgetter("_array"), tensors))
-        alike = len(set(map(attrgetter("dtype", "shape"), arrays))) == 1
-        return np.array(arrays, order="C") if alike else None
-
-
-FRAMEWORK = own_tensors[Tensor] = _Tensors()

@@ -10,7 +10,7 @@ from unisample.dialects.rng.torch_draws import NORMAL_BLOCK, Draws
 from unisample.dialects.torch.functions import functions_of
 from unisample.dialects.torch.generators import default_of, draws_of
 from unisample.dialects.torch.tensors.arithmetic import add, mul
-from unisample.dialects.torch.tensors.core import FRAMEWORK, Tensor, fresh, wrap
+from unisample.dialects.torch.tensors.core import Tensor, fresh, wrap
 from unisample.dialects.torch.tensors.creation import blank_like, new_type
 from unisample.dialects.torch.tensors.dtypes import (
     FLOAT32,
@@ -20,6 +20,7 @@ from unisample.dialects.torch.tensors.dtypes import (
     NumPyType,
     category,
 )
+from unisample.dialects.torch.tensors.framework import FRAMEWORK
 from unisample.dialects.torch.tensors.methods import method
 from unisample.dialects.torch.tensors.operands import array_of, converted, operand_of, shape_of
 from unisample.trees import Array

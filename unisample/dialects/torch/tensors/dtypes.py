@@ -33,6 +33,11 @@ class dtype(StandsForTorch):
             import ml_dtypes
         return np.dtype(ml_dtypes.bfloat16)
 
+    @property
+    def dtype(self) -> NumPyType:
+        """By this `numpy.dtype`, and so `unisample.init`, takes it."""
+        return self._numpy
+
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other).__name__ == "dtype" and repr(other) == repr(self))
 
