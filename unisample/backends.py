@@ -250,7 +250,7 @@ def per_type(function: Callable[[type], T]) -> Callable[[type], T]:
 
 
 own_tensors: dict[type, Framework] = {}
-"""A dialect adds its tensor class as it defines it, and the core treats that as a framework's."""
+"""A dialect adds its tensor and dtype classes, and the core treats them as a framework's."""
 
 
 @per_type

@@ -18,7 +18,6 @@ from unisample.backends import (
     Converter,
     no_group,
     numeric,
-    own_tensors,
     read_ahead,
     to_numpy,
     unsupported,
@@ -85,8 +84,7 @@ def _real(value: Any) -> Any:
         return value if all(map(is_, items, value)) else WITH_LISTS.rebuild(value, items)
     if not isinstance(value, StandsForTorch):
         return value
-    if type(value) in own_tensors:
-        array = to_numpy(value)
+    if (array := to_numpy(value)) is not value:
         return _Host().tensor(array if array.flags.writeable else array.copy())
     name = str(value)
     return torch.device(name) if name == "cpu" else getattr(torch, name.removeprefix("torch."))

@@ -93,7 +93,7 @@ class Twister:
         return words
 
     def uniform(self, low: float, high: float, count: int, dtype: DTypeLike) -> NDArray[Any]:
-        kind = np.dtype(dtype)
+        kind: np.dtype[Any] = np.dtype(dtype)
         fractions: NDArray[Any]
         if kind.itemsize == 8:
             fractions = _fractions(self, count)
@@ -104,7 +104,8 @@ class Twister:
         if low == 0 and high == 1 and kind == fractions.dtype:
             return fractions
         # torch multiplies and adds with one rounding, so this is done in a wider type.
-        number, wide = fractions.dtype.type, np.longdouble if kind.itemsize == 8 else np.float64
+        number = fractions.dtype.type
+        wide: Any = np.longdouble if kind.itemsize == 8 else np.float64
         scaled = fractions.astype(wide) * (number(high) - number(low)) + number(low)
         values: NDArray[Any] = scaled.astype(number).astype(kind, copy=False)
         values[values == kind.type(high)] = low
@@ -122,7 +123,7 @@ class Twister:
         if extra:
             last = _box_muller(self.uniform(0, 1, unused + NORMAL_BLOCK, kind)[unused:])
             values = np.concatenate([values[: count - NORMAL_BLOCK], last])
-        return (values * kind(std) + kind(mean)).astype(dtype, copy=False)
+        return np.asarray(values * kind(std) + kind(mean), dtype)
 
     def _next_normal(self) -> float:
         if self._spare is not None:

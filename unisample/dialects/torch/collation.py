@@ -1,7 +1,15 @@
 """Batches with the structure that torch gives them, and any backend's tensors for leaves."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence, Sequence
+from collections.abc import (
+    Callable,
+    Container,
+    Iterator,
+    Mapping,
+    MutableMapping,
+    MutableSequence,
+    Sequence,
+)
 from operator import is_, itemgetter
 from typing import Any
 
@@ -150,10 +158,13 @@ class TorchCollator(Collator):
         place = self._torch and self._torch.placer(self._device, pin)
         if not (custom or place):
             return None
+        # As in torch, a batch may share the user's memory, unless its arrays must never change.
+        mutable = self.name in ("numpy", "torch", "mindspore")
 
         def finish(batch: Any) -> Any:
             if custom and (sources := self._to_convert()):
-                batch = _Delivery(self.tensor, sources, owned).tree(batch)
+                shared = sources if owned else {*backends.own_tensors.values()} if mutable else ()
+                batch = _Delivery(self.tensor, sources, shared).tree(batch)
             return map_tree(_EDITED, place, batch) if place else batch
 
         return finish
@@ -180,10 +191,15 @@ class TorchCollator(Collator):
 
 
 class _Delivery:
-    """Converts the tensors of some frameworks in one batch, also inside a user's own objects."""
+    """Converts the tensors of some frameworks in one batch, also inside a user's own objects.
 
-    def __init__(self, tensor: Callable[[Array], Any], sources: set[Any], owned: bool) -> None:
-        self._tensor, self._sources, self._owned = tensor, sources, owned
+    Those of the `shared` frameworks need no copy.
+    """
+
+    def __init__(
+        self, tensor: Callable[[Array], Any], sources: set[Any], shared: Container[Any]
+    ) -> None:
+        self._tensor, self._sources, self._shared = tensor, sources, shared
         self._objects: dict[int, tuple[Any, Any]] = {}  # as they were, and as they are delivered
 
     def tree(self, batch: Any) -> Any:
@@ -191,9 +207,10 @@ class _Delivery:
 
     def _leaf(self, leaf: Any) -> Any:
         family = _family(type(leaf))
-        if family == "tensor" and adapter_for(type(leaf)) in self._sources:
+        if family == "tensor" and (source := adapter_for(type(leaf))) in self._sources:
             array = to_numpy(leaf)
-            return self._tensor(array if self._owned and array.flags.carray else copy_array(array))
+            as_it_is = source in self._shared and array.flags.carray
+            return self._tensor(array if as_it_is else copy_array(array))
         if family != "object":
             return leaf
         if id(leaf) not in self._objects:

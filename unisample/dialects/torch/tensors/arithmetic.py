@@ -10,6 +10,7 @@ from unisample.backends import adapter_for
 from unisample.dialects.torch.tensors.core import ShapeError, Tensor, fresh, is_tensor_class, wrap
 from unisample.dialects.torch.tensors.dtypes import (
     BOOL,
+    FLOAT32,
     FLOATING,
     as_floating,
     category,
@@ -36,6 +37,11 @@ def _apply(
 ) -> Tensor:
     """`function` of two operands, in their common type. Only a ufunc can be given `out`."""
     left, right = operand_of(input), operand_of(other)
+    if out is None and type(left) is np.ndarray and left.dtype is FLOAT32:  # the usual case
+        if type(right) is not np.ndarray:
+            return wrap(function(left, np.float32(right)))
+        if right.dtype is FLOAT32 and right.shape == left.shape:
+            return wrap(function(left, right))
     kind = as_floating(common_type(left, right)) if floating else common_type(left, right)
     working = working_type(kind)
     left, right = converted(left, working), converted(right, working)

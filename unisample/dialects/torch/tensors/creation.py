@@ -205,7 +205,7 @@ def arange(
     if not step or (end - start) * step < 0:
         raise RuntimeError(f"step must lead from {start} to {end}, got {step}")
     if whole:
-        return wrap(np.arange(start, end, step, INT64).astype(kind, copy=False))
+        return wrap(np.arange(start, end, step, dtype=INT64).astype(kind, copy=False))
     if category(kind) != FLOATING:
         raise TypeError(
             f"an arange of {kind} needs integers, got {start}, {end} and {step}; convert them "

@@ -31,12 +31,8 @@ class dtype(StandsForTorch):
             return np.dtype(self._name)
         with needs_extra("ml_dtypes", "jax"):
             import ml_dtypes
-        return np.dtype(ml_dtypes.bfloat16)
-
-    @property
-    def dtype(self) -> NumPyType:
-        """By this `numpy.dtype`, and so `unisample.init`, takes it."""
-        return self._numpy
+        kind: NumPyType = np.dtype(ml_dtypes.bfloat16)
+        return kind
 
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other).__name__ == "dtype" and repr(other) == repr(self))
@@ -128,9 +124,10 @@ def common_type(*operands: Any) -> NumPyType:
     >>> common_type(np.zeros(2, np.uint8), 300), common_type(np.zeros(2, np.int64), 0.5)
     (dtype('uint8'), dtype('float32'))
     """
-    return _common_type(
-        *[(one.dtype, not one.ndim) if type(one) is np.ndarray else type(one) for one in operands]
-    )
+    kinds: list[Any] = [
+        (one.dtype, not one.ndim) if type(one) is np.ndarray else type(one) for one in operands
+    ]
+    return _common_type(*kinds)
 
 
 @functools.cache

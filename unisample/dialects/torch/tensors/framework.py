@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from unisample.backends import Converter, Framework, adapter, own_tensors
+from unisample.dialects.torch.tensors import dtypes
 from unisample.dialects.torch.tensors.core import Tensor, copied, from_numpy, wrap
 from unisample.dialects.torch_backend import TorchFramework
 from unisample.trees import Array
@@ -33,13 +34,14 @@ class _Tensors(Framework):
     def process_group(self, group: Any, device: Any) -> tuple[int, int]:
         raise ValueError("the dialect's tensors have no process group; pass num_replicas and rank")
 
-    def to_numpy(self, value: Any) -> Array:
-        return value._array  # type: ignore[no-any-return]
+    def to_numpy(self, value: Any) -> Any:
+        return value._array if type(value) is Tensor else value
 
-    plain_array = to_numpy
+    def plain_array(self, value: Any) -> Array | None:
+        return value._array if type(value) is Tensor else None
 
-    def copy_of(self, value: Any) -> Tensor:
-        return wrap(copied(value._array))
+    def copy_of(self, value: Any) -> Any:
+        return wrap(copied(value._array)) if type(value) is Tensor else value
 
     def editing(self, tensor: Any, dtype: np.dtype[Any]) -> AbstractContextManager[Array]:
         return nullcontext(tensor._array)
@@ -50,7 +52,7 @@ class _Tensors(Framework):
         return np.array(arrays, order="C") if alike else None
 
 
-FRAMEWORK = own_tensors[Tensor] = _Tensors()
+FRAMEWORK = own_tensors[Tensor] = own_tensors[dtypes.dtype] = _Tensors()
 
 on_import(
     "torch", "collate", lambda: cast(TorchFramework, adapter("torch")).collate_as_tensors(Tensor)

@@ -208,7 +208,7 @@ def _elementwise_key(array: Array, dim: int, index: Any) -> tuple[Array, ...]:
         raise ShapeError(
             f"index must have the tensor's {array.ndim} axes, got shape {places.shape}"
         )
-    key = list(np.indices(places.shape, sparse=True))
+    key: list[Array] = list(np.indices(places.shape, sparse=True))
     key[axis_of(dim, array.ndim)] = places
     return tuple(key)
 

@@ -11,7 +11,13 @@ from unisample.arguments import show
 from unisample.backends import Framework, adapter_for
 from unisample.dialects.torch.tensors import dtypes
 from unisample.dialects.torch.tensors.core import Tensor, copied, is_tensor_class
-from unisample.dialects.torch.tensors.dtypes import FLOAT32, NUMBER_TYPES, NumPyType, dtype_of
+from unisample.dialects.torch.tensors.dtypes import (
+    FLOAT32,
+    INT64,
+    NUMBER_TYPES,
+    NumPyType,
+    dtype_of,
+)
 from unisample.trees import Array
 
 
@@ -49,7 +55,8 @@ def converted(operand: Any, kind: NumPyType) -> Array:
     """An array or a number in this type. An integer that does not fit wraps around, as in torch."""
     if type(operand) is np.ndarray:
         return operand if operand.dtype == kind else copied(operand, kind)
-    return np.array(operand).astype(kind) if kind.kind in "iu" else np.array(operand, kind)
+    wraps = kind.kind in "iu" and kind is not INT64
+    return np.array(operand).astype(kind) if wraps else np.array(operand, kind)
 
 
 def fitting(value: Any, kind: NumPyType) -> Array:

@@ -28,7 +28,7 @@ def _order(array: Array, axis: int, descending: bool) -> Array:
     if not descending:
         return keys.argsort(axis, kind="stable").astype(INT64, copy=False)
     backwards = np.flip(keys, axis).argsort(axis, kind="stable")
-    return (array.shape[axis] - 1 - np.flip(backwards, axis)).astype(INT64, copy=False)
+    return np.asarray(array.shape[axis] - 1 - np.flip(backwards, axis), INT64)
 
 
 def _reorder(
