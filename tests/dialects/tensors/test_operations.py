@@ -121,6 +121,8 @@ torch.randint_like(n, 9), torch.randint_like(x, 2, 9), torch.randint_like(n, hig
 torch.randperm(9), torch.randperm(500, generator=g), torch.randperm(4, dtype=torch.int32), torch.randperm(0), torch.randperm(i[0])
 torch.multinomial(x.abs(), 2), d.abs().multinomial(9, True), torch.multinomial(d.abs(), 1, generator=g)
 torch.bernoulli(torch.full((5, 9), 0.3)), d.sigmoid().bernoulli(generator=g), torch.bernoulli(x.T.sigmoid())
+p = image.permute(2, 0, 1).float(); c = p.contiguous(); [torch.rand_like(t) for t in (p.flip(-1), p.rot90(1, (1, 2)), p + c, c + p, p - c[:, :1, :1], (p > c).float(), p.sort(1)[0])]
+p = image.permute(2, 0, 1).float(); [torch.rand_like(t) for t in (torch.where(p > 9, p, 0), p[[2, 1, 0]], p[:, 1:4] / 2, p.clamp(0, 1), p.tril(), p.diff(), F.pad(p, (1, 1)))]
 s = torch.get_rng_state(); a = torch.rand(2); torch.set_rng_state(s); a, torch.rand(2)
 torch.repeat_interleave(torch.randperm(4, generator=g), 2), x[torch.randperm(3)], torch.randperm(4).sort()[0].tolist()
 """.strip().splitlines()

@@ -7,7 +7,14 @@ import numpy as np
 
 from unisample.arguments import choice
 from unisample.backends import adapter_for
-from unisample.dialects.torch.tensors.core import ShapeError, Tensor, fresh, is_tensor_class, wrap
+from unisample.dialects.torch.tensors.core import (
+    ShapeError,
+    Tensor,
+    fresh,
+    is_tensor_class,
+    laid_out,
+    wrap,
+)
 from unisample.dialects.torch.tensors.dtypes import (
     BOOL,
     FLOAT32,
@@ -40,7 +47,7 @@ def _apply(
     if out is None and type(left) is np.ndarray and left.dtype is FLOAT32:  # the usual case
         if type(right) is not np.ndarray:
             return wrap(function(left, np.float32(right)))
-        if right.dtype is FLOAT32 and right.shape == left.shape:
+        if right.dtype is FLOAT32 and right.shape == left.shape and left.flags.c_contiguous:
             return wrap(function(left, right))
     kind = as_floating(common_type(left, right)) if floating else common_type(left, right)
     working = working_type(kind)
@@ -48,7 +55,7 @@ def _apply(
     shape = _common_shape(left, right)
     if out is None:
         result = function(left, right)
-        return wrap(result if result.dtype == kind else result.astype(kind))
+        return laid_out(result.astype(kind, copy=False), left, right)
     check_store(kind, shape, target := array_of(out))
     function(left, right, out=target, casting="unsafe")
     return out  # type: ignore[no-any-return]
@@ -145,7 +152,7 @@ def _comparison(name: str, function: Any) -> Binary:
         kind = BOOL if name.startswith("logical") else common_type(left, right)
         left, right = converted(left, kind), converted(right, kind)
         _common_shape(left, right)
-        return wrap(function(left, right))
+        return laid_out(function(left, right), left, right)
 
     return with_in_place(named(name, operation))
 

@@ -177,6 +177,23 @@ def copied(array: Array, kind: Any = None) -> Array:
     return np.array(array, kind, order=memory_order(array))
 
 
+def laid_out(result: Any, *operands: Array) -> Tensor:
+    """`wrap`, with the axes in memory as in the first operand of the same shape, as torch has them.
+
+    That decides what `view` takes, and the order in which `rand_like` draws.
+    """
+    for model in operands:
+        if model.shape == result.shape and memory_order(model) == "K":
+            if model.flags.c_contiguous:
+                break
+            like = np.empty_like(model, result.dtype)
+            if like.strides == result.strides:
+                return wrap(result)
+            like[...] = result
+            return wrap(like)
+    return fresh(result)
+
+
 def from_numpy(ndarray: Array) -> Tensor:
     """A tensor that shares the array's memory."""
     if not isinstance(ndarray, np.ndarray):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unisample.dialects.torch.tensors.arithmetic import maximum, minimum
-from unisample.dialects.torch.tensors.core import Tensor, copied, wrap
+from unisample.dialects.torch.tensors.core import Tensor, copied, fresh, wrap
 from unisample.dialects.torch.tensors.dtypes import (
     FLOATING,
     as_floating,
@@ -110,12 +110,12 @@ def nan_to_num(input: Any, nan: float = 0.0, posinf: Any = None, neginf: Any = N
 
 @with_in_place
 def tril(input: Any, diagonal: int = 0) -> Tensor:
-    return wrap(np.tril(array_of(input), diagonal))
+    return fresh(np.tril(array_of(input), diagonal))
 
 
 @with_in_place
 def triu(input: Any, diagonal: int = 0) -> Tensor:
-    return wrap(np.triu(array_of(input), diagonal))
+    return fresh(np.triu(array_of(input), diagonal))
 
 
 clip = clamp

@@ -11,6 +11,7 @@ from unisample.dialects.torch.tensors.core import (
     copied,
     fresh,
     is_tensor_class,
+    laid_out,
     wrap,
 )
 from unisample.dialects.torch.tensors.dtypes import BOOL, INT64, common_type
@@ -170,7 +171,8 @@ def where(condition: Any, input: Any = None, other: Any = None) -> Any:
         return nonzero(condition, as_tuple=True)
     first, second = operand_of(input), operand_of(other)
     kind = common_type(first, second)
-    return fresh(np.where(array_of(condition), converted(first, kind), converted(second, kind)))
+    operands = array_of(condition), converted(first, kind), converted(second, kind)
+    return laid_out(np.where(*operands), *operands)
 
 
 add_members(where=lambda input, condition, other: where(condition, input, other))
@@ -229,7 +231,7 @@ def scatter(input: Any, dim: int, index: Any, src: Any = None, *, value: Any = N
     array, values = copied(array_of(input)), operand_of(value if src is None else src)
     values = _corner(values, index) if np.ndim(values) else values
     _store(array, _elementwise_key(array, dim, index), values)
-    return wrap(array)
+    return fresh(array)
 
 
 @with_in_place

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import choice, integer, show
-from unisample.dialects.torch.tensors.core import ShapeError, Tensor, fresh, wrap
+from unisample.dialects.torch.tensors.core import ShapeError, Tensor, copied, fresh, wrap
 from unisample.dialects.torch.tensors.dtypes import promoted
 from unisample.dialects.torch.tensors.methods import check_store, method, named, numpy_keywords
 from unisample.dialects.torch.tensors.operands import (
@@ -176,7 +176,7 @@ def repeat_interleave(input: Any, repeats: Any = None, dim: int | None = None) -
 def flip(input: Any, *axes: Any, dims: Any = None) -> Tensor:
     array = array_of(input)
     chosen = axes_of(shape_of(axes) if dims is None else dims, array.ndim)
-    return wrap(np.array(np.flip(array, chosen), order="C"))
+    return wrap(copied(np.flip(array, chosen)))
 
 
 @method
@@ -191,7 +191,7 @@ def flipud(input: Any) -> Tensor:
 
 @method
 def rot90(input: Any, k: int = 1, dims: Any = (0, 1)) -> Tensor:
-    return wrap(np.rot90(array_of(input), index(k), dims).copy())
+    return wrap(copied(np.rot90(array_of(input), index(k), dims)))
 
 
 @method

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unisample.dialects.torch.tensors.arithmetic import maximum, minimum
-from unisample.dialects.torch.tensors.core import Tensor, fresh, is_tensor_class
+from unisample.dialects.torch.tensors.core import Tensor, fresh, is_tensor_class, wrap
 from unisample.dialects.torch.tensors.dtypes import (
     FLOAT64,
     FLOATING,
@@ -221,4 +221,4 @@ def min(input: Any, dim: Any = None, keepdim: bool = False, *, other: Any = None
 
 @method
 def diff(input: Any, n: int = 1, dim: int = -1) -> Tensor:
-    return fresh(np.diff(array_of(input), n, dim))
+    return wrap(np.diff(array_of(input), n, dim))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unisample.dialects.torch.tensors import ties
-from unisample.dialects.torch.tensors.core import Tensor, fresh
+from unisample.dialects.torch.tensors.core import Tensor, fresh, laid_out
 from unisample.dialects.torch.tensors.dtypes import (
     FLOAT32,
     FLOAT64,
@@ -52,7 +52,9 @@ def _reorder(
 
 def _found(array: Array, places: Array, axis: int, shape: Any = None) -> Found:
     parts = np.take_along_axis(array, places, axis), places
-    return Found(*[fresh(part if shape is None else part.reshape(shape)) for part in parts])
+    return Found(
+        *[laid_out(part if shape is None else part.reshape(shape), array) for part in parts]
+    )
 
 
 @method
