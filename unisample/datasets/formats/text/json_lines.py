@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from unisample.arguments import MAX_DEPTH
+from unisample.datasets.formats.text.json_known import KnownRows
 from unisample.datasets.formats.text.json_types import JsonType
 from unisample.files.line_scan import Scanned, Scanner
 from unisample.files.lines import decoded, is_blank, split_lines
@@ -66,6 +67,8 @@ class JsonScanner(Scanner):
 
     def __init__(self, file: File) -> None:
         self._rows = JsonType()
+        self._known: KnownRows | None = None
+        self._misses = 0
 
     def scan(self, blocks: Iterator[bytes]) -> Iterator[Scanned]:
         first = last = b""
@@ -79,6 +82,16 @@ class JsonScanner(Scanner):
         return self._rows
 
     def _scan(self, lines: list[bytes]) -> Scanned:
+        if self._misses:
+            self._known = self._known or KnownRows(self._rows)
+            if self._known.take_in(lines):
+                return Scanned(lines)
+        self._misses += 1
+        if self._misses.bit_count() == 1:  # ever more rarely, as some files keep adding keys
+            self._known = None
+        return self._survey(lines)
+
+    def _survey(self, lines: list[bytes]) -> Scanned:
         blank, bad = list[int](), list[int]()
         try:
             rows = list(map(_decode, lines))

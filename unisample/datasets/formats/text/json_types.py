@@ -80,8 +80,12 @@ class JsonType(msgspec.Struct, omit_defaults=True):
             _both(self.entries, other.entries),
         )
         for key, field in other.fields.items():
-            self.fields.setdefault(key, JsonType()).merge(field)
-            self.fields[key]._fold()
+            self.fields.setdefault(key, JsonType()).merge_field(field)
+
+    def merge_field(self, other: "JsonType") -> None:
+        """`merge` below the rows themselves, where too many keys make a lookup table."""
+        self.merge(other)
+        self._fold()
 
     def named_fields(self) -> "dict[str, JsonType]":
         return {key.decode(errors="surrogatepass"): field for key, field in self.fields.items()}
@@ -139,8 +143,7 @@ class _Settler(msgspec.Struct):
 
 def _both(first: JsonType | None, second: JsonType | None) -> JsonType | None:
     if first and second:
-        first.merge(second)
-        first._fold()
+        first.merge_field(second)
     return first or second
 
 
