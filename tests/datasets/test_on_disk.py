@@ -60,3 +60,15 @@ def test_a_whole_file_with_records_and_ragged_rows(tmp_path):
         batch = us.Loader(us.ArrayDataset(file), 2, batchify={"group": {"tokens": "pad"}}).peek()
     assert batch["point"]["n"].tolist() == [1, 2]
     assert batch["group"]["tokens"].tolist() == [[1, 2], [3, 0]]
+
+
+def test_an_array_by_itself_is_a_dataset(arrays):
+    assert np.array_equal(next(iter(us.Loader(arrays[0], 100))), X)
+    assert us.wrap(arrays[1])[-1] == NAMES[-1]
+
+
+def test_a_whole_hdf5_file_is_told_from_an_array(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = X
+        with pytest.raises(TypeError, match=r"got the keys \['x'\]"):
+            us.Loader(file, 2)

@@ -66,6 +66,21 @@ def test_a_copy_resumes_and_other_tokens_are_refused(tmp_path):
         loader(tmp_path / "b").load_state_dict(state)
 
 
+def test_a_state_knows_every_token(tmp_path, monkeypatch):
+    def loader():
+        return us.Loader(us.TokenDataset(tmp_path, 8, dtype="u2"), 2)
+
+    write(tmp_path, [50_000])
+    state = loader().state_dict()
+    np.memmap(tmp_path / "0.bin", "u2", "r+")[25_000] = 0
+    with pytest.raises(ValueError, match="same files"):
+        loader().load_state_dict(state)
+    monkeypatch.setattr(module, "version_mark", None)
+    assert len(list(loader())) == 3125  # nothing is hashed without a checkpoint
+    monkeypatch.setattr("unisample.files.digests._WORTH_READING", 99_999)
+    loader().load_state_dict(loader().state_dict())  # nor in a set that is too large
+
+
 def test_a_file_that_is_cut_while_open(tmp_path):
     data = us.TokenDataset(write(tmp_path, [9000]), 8, dtype="u2")
     data[0]
@@ -84,7 +99,7 @@ def test_errors(tmp_path):
         ("0.bin", 2, "uint32", "no whole number"),
         ("0.bin", 9, "uint16", "below the number of tokens, 9"),
         ("1.npy", 4, "int64", "header says uint16"),
-        ("cut.npy", 4, None, "tells of 9 uint16"),
+        ("cut.npy", 4, None, "truncated"),
         ("floats.npy", 4, None, "must be integers"),
         ("a.npz", 4, "uint16", "raw tokens"),
     ]:

@@ -298,3 +298,25 @@ def test_streams_and_chunks(tmp_path):
     reader = us.ArrowReader(tmp_path / "a", ["id"])
     for name, rows in {"b": reader, "c": us.ChunkDataset(reader, 7, shuffle=False)}.items():
         assert [row["id"] for row in us.write(rows, tmp_path / name)] == list(stream)
+
+
+def test_views_of_views_have_their_own_lengths_and_windows(tmp_path):
+    stored = us.write(map(document, range(3000)), tmp_path / "a")
+    other = us.write(map(document, range(5)), tmp_path / "b")
+    train, _ = stored.filter(lambda row: row["id"] % 3).random_split([1, 1])
+    for view in train, train[::-1] + other:
+        rows = [row["tokens"] for row in view]
+        assert view.lengths().tolist() == list(map(len, rows))
+        for length in 1, 4, 50:
+            windows = view.windows(length)
+            batch, tokens = us.Loader(windows, len(windows)).peek(), np.concatenate(rows)
+            size = (len(tokens) - 1) // length * length
+            assert batch["tokens"].ravel().tolist() == tokens[:size].tolist()
+            assert batch["targets"].ravel().tolist() == tokens[1 : size + 1].tolist()
+    assert stored[7:].where(0).endswith(".arrow, row 7")
+    assert stored[:0].lengths().tolist() == []
+    with pytest.raises(TypeError, match="no map after that"):
+        stored.map(dict).lengths()
+    state = us.Loader(stored[:70].windows(4), 2).state_dict()
+    with pytest.raises(ValueError, match="split"):
+        us.Loader(stored[70:140].windows(4), 2).load_state_dict(state)

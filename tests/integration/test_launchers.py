@@ -86,6 +86,13 @@ def test_torchrun_with_ddp(tmp_path):
         assert "must include this process" in found["other_group"]
 
 
+def test_ranks_that_meet_other_rows_in_a_stream_are_told(tmp_path):
+    ranks = torchrun(tmp_path, "torch_streams.py")
+    assert [(found["whole"], found["another"]) for found in ranks] == [(500, 50)] * 2
+    for case in "sharded", "short", "filtered":
+        assert sum("must not shard itself" in str(found[case]) for found in ranks) == 1
+
+
 def test_a_killed_torch_run_resumes_as_one_jax_process(tmp_path):
     ranks = torchrun(tmp_path, "torch_killed.py", succeeds=False)
     assert "SIGKILL" in (tmp_path / "log").read_text()

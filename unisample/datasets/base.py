@@ -21,8 +21,9 @@ from unisample.datasets.sources import standard
 from unisample.datasets.sources.base import Source
 from unisample.datasets.sources.concat import Concat
 from unisample.datasets.sources.indexed import Indexed
-from unisample.datasets.sources.map_style import source_for
+from unisample.datasets.sources.map_style import is_stream, size_of, source_for
 from unisample.datasets.sources.subset import SubsetSource
+from unisample.datasets.sources.windows import JoinedRows, Windows
 from unisample.datasets.splits import shares_of, split
 from unisample.datasets.transforms import OwnMap, Transformable
 from unisample.samplers.base import BatchSampler
@@ -136,7 +137,7 @@ class RandomAccessDataset(Transformable["View"]):
         return (self[index] for index in range(len(self)))
 
     def __add__(self, other: Any) -> "View":
-        return self.concat(other)
+        return NotImplemented if is_stream(other) else self.concat(other)
 
     def __repr__(self) -> str:
         return describe(self)
@@ -284,6 +285,26 @@ class View(RandomAccessDataset):
         """`self.indices[rows]`, without building all the indices."""
         return self._rows.locate(index_array("rows", to_numpy(rows), len(self)))
 
+    def where(self, index: int) -> str | None:
+        """The file that a row comes from, and its line or member there; None if it has none."""
+        source, rows = self._stored
+        row = np.array([integer("index", index, maximum=len(self) - 1)])
+        return source.where(int(rows.locate(row)[0]))
+
+    def lengths(self, column: str | int | None = None) -> Ints:
+        """For stored rows: each one's length in a column of lists or arrays, without reading it.
+
+        `column` may be left out where there is only one such column.
+        """
+        source, rows = self._parts()
+        return source.lengths(rows.locate(np.arange(rows.size)), column)
+
+    def windows(self, length: int, column: str | int | None = None) -> "View":
+        """For stored rows: a column's tokens end to end, cut as a `TokenDataset` cuts them."""
+        tokens = JoinedRows(*self._parts(), column)
+        source = Windows([tokens], length, tokens.identity)
+        return View(source, Selection(source.size))
+
 
 def wrap(dataset: Any) -> RandomAccessDataset:
     """Give any dataset with `__len__` and `__getitem__` the methods of `RandomAccessDataset`.
@@ -299,7 +320,7 @@ def parts_of(dataset: Any) -> Parts:
         return dataset._parts()
     if standard.kind_of(dataset) == "Subset":
         return SubsetSource(dataset, parts_of), Selection(len(dataset))
-    return source_for(dataset), Selection(len(dataset))
+    return source_for(dataset), Selection(size_of(dataset))
 
 
 def describe(dataset: Any) -> str:

@@ -13,6 +13,7 @@ from unisample.datasets.collate.collator import fields_of
 from unisample.datasets.collate.records import Collect, Rows, RowUse, copy_rows, to_rows
 from unisample.datasets.columns import to_columns
 from unisample.datasets.draws import first_words, row_generators
+from unisample.datasets.sources import notes
 from unisample.datasets.sources.base import (
     RngContext,
     Source,
@@ -79,7 +80,7 @@ class Carried(Source):
         rows = context.records
         if isinstance(rows, Rows) and KeptError in (kinds := list(map(type, rows))):
             place = kinds.index(KeptError)
-            note_row(rows[place].error, indices[place], place)
+            notes.carry(rows[place].error, indices[place], place)
             raise rows[place].error
         return rows
 

@@ -1,14 +1,15 @@
 """One pass over all of a dataset's rows, as `filter` and `write` make it."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from operator import length_hint
 from typing import Any
+
+from unisample.files.progress import progress_bar
 
 BLOCK = 64
 """Rows at a time: few enough that photographs fit. A written folder's digests depend on it."""
 
-_QUIET_SECONDS = 2.0
 _LISTED = 5
 
 
@@ -22,13 +23,3 @@ def batches_of(loader: Any, doing: str) -> Iterator[Any]:
         warnings.warn(
             f"left out {len(skipped)} rows that failed, such as {'; '.join(rows)}", stacklevel=2
         )
-
-
-def progress_bar(items: Iterable[Any], doing: str, unit: str, **options: Any) -> Iterator[Any]:
-    """It shows only if the work takes a while."""
-    from tqdm.auto import tqdm  # only now, as it is slow to import
-
-    class Bar(tqdm):  # type: ignore[type-arg]
-        monitor_interval = 0  # else it leaves a thread behind, and workers could not fork
-
-    return iter(Bar(items, doing, unit=unit, leave=False, delay=_QUIET_SECONDS, **options))

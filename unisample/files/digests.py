@@ -1,6 +1,7 @@
 """Telling whether a file elsewhere, or later, has the same bytes."""
 
 import hashlib
+from collections.abc import Iterable
 
 from unisample.files.cache import cached_index
 from unisample.files.identity import Stamp
@@ -10,6 +11,7 @@ from unisample.files.paths import File
 _PIECE = 1 << 23
 _END, _SAMPLE, _SAMPLES = 1 << 16, 1 << 12, 8
 _SAMPLED_ABOVE = 1 << 30
+_WORTH_READING = 1 << 34  # under a minute from a disk of 300 MB/s
 
 
 def digest(size: int | None, content: bytes = b"") -> str:
@@ -34,6 +36,11 @@ def version_mark(file: File, stamp: Stamp) -> str:
     if file.is_local or not file.is_durable or stamp.version is None:
         return content_digest(file, stamp)
     return digest(stamp.size, str(stamp.version).encode())
+
+
+def are_worth_reading(stamps: Iterable[Stamp]) -> bool:
+    """Whether a checkpoint can wait for the digests of files that have a quicker, weaker mark."""
+    return sum(stamp.size or 0 for stamp in stamps) <= _WORTH_READING
 
 
 def first_release_mark(file: File, stamp: Stamp, total: int) -> str:

@@ -83,7 +83,8 @@ def cached_entry(
             if not checked:  # a power cut could leave holes in it
                 os.fsync(out.fileno())
             entry = _entry(path, out, size, note)
-        draft.replace(path)
+        with suppress(FileNotFoundError):  # the cache has been emptied, which the next read finds
+            draft.replace(path)
     return entry
 
 

@@ -18,10 +18,10 @@ from unisample.arguments import Ints
 from unisample.files.entries import Entry, EntryGoneError, cached_entry
 from unisample.files.identity import Stamp
 from unisample.files.line_scan import ROW, Scanner, Summary, mismatches, spans_of, write_index
-from unisample.files.meter import Meter
 from unisample.files.opening import Span, codec_of, naming, open_stream, read_spans
 from unisample.files.paths import File
-from unisample.files.progress import each_file
+from unisample.files.progress import Meter, each_file
+from unisample.files.remote import NoRangesError
 from unisample.files.unpacking import encoding_of, plain_copy
 from unisample.trees import Array
 
@@ -54,7 +54,12 @@ class IndexedFile:
 
     def _text_of(self, spans: Sequence[Span]) -> list[bytes]:
         if self._copy is None:
-            return read_spans(self.file, self._stamp, spans)
+            try:
+                return read_spans(self.file, self._stamp, spans)
+            except NoRangesError:
+                with closing(Meter("Fetching", self._stamp.size)) as meter:
+                    limit = self._reading.max_unpacked
+                    self._copy = plain_copy(self.file, self._stamp, "utf-8", limit, meter.advance)
         if self.file.is_local:
             self._stamp.confirm(Stamp.of(self.file))
         return self._copy.read(spans)
@@ -151,11 +156,12 @@ class LineIndex:
         index = self._index_of(ascending, numbers)
         texts = self._by_file(IndexedFile.text_of, numbers, spans_of(index), self._each)
         for place in mismatches(index, texts)[:1]:
-            raise ValueError(
-                f"cannot read {self.files[numbers[place]].file.plain_path}: line "
-                f"{index['line'][place]} has changed since it was indexed, though the file's size "
-                "and time have not; give it a new time with touch, and make the dataset again"
-            )
+            with naming(self.files[numbers[place]].file.plain_path):
+                raise ValueError(
+                    f"line {index['line'][place]} has changed since it was indexed, though the "
+                    "file's size and time have not; give it a new time with touch, and make the "
+                    "dataset again"
+                )
         back = order.argsort()
         bad = np.flatnonzero(index["size"][back] < 0)
         return Lines(list(map(texts.__getitem__, back.tolist())), numbers[back], bad)

@@ -7,6 +7,8 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,8 +16,10 @@ from unisample.files.identity import Stamp
 from unisample.files.paths import File
 from unisample.files.ranges import RemoteFile, RemoteStream, remote_spans
 from unisample.files.remote import Span as Span
-from unisample.files.retrying import is_storage_failure
+from unisample.files.retrying import causes_of, is_storage_failure
 
+_SELF_EXPLAINING = (FileNotFoundError, PermissionError, MemoryError, ImportError)
+_WHOLE_FILE = "_unisample_whole_file"
 _GZIP = b"\x1f\x8b"
 _PIECE = 1 << 24
 _BUFFER, _REMOTE_BUFFER = 1 << 18, 1 << 20  # with smaller reads, threads fight over the GIL
@@ -24,18 +28,25 @@ _GAP = 1 << 12  # fetching this much between two spans costs less than a second 
 
 @contextmanager
 def naming(name: object) -> Iterator[None]:
-    """Put a file's name into any error that lacks it. A failure of storage keeps its type."""
+    """For reading a file of many rows: put its name into any error that lacks it.
+
+    A failure of storage keeps its type. The error counts as the whole file's, and no row's.
+    """
     try:
         yield
-    except (FileNotFoundError, PermissionError, MemoryError, ImportError):
-        raise
     except Exception as error:
-        if is_storage_failure(error):
+        setattr(error, _WHOLE_FILE, True)
+        if isinstance(error, _SELF_EXPLAINING) or is_storage_failure(error):
             raise
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             error.add_note(f"unisample was reading {name}")
             raise
         raise ValueError(f"cannot read {name}: {error}") from error
+
+
+def is_files_fault(error: Exception) -> bool:
+    """Whether a file of many rows is out of reach, damaged or changed, here or in a cause."""
+    return any(hasattr(one, _WHOLE_FILE) or is_storage_failure(one) for one in causes_of(error))
 
 
 def codec_of(file: File) -> str | None:
@@ -119,15 +130,20 @@ def read_spans(file: File, stamp: Stamp, spans: Sequence[Span]) -> list[bytes]:
         return remote_spans(file, stamp, spans, _GAP)
     handle, pread = os.open(file.path, os.O_RDONLY), os.pread
     try:
-        pieces = []
-        for start, size in spans:
-            piece = pread(handle, size, start)
-            while len(piece) < size:  # one read gives at most 2 GiB
-                if not (more := pread(handle, size - len(piece), start + len(piece))):
-                    raise ValueError("it has been cut short since it was opened; restore it")
-                piece += more
-            pieces.append(piece)
+        pieces = [pread(handle, size, start) for start, size in spans]
+        if sum(map(len, pieces)) < sum(map(itemgetter(1), spans)):
+            pieces = list(map(partial(_completed, handle), pieces, spans))
         stamp.confirm(Stamp.of_local(os.fstat(handle)))
         return pieces
     finally:
         os.close(handle)
+
+
+def _completed(handle: int, piece: bytes, span: Span) -> bytes:
+    """One read gives at most 2 GiB."""
+    start, size = span
+    while len(piece) < size:
+        if not (more := os.pread(handle, size - len(piece), start + len(piece))):
+            raise ValueError("it has been cut short since it was opened; restore it")
+        piece += more
+    return piece

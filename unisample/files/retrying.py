@@ -50,6 +50,12 @@ def is_storage_failure(error: BaseException) -> bool:
     return any(note.startswith(_NOTE) for note in getattr(error, "__notes__", ()))
 
 
+def is_environments_fault(error: BaseException) -> bool:
+    """Whether it is the network's or the operating system's, and may not happen elsewhere."""
+    from_system = any(isinstance(one, OSError) and one.errno for one in causes_of(error))
+    return from_system or _may_pass(error)
+
+
 class _Backoff:
     def __init__(self, name: str) -> None:
         self._name, self._failures = name, 0
@@ -75,14 +81,14 @@ class _Backoff:
 def _may_pass(error: BaseException) -> bool:
     if is_storage_failure(error):  # it has had its retries
         return False
-    causes = list(_causes(error))
+    causes = list(causes_of(error))
     kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     if kinds & _LASTING:
         return False
     return bool(kinds & _PASSING) or any(_status(cause) in _PASSING_STATUSES for cause in causes)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
     """File systems turn their clients' errors into OSErrors."""
     seen = set()
     while error is not None and id(error) not in seen:

@@ -19,6 +19,7 @@ from unisample.datasets.fetcher import BatchFetcher, BatchFunctions, Task
 from unisample.datasets.sources import notes
 from unisample.datasets.sources.base import RngContext
 from unisample.datasets.sources.map_style import require_size
+from unisample.datasets.streams.agreement import Agreement
 from unisample.datasets.streams.dataset import StreamDataset
 from unisample.datasets.streams.dealing import DealtPlan
 from unisample.datasets.streams.sampler import Skips, StreamSampler, sources_of, stretches
@@ -225,8 +226,11 @@ class StreamSource(BatchSource):
         self.rule = self._pipeline.rule if rule is None else rule
         self._seed = int(self._pipeline.seed if is_default(options.seed) else options.seed)
         self._repeats_itself = False
+        self._agreement: Agreement | None = None
 
     def order_for(self, last_batch: str, num_replicas: int, rank: int) -> StreamSampler:
+        if num_replicas > 1 and self._agreement is None:
+            self._agreement = Agreement(self._stage)
         dealing = self.batch_size, last_batch, num_replicas, rank
         return StreamSampler(self._stage, self._order, dealing)
 
@@ -236,9 +240,14 @@ class StreamSource(BatchSource):
     def tasks(
         self, epoch: int, plan: DealtPlan, skips: Skips = None
     ) -> Generator[Task, None, None]:
-        # Ranks cannot compare their rows, but a source that differs among them differs from itself.
+        # Not all ranks can compare their rows, but a random source also differs from itself.
         twice = plan.num_replicas > 1 and not self._repeats_itself
-        rows = stretches(self._stage, epoch, self._seed, plan.start, skips, twice=twice)
+        compare = None
+        if plan.num_replicas > 1 and self._agreement is not None:
+            compare = partial(self._agreement.check, plan.num_replicas, plan.rank, epoch)
+        rows = stretches(
+            self._stage, epoch, self._seed, plan.start, skips, twice=twice, compare=compare
+        )
         with closing(rows):
             for task in plan.deal(rows, self._seed, epoch, self.prefetch):
                 self._repeats_itself |= twice

@@ -10,7 +10,7 @@ import numpy as np
 from unisample.arguments import Ints
 from unisample.datasets.fetcher import BatchFetcher, Task
 from unisample.datasets.sources import notes
-from unisample.files.retrying import is_storage_failure
+from unisample.files.opening import is_files_fault
 from unisample.trees import Tree
 from unisample.workers.base import UnsendableError
 from unisample.workers.kept_errors import KeptError, keep
@@ -126,4 +126,4 @@ class _Search:
 
 def is_rows_fault(error: Exception) -> bool:
     exhausted = isinstance(error, OSError) and error.errno in _OUT_OF_RESOURCES
-    return not (isinstance(error, _NO_ROWS_FAULT) or exhausted or is_storage_failure(error))
+    return not (isinstance(error, _NO_ROWS_FAULT) or exhausted or is_files_fault(error))

@@ -68,7 +68,7 @@ def test_a_large_file_that_changes_before_the_first_save(tmp_path):
             use()
 
 
-def test_a_large_parquet_file_is_known_by_its_footer(tmp_path):
+def test_a_large_parquet_file_is_known_by_its_footer_and_its_bytes(tmp_path):
     def written(ids):
         pq.write_table(pa.table({"id": ids}), tmp_path / "a.parquet", compression="none")
         return dataset("parquet", tmp_path)
@@ -77,3 +77,18 @@ def test_a_large_parquet_file_is_known_by_its_footer(tmp_path):
     written(np.arange(200_000)).load_state_dict(state)
     with pytest.raises(ValueError, match=r"a\.parquet has changed"):
         written(np.arange(200_000) + 1).load_state_dict(state)
+
+
+def test_rows_that_change_places_under_the_same_parquet_footer(tmp_path):
+    def written(ids):
+        pq.write_table(pa.table({"id": ids}), path, compression="none", use_dictionary=False)
+        return pq.read_metadata(path).to_dict(), dataset("parquet", tmp_path)
+
+    path, ids = tmp_path / "a.parquet", np.arange(200_000)
+    footer, data = written(ids)
+    state = data.state_dict()
+    ids[[5, 6]] = 6, 5
+    same_footer, edited = written(ids)
+    assert footer == same_footer
+    with pytest.raises(ValueError, match=r"a\.parquet has changed"):
+        edited.load_state_dict(state)

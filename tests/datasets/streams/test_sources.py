@@ -178,6 +178,37 @@ def test_a_hidden_one_shot_iterator_is_noticed_in_the_second_pass():
                 items(loader)
 
 
+def open_file():
+    return io.BufferedReader(io.BytesIO(b"".join(b"%d\n" % n for n in range(500))))
+
+
+@pytest.mark.parametrize("begin", [us.Loader.peek, lambda loader: items(loader, 3)])
+@pytest.mark.parametrize("rows", [lambda: iter(range(500)), open_file])
+def test_a_hidden_one_shot_iterator_loses_no_rows_to_an_unfinished_pass(begin, rows):
+    hidden = rows()
+    begin(loader := us.Loader(Stream(lambda: (row for row in hidden)), 5))
+    for _ in range(2):
+        with pytest.raises(ValueError, match="has not started again"):
+            items(loader, 1)
+
+
+def test_a_source_that_shuffles_by_itself_may_be_peeked_at():
+    class Shuffling:
+        rng, log = random.Random(0), io.StringIO()
+
+        def __iter__(self):
+            self.rows = iter(self.rng.sample(range(500), 500))
+            yield from self.rows
+
+    (loader := us.Loader(Stream(Shuffling()), 5)).peek()
+    assert sorted(flat(items(loader))) == list(range(500))
+
+
+def test_a_set_is_refused_for_its_order():
+    with pytest.raises(TypeError, match=r"sorted\(source\)"):
+        Stream({"a", "b"})
+
+
 def test_an_iterator_that_rewinds_serves_one_pass_at_a_time():
     loader = us.Loader(Stream(Rewinding()), 10)
     assert items(loader) == items(loader)

@@ -381,6 +381,24 @@ def test_skip_errors_in_processes_and_with_a_whole_batch_bad():
         assert [row.index for row in loader.skipped] == [0, 1]
 
 
+@pytest.mark.parametrize("error", [ConnectionError(), FileNotFoundError(2, "not on this node")])
+@pytest.mark.parametrize("step", FAILING)
+def test_an_error_that_one_rank_may_meet_alone_is_not_skipped_where_rows_would_shift(step, error):
+    def fetch(number):
+        if number == 5:
+            raise copy.copy(error)
+        return number
+
+    stream = FAILING[step](Stream(range(20)), fetch)
+    assert len(flat(items(us.Loader(stream, 4, skip_errors=1)))) == 19
+    loaders = ranks_of(stream, 4, 2, skip_errors=1)
+    if step in ("map", "early batch map"):
+        assert len(flat(list(map(items, loaders)))) == 19
+    else:
+        with pytest.raises(type(error), match="other ranks may not meet it"):
+            items(loaders[0])
+
+
 def test_skip_errors_does_not_cover_the_source_or_the_machine():
     def exhausted(n):
         raise MemoryError

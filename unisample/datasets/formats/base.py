@@ -12,7 +12,13 @@ import numpy as np
 
 from unisample.arguments import integer, show
 from unisample.datasets.describing import count_of, listed
-from unisample.files.digests import content_digest, digest, first_release_mark, version_mark
+from unisample.files.digests import (
+    are_worth_reading,
+    content_digest,
+    digest,
+    first_release_mark,
+    version_mark,
+)
 from unisample.files.identity import Stamp, distinct_names, relative_names
 from unisample.files.opening import naming, open_random, read_spans
 from unisample.files.paths import File, Paths, find
@@ -109,6 +115,11 @@ class FileReader(ABC):
         """A place, and for each file what shows a change there that left its footer as it was."""
         if not any(self._footers):
             return "", []
+        local = [number for number, file in enumerate(self._files) if file.is_local]
+        if are_worth_reading(self._stamps[number] for number in local):
+            unread = [n for n in local if self._footers[n] and not self._digests[n]]
+            for number, content in zip(unread, self._each(content_digest, unread), strict=True):
+                self._digests[number] = content
         remote = [file for file in self._files if not file.is_local]
         addresses = [file.system.unstrip_protocol(file.plain_path) for file in remote]
         return posixpath.commonprefix(addresses) or "local", [

@@ -1,16 +1,15 @@
 """`NumpyReader`."""
 
-import math
 import zipfile
 from itertools import pairwise
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib import format as npy
 
 from unisample.datasets.collate.records import element_type
 from unisample.datasets.columns import read_column, read_columns
 from unisample.datasets.formats.base import FileReader, Survey, widest
+from unisample.datasets.formats.npy_header import read_header
 from unisample.files.digests import digest
 from unisample.files.identity import Stamp
 from unisample.files.opening import Span, open_random
@@ -37,7 +36,7 @@ class NumpyReader(FileReader):
             checks = [(member.filename, member.CRC) for member in archive.infolist()]
             footer = digest(size, repr(checks).encode())
         else:
-            shape, dtype = _header(source, size)
+            shape, dtype, _ = read_header(source, size)
             fields = {name: dtype[name] for name in dtype.names or ()} or {_BARE: dtype}
             headers = {name: (shape + kind.shape, kind.base) for name, kind in fields.items()}
         types = {name: (element_type(dtype), shape[1:]) for name, (shape, dtype) in headers.items()}
@@ -89,14 +88,13 @@ class NumpyReader(FileReader):
         return wide
 
 
-Header = tuple[tuple[int, ...], np.dtype[Any]]
-
-
-def _members(archive: zipfile.ZipFile) -> dict[str, Header]:
+def _members(archive: zipfile.ZipFile) -> dict[str, tuple[tuple[int, ...], np.dtype[Any]]]:
     headers = {}
     for member in archive.infolist():
         with archive.open(member) as stream:
-            headers[member.filename.removesuffix(".npy")] = _header(stream, member.file_size)
+            headers[member.filename.removesuffix(".npy")] = read_header(stream, member.file_size)[
+                :2
+            ]
     return headers
 
 
@@ -106,16 +104,3 @@ def _spans(archive: zipfile.ZipFile) -> dict[str, Span]:
         name.removesuffix(".npy"): (start, stop - start)
         for (start, name), (stop, _) in pairwise([*starts, (archive.start_dir, "")])
     }
-
-
-def _header(stream: IO[bytes], size: int) -> Header:
-    version = npy.read_magic(stream)[0]
-    shape, _, dtype = (npy.read_array_header_2_0 if version > 1 else npy.read_array_header_1_0)(
-        stream
-    )
-    if version > 2 and dtype.names:  # version 3 differs only in having UTF-8 names
-        dtype.names = tuple(name.encode("latin1").decode() for name in dtype.names)
-    needed = stream.tell() + math.prod(shape) * dtype.itemsize
-    if size < needed and not dtype.hasobject:
-        raise ValueError(f"it is truncated: {size} of {needed} bytes")
-    return shape, dtype

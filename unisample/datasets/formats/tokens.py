@@ -1,21 +1,22 @@
 """`TokenDataset`."""
 
-import hashlib
 import io
 import math
 import os
 import struct
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import DTypeLike
 
 from unisample.arguments import Ints
 from unisample.datasets.base import View
-from unisample.datasets.formats.windows import Windows, check_token_type, spans_in
+from unisample.datasets.formats.npy_header import MAGIC, read_header
 from unisample.datasets.selection import Selection
+from unisample.datasets.sources.windows import Windows, check_token_type, spans_in
+from unisample.files.digests import are_worth_reading, digest, version_mark
 from unisample.files.identity import Stamp
 from unisample.files.opening import codec_of, naming, read_spans
 from unisample.files.paths import File, Paths, find
@@ -65,8 +66,7 @@ class TokenDataset(View):
         given, maps = None if dtype is None else np.dtype(dtype), _Maps()
         found = find(paths, _SUFFIXES, storage_options or {})
         files = each_file(lambda file: _TokenFile(file, given, maps), found, "Opening")
-        identity = hashlib.sha256(b"".join(file.mark for file in files)).hexdigest()[:16]
-        source = Windows(files, length, identity)
+        source = Windows(files, length, partial(_identity, files))
         self.length, self.token_count = length, sum(file.token_count for file in files)
         super().__init__(source, Selection(source.size))
 
@@ -85,21 +85,30 @@ class _TokenFile:
         with naming(self.name):
             if codec_of(file) or self.name.lower().endswith(_CONTAINERS):
                 raise ValueError("it must be a .npy file or raw tokens, and not be compressed")
-            self._stamp = Stamp.of(file)
-            if (size := self._stamp.size) is None:
+            self.stamp = Stamp.of(file)
+            if (size := self.stamp.size) is None:
                 raise ValueError("its server does not tell its size")
             ends = [(0, min(size, _END)), (max(size - _END, 0), min(size, _END))]
-            head, tail = read_spans(file, self._stamp, ends) if size else (b"", b"")
+            head, tail = read_spans(file, self.stamp, ends) if size else (b"", b"")
             self._offset, self._dtype, self.token_count = _outline(head, size, dtype)
             check_token_type(self._dtype)
-        self.mark = hashlib.sha256(f"{size} {self._dtype.str} ".encode() + head + tail).digest()
+        self._ends = digest(size, self._dtype.str.encode() + head + tail)
+
+    def mark(self, read_whole: bool) -> str:
+        """What tells it from other files. A remote one has an ETag, which costs no reading."""
+        if self._is_local and not read_whole:
+            return self._ends
+        with naming(self.name):
+            if self._is_local:
+                self.stamp.confirm(Stamp.of(self._file))
+            return self._ends + version_mark(self._file, self.stamp)
 
     def spans(self, starts: Ints, width: int) -> Array:
         with naming(self.name):
             if not self._is_local:
                 return self._fetched(starts, width)
             # Reading the map of a file that has been cut would kill the process.
-            self._stamp.confirm(Stamp.of_local(os.stat(self._file.path)))
+            self.stamp.confirm(Stamp.of_local(os.stat(self._file.path)))
             return spans_in(self._mapped(), starts, width)
 
     def _mapped(self) -> Array:
@@ -114,13 +123,19 @@ class _TokenFile:
         ascending, places = np.unique(starts, return_inverse=True)
         step = self._dtype.itemsize
         wanted = [(self._offset + start * step, width * step) for start in ascending.tolist()]
-        data = b"".join(read_spans(self._file, self._stamp, wanted))
+        data = b"".join(read_spans(self._file, self.stamp, wanted))
         return np.frombuffer(data, self._dtype).reshape(-1, width).take(places, 0)
+
+
+def _identity(files: list[_TokenFile]) -> str:
+    read_whole = are_worth_reading(file.stamp for file in files)
+    marks = each_file(lambda file: file.mark(read_whole), files, "Identifying")
+    return digest(len(files), "".join(marks).encode())
 
 
 def _outline(head: bytes, size: int, given: np.dtype[Any] | None) -> tuple[int, np.dtype[Any], int]:
     """Where the tokens start, their type, and their number."""
-    declared = _declared(head)
+    declared = _declared(head, size)
     if declared is None:
         if given is None:
             raise ValueError("a raw file does not tell its type; pass dtype=, such as 'uint16'")
@@ -135,12 +150,10 @@ def _outline(head: bytes, size: int, given: np.dtype[Any] | None) -> tuple[int, 
     return declared
 
 
-def _declared(head: bytes) -> tuple[int, np.dtype[Any], int] | None:
+def _declared(head: bytes, size: int) -> tuple[int, np.dtype[Any], int] | None:
     """What a file's header says, if it has one."""
-    if head.startswith(npy.MAGIC_PREFIX):
-        version = npy.read_magic(stream := io.BytesIO(head))
-        read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
-        shape, by_column, dtype = read(stream)
+    if head.startswith(MAGIC):
+        shape, dtype, by_column = read_header(stream := io.BytesIO(head), size)
         if by_column and sum(side > 1 for side in shape) > 1:
             raise ValueError("it is stored by column; save numpy.ascontiguousarray of it")
         return stream.tell(), dtype, math.prod(shape)

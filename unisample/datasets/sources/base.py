@@ -11,7 +11,7 @@ import numpy as np
 from unisample.arguments import MAX_DEPTH, Ints
 from unisample.datasets.collate.records import Collect, RowUse, copy_rows
 from unisample.datasets.sources import notes
-from unisample.trees import ColumnError, Path, Tree
+from unisample.trees import Array, ColumnError, Path, Tree
 
 
 class RngContext(NamedTuple):
@@ -73,6 +73,17 @@ class Source(ABC):
     def where(self, index: int) -> str | None:
         """The file, and the member or line in it, that a row comes from; None if there is none."""
         return None
+
+    def lengths(self, indices: Ints, column: Any) -> Ints:
+        """These rows' lengths in a column of lists or arrays, if that takes no reading of them."""
+        raise TypeError(
+            "lengths and windows need rows as unisample.read gives them, with no map after that; "
+            "store these rows with unisample.write, or cut windows with StreamDataset(dataset)"
+        )
+
+    def sequences(self, indices: Ints, column: Any) -> list[Array]:
+        """These rows' values in a column of flat lists of integers, for a source with `lengths`."""
+        raise NotImplementedError
 
     def datasets(self) -> list[Any]:
         """The user's own datasets behind it."""

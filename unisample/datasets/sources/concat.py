@@ -13,7 +13,7 @@ from unisample.datasets.collate.records import Collect, Rows, RowUse, copy_rows,
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source, depth_over
 from unisample.datasets.sources.gather import gather_many
-from unisample.trees import Tree, map_columns
+from unisample.trees import Array, Tree, map_columns
 
 _STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
 
@@ -49,6 +49,18 @@ class Concat(Source):
         part = int(self._starts[1:].searchsorted(index, "right"))
         source, rows = self._parts[part]
         return source.where(int(rows.locate(np.array([index - self._starts[part]]))[0]))
+
+    def lengths(self, indices: Ints, column: Any) -> Ints:
+        lengths = np.empty(len(indices), np.int64)
+        for source, rows, places in self._by_part(indices):
+            lengths[places] = source.lengths(rows, column)
+        return lengths
+
+    def sequences(self, indices: Ints, column: Any) -> list[Array]:
+        found: dict[int, Array] = {}
+        for source, rows, places in self._by_part(indices):
+            found.update(zip(places.tolist(), source.sequences(rows, column), strict=True))
+        return [found[place] for place in range(len(indices))]
 
     def split_identity(self) -> list[str]:
         return [
@@ -86,6 +98,17 @@ class Concat(Source):
 
     def _pieces(self, indices: Ints, context: RngContext | None) -> tuple[list[Tree], Ints]:
         """The records from each part, and each index's place among those laid end to end."""
+        pieces, places, done = [], np.empty_like(indices), 0
+        for source, rows, own in self._by_part(indices):
+            narrowed = context and context._replace(positions=context.positions[own])
+            pieces.append(source.read_traced(rows, narrowed))
+            places[own] = np.arange(done, done := done + len(own))
+        return pieces, places
+
+    def _by_part(self, indices: Ints) -> Iterator[tuple[Source, Ints, Ints]]:
+        """Each source that has some of the rows, their indices in it, and their places here."""
+        if not len(indices):
+            return
         if len(self._parts) <= 8:  # comparisons have no branch to mispredict
             part = np.zeros(len(indices), np.uint8)
             for start in self._starts[1:-1]:
@@ -95,18 +118,11 @@ class Concat(Source):
             part = found.astype(np.min_scalar_type(len(self._parts)))
         order = part.argsort(kind="stable")
         part, indices = part.take(order), indices.take(order)
-        pieces = []
         for low, high in pairwise(
             [0, *(np.flatnonzero(part[1:] != part[:-1]) + 1).tolist(), len(part)]
         ):
             source, rows = self._parts[part[low]]
-            own = context and context._replace(positions=context.positions[order[low:high]])
-            pieces.append(
-                source.read_traced(rows.locate(indices[low:high] - self._starts[part[low]]), own)
-            )
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
-        return pieces, places
+            yield source, rows.locate(indices[low:high] - self._starts[part[low]]), order[low:high]
 
 
 def _pick(places: Ints, column: Any) -> Any:

@@ -45,11 +45,16 @@ class MapStyle(Indexed):
         return huggingface.source_for(dataset, use) or self
 
 
+def size_of(dataset: Any) -> int:
+    """`len`, which a Zarr array lacks."""
+    return int(dataset.shape[0]) if is_on_disk(dataset) else len(dataset)
+
+
 def require_size(dataset: Any, size: int) -> None:
-    if len(dataset) != size:
+    if size_of(dataset) != size:
         raise ValueError(
             f"the dataset had {size} rows when the Loader or view was made and has "
-            f"{len(dataset)} now; make a new Loader"
+            f"{size_of(dataset)} now; make a new Loader"
         )
 
 
@@ -67,13 +72,18 @@ def source_for(dataset: Any) -> Source:
         or to_numpy(dataset) is not dataset
     ):
         return Columns(dataset)
-    if isinstance(dataset, Mapping) and dataset and 0 not in dataset:
+    if isinstance(dataset, Mapping) and dataset and 0 not in iter(dataset):
         raise TypeError(
             f"dataset must be indexed by row number, got the keys {show(list(dataset))}; for a "
             "dict of columns pass ArrayDataset(**columns), and from a dict of splits pick one"
         )
     if hasattr(kind, "read_chunk"):
         raise TypeError(f"{kind.__name__} is a chunk reader; pass ChunkDataset(reader, batch_size)")
+    if is_stream(dataset):
+        raise TypeError(
+            f"a {kind.__name__} has no row numbers. Give it straight to a Loader; join it with "
+            "`dataset + stream` or StreamDataset.mix; or store it with unisample.write"
+        )
     if not is_indexable(dataset):
         raise TypeError(
             f"dataset must have __len__ and __getitem__, got {kind.__name__}. If it can only be "
@@ -85,6 +95,11 @@ def source_for(dataset: Any) -> Source:
             f"dataset must hold rows, got the text {show(dataset)}; load the file first"
         )
     return MapStyle(dataset)
+
+
+def is_stream(dataset: Any) -> bool:
+    """Whether it is a `StreamDataset` or a `ChunkDataset`."""
+    return all(hasattr(type(dataset), name) for name in ("pipeline", "flat_map", "__radd__"))
 
 
 def is_indexable(dataset: Any) -> bool:

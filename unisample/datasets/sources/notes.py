@@ -47,6 +47,12 @@ def add(error: Exception, suspects: Suspects) -> None:
     error.add_note(_Note.of(suspects))
 
 
+def carry(error: Exception, index: int, place: int) -> None:
+    """For the error of a row that has since moved to this index. Its file stays known."""
+    where = next((one.where for _, one in _latest_first(error)), None)
+    add(error, Suspects(np.array([index], np.int64), place, where=where))
+
+
 def trace(
     error: Exception, where: Callable[[int], str | None], indices: Ints, positions: Ints | None
 ) -> None:
@@ -61,7 +67,9 @@ def trace(
             # A user's dataset knows no file, but may have indexed one of ours that does.
             inner = [one.where for _, one in notes[at + 1 : at + 2] if one.positions is None]
             own = None if positions is None else positions[places]
-            traced = Suspects(indices[places], None, True, own, files or _listed(inner))
+            traced = Suspects(
+                indices[places], None, True, own, files or suspects.where or _listed(inner)
+            )
             error.__notes__[number] = _Note.of(traced)
             return
 

@@ -13,6 +13,7 @@ from unisample.datasets.streams.chunked import Chunked
 from unisample.datasets.streams.functions import Filtered, FlatMapped, Mapped
 from unisample.datasets.streams.iterated import Iterated
 from unisample.datasets.streams.joining import Chained, Mixed
+from unisample.datasets.streams.numbered import Lookup, Numbered, iterates_by_number
 from unisample.datasets.streams.ordering import Limited, Shuffled
 from unisample.datasets.streams.sampler import StreamSampler, sources_of
 from unisample.datasets.streams.stage import Reading, Stage
@@ -84,6 +85,9 @@ class Streamable(ABC):
     def __add__(self, other: Any) -> "StreamDataset":
         return self.concat(other)
 
+    def __radd__(self, other: Any) -> "StreamDataset":
+        return StreamDataset(other).concat(self)
+
     def _then(self, step: Callable[[Stage], Stage]) -> "StreamDataset":
         own = self.pipeline()
         return StreamDataset(own._replace(stage=step(own.whole()), transforms=Carried()))
@@ -111,6 +115,8 @@ class StreamDataset(Streamable, Transformable["StreamDataset"]):
             source = source.pipeline()
         elif hasattr(type(source), "read_chunk"):
             source = Pipeline(Chunked(Groups(source, Recipe()), (1, 1)))
+        elif iterates_by_number(source):
+            source = Pipeline(Numbered(source), Lookup(source))
         self._pipeline = source if isinstance(source, Pipeline) else Pipeline(Iterated(source))
         self.order = StreamSampler(self._pipeline.stage)
         """It holds the epoch, and passes `set_epoch` on to the Loaders over this stream."""

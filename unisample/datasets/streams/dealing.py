@@ -36,7 +36,7 @@ class DealtPlan(NotedSteps):
     ) -> None:
         super().__init__(batch_size)
         self.start, self._last_batch = start, last_batch
-        self.num_replicas, self._rank = num_replicas, rank
+        self.num_replicas, self.rank = num_replicas, rank
         self.count = self.longest = 0 if start.finished else UNKNOWN
         self._reached: dict[int, Progress] = {}
 
@@ -71,7 +71,7 @@ class DealtPlan(NotedSteps):
         while queue.fill(whole + following[self._last_batch]) or (
             queue.error and queue.count >= whole and (ranks == 1 or self._last_batch != "short")
         ):
-            task, step = queue.task(self._rank * size, (self._rank + 1) * size), step + 1
+            task, step = queue.task(self.rank * size, (self.rank + 1) * size), step + 1
             self._reached[step] = queue.progress(whole)
             self._reached.pop(step - prefetch - _REMEMBERED, None)
             queue.drop(whole)
@@ -83,10 +83,10 @@ class DealtPlan(NotedSteps):
     def _tail(self, queue: "_Queue", done: int) -> Iterator[Task]:
         rows = Steps.of_size(Remaining(queue.count, START), self.batch_size, False)
         if self._last_batch == "short":
-            steps = rows.share_out(self.num_replicas, self._rank)
+            steps = rows.share_out(self.num_replicas, self.rank)
         else:
             deal = rows.pad if self._last_batch == "pad" else rows.drop
-            steps = deal(self.num_replicas, self._rank, short_too=True)
+            steps = deal(self.num_replicas, self.rank, short_too=True)
         self.count = self.longest = done + steps.count
         batches = (items for block in steps.blocks() for items in block.split(block.items))
         for step, items in enumerate(batches, 1):

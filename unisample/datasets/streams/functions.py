@@ -59,12 +59,14 @@ class Mapped(Stage):
                     records = transforms.read_traced(positions, context)
                 except Exception as error:
                     suspects = notes.suspects_in(error, positions)
-                    if suspects is not None and len(suspects.indices) == 1:
-                        bad = int(suspects.indices[0] - positions[0])
+                    if suspects is None or suspects.positions is None:
+                        raise
+                    if len(suspects.positions) == 1:
+                        bad = int(suspects.positions[0] - positions[0])
                         yield from mapped(rows[:bad], positions[:bad])
                         yield [reading.failed(error)]
                         yield from mapped(rows[bad + 1 :], positions[bad + 1 :])
-                    elif suspects is not None and reading.skips is not None:
+                    elif reading.skips is not None:
                         yield from around(len(rows) // 2, rows, positions)
                     else:
                         raise
@@ -85,6 +87,8 @@ class Mapped(Stage):
 
 
 class _Calling(Stage):
+    recounts = True
+
     def __init__(self, source: Stage, function: Callable[[Any], Any]) -> None:
         if not callable(function):
             raise TypeError(f"fn must be callable, got {show(function)}")

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from inspect import isfunction, isgenerator
+from inspect import isgenerator
 from typing import Any
 
 import msgspec
@@ -12,6 +12,7 @@ import msgspec
 from unisample.arguments import is_iterable, show
 from unisample.datasets.columns import is_table
 from unisample.datasets.streams import foreign
+from unisample.datasets.streams.one_shot import is_one_shot, one_shots_in
 from unisample.datasets.streams.stage import BLOCK, Block, Blocks, Reading, Stage, take
 from unisample.datasets.streams.trail import ReplayError, Tip, Trail
 
@@ -34,7 +35,7 @@ class Iterated(Stage):
     def __init__(self, source: Any) -> None:
         super().__init__()
         _check_rows("source must be", source, may_be_function=True)
-        if _is_one_shot(source):
+        if is_one_shot(type(source)):
             raise TypeError(
                 f"source must be able to start again, for each epoch and for a resume, but "
                 f"{show(source)} can be read only once; {_START_AGAIN}"
@@ -42,16 +43,11 @@ class Iterated(Stage):
         self.source = source
         self._latest: tuple[Iterator[Any]] | None = None  # in a tuple of each reading's own
         self._had_rows = False
+        self._unfinished: Tip | None = None
+        """If the last reading has left rows unread: the checksum of its first block."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": None}
-
-    def split(self, ratios: list[Any], seed: int) -> list[Stage]:
-        raise TypeError(
-            "random_split needs chunked data: another source may change its order, and its rows "
-            "would then change parts. Split the dataset before you make the stream, or filter "
-            "the stream by a hash of each row's id"
-        )
 
     def _step(self) -> str:
         return "source"
@@ -61,6 +57,7 @@ class Iterated(Stage):
         if state is not None and not self._resumes(state, start, reading.due(self)):
             state = None
         trail = reading.trail(self, (0, 0) if state is None else start, _OTHER_ROWS)
+        held = one_shots_in(self.source) if self._unfinished else {}
         with self._opened(state) as (source, iterator):
             own = self._latest
             while trail.count < start[0]:
@@ -86,8 +83,12 @@ class Iterated(Stage):
                     yield Block(rows, mark)
                     raise
                 self._check_not_used_up(bool(trail.count or rows))
+                is_first = not trail.count
                 trail.add(rows)
+                if is_first:
+                    self._check_started_again(trail.tip, held)
                 if ended := len(rows) < BLOCK:
+                    self._unfinished = None
                     trail.end()
                 yield Block(rows, mark)
                 if ended:
@@ -117,7 +118,7 @@ class Iterated(Stage):
         elif not is_iterable(source):
             _check_rows("source must return", iterable := source(), may_be_function=False)
         iterator = foreign.rows_of(iterable)
-        if self._latest is not None and self._latest[0] is iterator and _is_one_shot(iterator):
+        if self._latest and self._latest[0] is iterator and is_one_shot(type(iterator)):
             raise TypeError(
                 f"source has given the same iterator twice, and {show(iterator)} can be read only "
                 f"once; {_START_AGAIN}"
@@ -128,6 +129,17 @@ class Iterated(Stage):
         finally:
             if isgenerator(iterator):
                 iterator.close()
+
+    def _check_started_again(self, first: Tip, held: dict[int, Any]) -> None:
+        """Other first rows may be a new shuffle, unless it still holds an iterator from before."""
+        if first != self._unfinished and held:
+            for key in held.keys() & one_shots_in(self.source).keys():
+                raise ValueError(
+                    "the stream's source has not started again from its first row, so it seems "
+                    f"to read on from {show(held[key])}, and the rows read before would be lost; "
+                    "make that inside the function, or inside __iter__"
+                )
+        self._unfinished = first
 
     def _check_not_used_up(self, has_rows: bool) -> None:
         if self._had_rows and not has_rows:
@@ -144,6 +156,8 @@ def _check_rows(rule: str, source: Any, *, may_be_function: bool) -> None:
         fix = "open the file with a reader or a dataset, or pass `lambda: open(path)`"
     elif isinstance(source, Mapping):
         fix = "from a dict of splits pick one, and for columns pass ArrayDataset(**columns)"
+    elif isinstance(source, set | frozenset):
+        fix = "a set has another order in each process, so pass sorted(source)"
     elif is_table(source):
         fix = "a table iterates as its columns, so pass wrap(table)"
     elif is_iterable(source) or (may_be_function and callable(source)):
@@ -151,18 +165,6 @@ def _check_rows(rule: str, source: Any, *, may_be_function: bool) -> None:
     else:
         fix = "pass a generator function, or an object with __iter__"
     raise TypeError(f"{rule} an iterable of rows, got {show(source)}; {fix}")
-
-
-def _returns_itself(self: Any) -> Any:
-    return self
-
-
-def _is_one_shot(source: Any) -> bool:
-    """Whether it is an iterator with no code in `__iter__` that could rewind it."""
-    if not isinstance(source, Iterator):
-        return False
-    method = type(source).__iter__
-    return not isfunction(method) or method.__code__.co_code == _returns_itself.__code__.co_code
 
 
 def _has_state(source: Any) -> bool:

@@ -14,6 +14,7 @@ from unisample.datasets.streams import foreign
 from unisample.datasets.streams.chunked import Chunked
 from unisample.datasets.streams.dealing import DealtPlan, Stretch
 from unisample.datasets.streams.iterated import Iterated
+from unisample.datasets.streams.numbered import Numbered
 from unisample.datasets.streams.stage import BEGINNING, Block, Reading, Stage, Tips
 from unisample.order.keys import derive_key
 from unisample.samplers.checkpoint.progress import START, Point, Progress
@@ -47,7 +48,9 @@ class StreamSampler(SamplerBase[Any, DealtPlan]):
         steps = self.stage.describe()
         if len(steps) > _SHOWN:
             steps = f"{derive_key(steps):016x}...{steps[-_SHOWN:]}"
-        return {"kind": "stream", "steps": steps} | files.identity(self._readers())
+        known = [mark for stage in self.stage.walk() for mark in stage.identity()]
+        datasets = {"datasets": f"{derive_key(', '.join(known)):016x}"} if known else {}
+        return {"kind": "stream", "steps": steps} | datasets | files.identity(self._readers())
 
     def plan(self, start: Point) -> DealtPlan:
         return DealtPlan(start.progress, *self._dealing)
@@ -75,24 +78,38 @@ class StreamSampler(SamplerBase[Any, DealtPlan]):
 
 def sources_of(stage: Stage) -> list[Any]:
     """The user's own iterables and functions."""
-    return [one.source for one in stage.walk() if isinstance(one, Iterated)]
+    return [one.source for one in stage.walk() if isinstance(one, Iterated | Numbered)]
 
 
 def stretches(
-    stage: Stage, epoch: int, seed: int, start: Progress, skips: Skips, *, twice: bool = False
+    stage: Stage,
+    epoch: int,
+    seed: int,
+    start: Progress,
+    skips: Skips,
+    *,
+    twice: bool = False,
+    compare: Callable[[Tips, str | None], None] | None = None,
 ) -> Generator[Stretch, None, None]:
-    """The global order from `start` on. Reading the first rows `twice` shows up a random one."""
+    """The global order from `start` on. Reading the first rows `twice` shows up a random one.
+
+    With other ranks, `compare` gets what has been met after 1, 2, 4... blocks and at the end.
+    """
     place, expected = msgspec.json.decode(start.mark) if start.mark else (BEGINNING, {})
+    reading = Reading(epoch, seed, expected, {}, skips, sharded=compare is not None)
     if twice and not start.mark:
-        trial = Reading(epoch, seed, {}, {}, skips)
-        with closing(stage.read(trial)) as blocks:
+        with closing(stage.read(reading)) as blocks:
             next(blocks, None)
-        expected = trial.tips()
-    reading, position = Reading(epoch, seed, expected, {}, skips), start.position
+        reading = reading._replace(expected=reading.tips(), trails={})
+    position = start.position
     with closing(stage.read(reading, place)) as blocks:
-        for block in blocks:
+        for number, block in enumerate(blocks, 1):
+            if compare and number.bit_count() == 1:
+                compare(reading.tips(), None)
             yield _stretch(block, position, reading.tips())
             position += len(block.rows)
+    if compare:
+        compare(reading.tips(), f"the end, from {start.position}")
 
 
 def _is_sharded(stage: Stage) -> bool:

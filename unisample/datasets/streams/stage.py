@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from unisample.arguments import MAX_DEPTH
 from unisample.datasets.collate.records import copy_row
 from unisample.datasets.streams.trail import Tip, Trail
+from unisample.files.retrying import is_environments_fault
 from unisample.order.keys import derive_key
 from unisample.workers.kept_errors import KeptError, keep
 
@@ -54,6 +55,10 @@ class Reading(NamedTuple):
     """Under `skip_errors`, whether an error is one row's fault."""
     branch: tuple[int, ...] = ()
     laps: tuple[int, ...] = ()
+    sharded: bool = False
+    """Whether other ranks follow the same rows."""
+    shifts: bool = False
+    """Whether a row that fails here alone would shift this rank's rows against theirs."""
 
     def into(self, branch: int, lap: int = 0) -> "Reading":
         """For one input of several, which a mix has used up `lap` times."""
@@ -80,6 +85,13 @@ class Reading(NamedTuple):
         """What takes the place of a row that has failed, if that may be skipped."""
         if self.skips is None or not self.skips(error):
             raise error
+        if self.shifts and is_environments_fault(error):
+            error.add_note(
+                "skip_errors does not cover this error: other ranks may not meet it, and a filter, "
+                "flat_map or windows would then give them other rows. Fetch files in a map after "
+                "those steps, or store the stream once with unisample.write"
+            )
+            raise error
         return keep(error, None if sys.exception() is error else sys.exception())
 
     def _name(self, stage: "Stage") -> str:
@@ -90,6 +102,8 @@ class Stage(ABC):
     """A source of rows, or a step over other stages. It holds no position of its own."""
 
     shuffles = False
+    recounts = False
+    """Whether the number of rows that it gives depends on their values."""
     seeded = False
     """Whether the Loader's seed decides which rows it gives."""
 
@@ -113,6 +127,8 @@ class Stage(ABC):
     def read(self, reading: Reading, place: Place = BEGINNING) -> Blocks:
         """The rows from `place` on, in blocks that are not empty."""
         start, skip = place
+        if self.recounts and reading.sharded:
+            reading = reading._replace(shifts=True)
         with closing(self._blocks(reading, start)) as blocks:
             for rows, mark, offset in blocks:
                 for at in range(skip, len(rows), BLOCK):
@@ -126,6 +142,10 @@ class Stage(ABC):
             return f"[{', '.join(inputs)}].{self._step()}"
         return ".".join([*inputs, self._step()])
 
+    def identity(self) -> list[str]:
+        """What tells its data from other data, where no trail does."""
+        return []
+
     def walk(self) -> Iterator["Stage"]:
         yield self
         for one in self.inputs:
@@ -133,6 +153,12 @@ class Stage(ABC):
 
     def split(self, ratios: list[Any], seed: int) -> list["Stage"]:
         """The same steps over each part of the sources' rows."""
+        if not self.inputs:
+            raise TypeError(
+                "random_split needs chunked data: another source may change its order, and its "
+                "rows would then change parts. Split the dataset before you make the stream, or "
+                "filter the stream by a hash of each row's id"
+            )
         parts = []
         for inputs in zip(*(one.split(ratios, seed) for one in self.inputs), strict=True):
             parts.append(copy.copy(self))

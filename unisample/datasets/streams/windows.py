@@ -28,6 +28,8 @@ _USUAL_COLUMNS = ("tokens", "input_ids")
 class Windows(Stage):
     """A window's last target is the next one's first token. A mark says where that token lies."""
 
+    recounts = True
+
     def __init__(self, source: Stage, length: int, column: Any) -> None:
         super().__init__(source)
         self._length, self._column = integer("length", length, 1), column

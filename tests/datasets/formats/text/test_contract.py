@@ -15,7 +15,7 @@ import pytest
 
 import unisample as us
 from tests.files.server import serving
-from unisample.files import line_index, lines, meter, unpacking
+from unisample.files import line_index, lines, progress, unpacking
 
 WORDS = ["é", "two words", "a\u2028b\x85c\x0cd\x1ee", "日本語", "last"]
 
@@ -205,7 +205,7 @@ def test_urls(form, write, tmp_path, etags, blocks):
 def test_a_slow_scan_shows_a_bar(form, write, monkeypatch, capsys):
     form.dataset(write("a", form.text()))
     assert not capsys.readouterr().err
-    monkeypatch.setattr(meter, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     form.dataset(write("b", form.text()))
     assert "Indexing: 100%" in capsys.readouterr().err
 
@@ -241,3 +241,24 @@ def test_ranks_that_start_together_unpack_once(form, write, cache):
     ranks = [subprocess.Popen([sys.executable, "-c", program], stdout=-1) for _ in range(3)]
     said = b"".join(rank.communicate()[0] for rank in ranks).split()
     assert sorted(said) == [b"49999"] * 3 + [b"unpacking"]
+
+
+def test_a_server_without_ranges_is_read_from_a_copy(form, write):
+    path = write(f"a.{form.suffix}", form.text())
+    with serving(path.parent, ranges=False) as server:
+        data = form.dataset(f"{server.url}/{path.name}")
+        assert data[1]["text"] == WORDS[1]
+        requests = len(server.requests)
+        assert words(data) == WORDS
+        assert len(server.requests) == requests
+
+
+def test_the_cache_may_be_emptied_while_an_index_is_made(form, write, cache, monkeypatch):
+    def write_index(*arguments):
+        monkeypatch.setattr(line_index, "write_index", real)
+        shutil.rmtree(cache)
+        return real(*arguments)
+
+    real = line_index.write_index
+    monkeypatch.setattr(line_index, "write_index", write_index)
+    assert words(form.dataset(write("a", form.text()))) == WORDS

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import unisample as us
+from unisample.datasets.formats.text.json_lines import JsonScanner
 
 
 @pytest.fixture
@@ -130,3 +131,34 @@ VALUES = st.recursive(
 @given(st.lists(st.fixed_dictionaries({"a": VALUES, "b": VALUES}), max_size=5))
 def test_rows_equal_what_was_written(dataset, rows):
     assert list(dataset(rows[:2], rows[2:])) == rows
+
+
+@pytest.mark.parametrize("text", ['{"id":{"0":1,"1":2}}', '{"version":1,"data":[{"id":1}]}'])
+def test_rows_inside_one_json_object_are_refused(write, text):
+    with pytest.raises(ValueError, match=r"single JSON object.*lines=True"):
+        us.JsonlDataset(write("a.json", text))
+    assert list(us.JsonlDataset(write("a.jsonl", text))) == [json.loads(text)]
+
+
+KEYS = st.sampled_from(["a", "b", "é", 'q"'])
+LEAVES = st.sampled_from([None, True, 0, 7, -1, 2**63, 2**70, 0.5, 2.0, math.nan, "", "\ud800"])
+NESTED = st.recursive(
+    LEAVES, lambda v: st.lists(v, max_size=2) | st.dictionaries(KEYS, v), max_leaves=4
+)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(st.dictionaries(KEYS, NESTED, max_size=2), min_size=1, max_size=3), KEYS, NESTED)
+def test_lines_that_pass_for_known_have_nothing_new(rows, key, value):
+    def found(blocks):
+        scanner = JsonScanner(None)
+        assert not any(scanned.bad for scanned in scanner.scan(iter(blocks)))
+        return outline(scanner.findings())
+
+    def outline(kind):
+        fields = {name: outline(field) for name, field in kind.fields.items()}
+        return kind.kinds, kind.is_unsigned, kind.items and outline(kind.items), fields
+
+    lines = [f"{json.dumps(row)}\n".encode() for row in [*rows * 3, rows[0] | {key: value}, {}]]
+    for some in lines[:-1], lines:
+        assert found(some) == found([b"".join(some)])

@@ -2,7 +2,8 @@
 
 import copy
 import os
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from unisample.datasets.formats.stored import forms, manifest
 from unisample.datasets.formats.stored.forms import PYTHON, SCALAR, TENSOR, VECTOR, Form
 from unisample.datasets.formats.stored.manifest import MANIFEST, UNFINISHED, Part
 from unisample.datasets.formats.stored.staging import DIGEST_KEY
-from unisample.datasets.formats.windows import Windows, check_token_type, spans_in
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.concat import Concat
+from unisample.datasets.sources.windows import Windows, check_token_type, spans_in
 from unisample.files.opening import naming
 from unisample.trees import Array, Tree
 
@@ -61,36 +62,27 @@ class StoredDataset(View):
         """Their names in the files."""
         return list(self._forms)
 
-    def lengths(self, column: str | int | None = None) -> Ints:
-        """Each row's length in a column of lists or arrays, without reading the rows.
-
-        `column` may be left out where there is only one such column.
-        """
-        name = self._sequences(column)
-        parts = [file.lengths(name) for file in self._files]
-        return np.concatenate(parts, dtype=np.int64)
-
     def windows(self, length: int, column: str | int | None = None) -> View:
-        """A column's tokens end to end, cut as a `TokenDataset` cuts them."""
-        name = self._sequences(column)
+        # Whole files need no look at their rows' edges.
+        name = _sequence_column(self._forms, column)
         runs = [_TokenColumn(file, name) for file in self._files]
-        source = Windows(runs, length, f"{name} in {self._files[-1].digest}")
+        source = Windows(runs, length, partial("{} in {}".format, name, self._files[-1].digest))
         return View(source, Selection(source.size))
 
-    def _sequences(self, column: str | int | None) -> str:
-        found = [
-            name
-            for name, form in self._forms.items()
-            if form in (VECTOR, TENSOR) or (isinstance(form, dict) and "list" in form)
-        ]
-        if column is None and len(found) == 1:
-            return found[0]
-        if column is None or str(column) not in found:
-            raise ValueError(
-                f"column must name one of the columns of lists or arrays, {found}, got "
-                f"{show(column)}"
-            )
-        return str(column)
+
+def _sequence_column(columns: dict[str, Form], column: str | int | None) -> str:
+    found = [
+        name
+        for name, form in columns.items()
+        if form in (VECTOR, TENSOR) or (isinstance(form, dict) and "list" in form)
+    ]
+    if column is None and len(found) == 1:
+        return found[0]
+    if column is None or str(column) not in found:
+        raise ValueError(
+            f"column must name one of the columns of lists or arrays, {found}, got {show(column)}"
+        )
+    return str(column)
 
 
 def _columns_of(form: Form) -> dict[str, Form]:
@@ -135,6 +127,14 @@ class _PartFile:
             return np.array([shape[0] if shape else 0 for shape in shapes])
         return np.diff(np.asarray(column.offsets))
 
+    def tokens(self, name: str) -> tuple[Array, Array]:
+        """All of a column's tokens, and the rows' edges among them."""
+        values, edges = self.numbers.get(name, (None, None))
+        if values is None or edges is None:
+            raise TypeError(f"windows need flat lists of integers, with no None; {name!r} is not")
+        check_token_type(values.dtype)
+        return values, edges
+
 
 class _PartRows(Source):
     releases_gil = False
@@ -151,6 +151,12 @@ class _PartRows(Source):
 
     def where(self, index: int) -> str:
         return f"{self._file.name}, row {index}"
+
+    def lengths(self, indices: Ints, column: Any) -> Ints:
+        return self._file.lengths(_sequence_column(self._forms, column)).take(indices)
+
+    def sequences(self, indices: Ints, column: Any) -> list[Array]:
+        return list(_cut(*self._file.tokens(_sequence_column(self._forms, column)), indices))
 
     def split_identity(self) -> list[str]:
         return [self._file.digest]
@@ -169,19 +175,19 @@ class _PartRows(Source):
         as_python = name in self._as_written and form in (PYTHON, {"list": PYTHON})
         if edges is None:
             return Rows(values.take(indices).tolist()) if as_python else values.take(indices)
-        spans = map(slice, edges.take(indices).tolist(), edges.take(indices + 1).tolist())
-        rows = map(values.__getitem__, spans)
+        rows = _cut(values, edges, indices)
         return Rows(map(np.ndarray.tolist, rows) if as_python else rows)
+
+
+def _cut(values: Array, edges: Array, indices: Ints) -> Iterator[Array]:
+    spans = map(slice, edges.take(indices).tolist(), edges.take(indices + 1).tolist())
+    return map(values.__getitem__, spans)
 
 
 class _TokenColumn:
     def __init__(self, file: _PartFile, column: str) -> None:
         self._file, self._column, self.name = file, column, file.name
-        if column not in file.numbers:
-            raise TypeError(f"windows need flat lists of integers, with no None; {column!r} is not")
-        values, _ = file.numbers[column]
-        check_token_type(values.dtype)
-        self.token_count = len(values)
+        self.token_count = len(file.tokens(column)[0])
 
     def spans(self, starts: Ints, width: int) -> Array:
         return spans_in(self._file.numbers[self._column][0], starts, width)

@@ -19,7 +19,8 @@ from unisample.datasets.formats.stored.reading import StoredDataset, read
 from unisample.datasets.formats.stored.staging import Block, Staging
 from unisample.datasets.sources.map_style import is_indexable
 from unisample.datasets.streams.dataset import StreamDataset
-from unisample.datasets.whole_pass import BLOCK, batches_of, progress_bar
+from unisample.datasets.whole_pass import BLOCK, batches_of
+from unisample.files.progress import progress_bar
 
 _LOCK = "_lock"
 

@@ -75,7 +75,6 @@ class LineSource(Source):
         """Raise a ValueError that says what is wrong with a bad row."""
 
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
-        # An error of a whole file gets no note, so that `skip_errors` does not hide it.
         lines = self.index.read(indices)
         try:
             for place in lines.bad.tolist():
@@ -128,10 +127,6 @@ class LineDataset(View):
     def bad_row_count(self) -> int:
         """How many rows the files' format does not allow. Reading one is an error."""
         return sum(one.summary.bad for one in self._source.index.files)
-
-    def where(self, index: int) -> str:
-        """The file that a row comes from, and the line on which it starts."""
-        return self._source.where(integer("index", index, maximum=len(self) - 1))
 
     def __iter__(self) -> Iterator[Any]:
         source, rows = self._parts()  # a subclass may have redefined a row

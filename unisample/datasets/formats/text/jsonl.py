@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from itertools import repeat
@@ -75,6 +75,21 @@ def _refuse_json_beside(file: File) -> None:
             )
 
 
+def _refuse_one_document(index: LineIndex, columns: Iterable[JsonType]) -> None:
+    """pandas' `to_json` and many downloads put all their rows inside one object, on one line."""
+    path = index.files[0].file.plain_path
+    if (
+        index.size == 1
+        and _JSON.search(path)
+        and any(one.fields or one.entries or (one.items and one.items.fields) for one in columns)
+    ):
+        raise ValueError(
+            f"{path} holds a single JSON object, whose rows may lie inside it; write a row on each "
+            "line, as with pandas' to_json(orient='records', lines=True) or jq -c '.data[]'. If it "
+            "is one row, name the file .jsonl"
+        )
+
+
 class _JsonSource(LineSource):
     def __init__(self, index: LineIndex, asked: list[str], fill_null: Any) -> None:
         super().__init__(index)
@@ -82,6 +97,7 @@ class _JsonSource(LineSource):
         for file in index.files:
             rows.merge(msgspec.msgpack.decode(file.summary.findings, type=JsonType))
         found = rows.named_fields()
+        _refuse_one_document(index, found.values())
         require_known("columns", asked, found)
         types = {name: found[name] for name in asked or found}
         self._fill = {}

@@ -1,12 +1,15 @@
 """Windows of tokens, for next-token prediction."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, Protocol
 
 import numpy as np
 
 from unisample.arguments import Ints, integer
 from unisample.datasets.collate.records import Collect, copy_rows
+from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.trees import Array, Tree
 
@@ -32,9 +35,10 @@ class Windows(Source):
 
     releases_gil = True
 
-    def __init__(self, runs: Sequence[Tokens], length: int, identity: str) -> None:
+    def __init__(self, runs: Sequence[Tokens], length: int, identity: Callable[[], str]) -> None:
+        """`identity` is asked once, for the first checkpoint, as it may read all the tokens."""
         self._runs = [run for run in runs if run.token_count]
-        self._length, self._identity = integer("length", length, 1), identity
+        self._length, self._identify = integer("length", length, 1), identity
         self._starts = np.cumsum([0, *(run.token_count for run in self._runs)])
         total = int(self._starts[-1])
         if total <= self._length:
@@ -45,6 +49,10 @@ class Windows(Source):
         self.size = (total - 1) // self._length
         shape = np.dtype(np.int64), (self._length,)
         self.layout = (("tokens",), *shape), (("targets",), *shape)
+
+    @cached_property
+    def _identity(self) -> str:
+        return self._identify()
 
     def where(self, index: int) -> str:
         number = int(self._run_at(np.array(index * self._length)))
@@ -76,6 +84,36 @@ class Windows(Source):
                 count = int(min(width - done, run.token_count - start))
                 spans[row, done : done + count] = run.spans(np.array([start]), count)[0]
                 done, number = done + count, number + 1
+        return spans
+
+
+class JoinedRows:
+    """The `Tokens` of chosen rows of a source that has `lengths`."""
+
+    name = "the joined rows"
+
+    def __init__(self, source: Source, rows: Selection, column: Any) -> None:
+        self._source, self._rows, self._column = source, rows, column
+        lengths = source.lengths(rows.locate(np.arange(rows.size)), column)
+        self._starts = np.concatenate([[0], lengths.cumsum()])
+        self.token_count = int(self._starts[-1])
+        source.sequences(rows.locate(np.arange(min(rows.size, 1))), column)  # refuses other types
+
+    def identity(self) -> str:
+        steps = [*self._rows.identity(), *self._source.split_identity()]
+        return f"{self._column} in {self._rows.size} rows of {', '.join(steps)}"
+
+    def spans(self, starts: Ints, width: int) -> Array:
+        first = self._starts.searchsorted(starts, "right") - 1
+        stop = self._starts.searchsorted(starts + width)
+        rows = np.concatenate(list(map(np.arange, first, stop)))
+        sequences = iter(self._source.sequences(self._rows.locate(rows), self._column))
+        spans, skips = np.empty((len(starts), width), np.int64), starts - self._starts[first]
+        for span, skip, count in zip(spans, skips.tolist(), (stop - first).tolist(), strict=True):
+            done = 0
+            for sequence in islice(sequences, count):
+                part, skip = sequence[skip : skip + width - done], 0
+                span[done : (done := done + len(part))] = part
         return spans
 
 
