@@ -134,7 +134,7 @@ class RandomAccessDataset(Transformable["View"]):
         return self.get(index % size)
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[index] for index in range(len(self)))
+        return self._rows_in_order()
 
     def __add__(self, other: Any) -> "View":
         return NotImplemented if is_stream(other) else self.concat(other)
@@ -212,6 +212,9 @@ class RandomAccessDataset(Transformable["View"]):
             )
             for part in parts
         ]
+
+    def _rows_in_order(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
 
     def _parts(self) -> Parts:
         """What a Loader reads. It honours whichever way a subclass has redefined a row."""

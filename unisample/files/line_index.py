@@ -44,7 +44,10 @@ class IndexedFile:
 
     def __init__(self, file: File, stamp: Stamp, reading: Reading, meter: Meter) -> None:
         self.file, self._stamp, self._reading = file, stamp, reading
-        self.summary, self._index, self._copy = self._open(meter)
+        try:
+            self.summary, self._index, self._copy = self._open(meter)
+        except EntryGoneError:  # the cache was emptied while its copy was being indexed
+            self.summary, self._index, self._copy = self._open(meter)
 
     def index_of(self, spans: Sequence[Span]) -> list[bytes]:
         return self._restoring(lambda: self._index.read(spans))

@@ -8,17 +8,14 @@ import numpy as np
 from unisample.arguments import Ints
 from unisample.datasets.base import RandomAccessDataset, parts_of
 from unisample.datasets.collate.records import Collect, RowUse, copy_rows
-from unisample.datasets.formats.text.base import LineDataset
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.streams.stage import BLOCK, Block, Blocks, Reading, Stage
 from unisample.trees import Tree
 
-_BY_NUMBER = (RandomAccessDataset.__iter__, LineDataset.__iter__)
-
 
 def iterates_by_number(source: Any) -> bool:
     """Whether it is a dataset of ours, to which no subclass has given an order of its own."""
-    return getattr(type(source), "__iter__", None) in _BY_NUMBER
+    return getattr(type(source), "__iter__", None) is RandomAccessDataset.__iter__
 
 
 class Numbered(Stage):

@@ -253,7 +253,8 @@ def test_a_server_without_ranges_is_read_from_a_copy(form, write):
         assert len(server.requests) == requests
 
 
-def test_the_cache_may_be_emptied_while_an_index_is_made(form, write, cache, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_cache_may_be_emptied_while_an_index_is_made(form, write, cache, monkeypatch, encoding):
     def write_index(*arguments):
         monkeypatch.setattr(line_index, "write_index", real)
         shutil.rmtree(cache)
@@ -261,4 +262,4 @@ def test_the_cache_may_be_emptied_while_an_index_is_made(form, write, cache, mon
 
     real = line_index.write_index
     monkeypatch.setattr(line_index, "write_index", write_index)
-    assert words(form.dataset(write("a", form.text()))) == WORDS
+    assert words(form.dataset(write("a", form.text().encode(encoding)))) == WORDS

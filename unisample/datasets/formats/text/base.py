@@ -128,7 +128,7 @@ class LineDataset(View):
         """How many rows the files' format does not allow. Reading one is an error."""
         return sum(one.summary.bad for one in self._source.index.files)
 
-    def __iter__(self) -> Iterator[Any]:
+    def _rows_in_order(self) -> Iterator[Any]:
         source, rows = self._parts()  # a subclass may have redefined a row
         for start in range(0, rows.size, _BLOCK):
             block = range(start, min(start + _BLOCK, rows.size))
