@@ -29,11 +29,11 @@ bench: .venv/dev.installed .venv/bench.installed
 docs: .venv/dev.installed
 	$(BIN)/unisample reference docs
 
-# The reference page is tested in Debian's Chromium.
+# The reference page is tested in Debian's Chromium and Firefox.
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 browser:
-	@command -v chromedriver >/dev/null || \
-		{ $(APT) update && $(APT) install --no-install-recommends chromium chromium-driver >/dev/null; }
+	@{ command -v chromedriver && command -v firefox-esr; } >/dev/null || \
+		{ $(APT) update && $(APT) install --no-install-recommends chromium chromium-driver firefox-esr >/dev/null; }
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -57,12 +57,13 @@ def test_lookup_finds(name, concept):
     assert concept in [table.concept for table in us.lookup(name)][:2]
 
 
-def test_lookup_prints_silent_differences_first(run):
+def test_lookup_prints_the_counterpart_then_parameters_then_silent_differences(run):
     status, text = run("lookup", "nn.init.normal_", "--to", "MindSpore")
     assert status == 0
-    assert text.index("Silent differences") < text.index("Parameters")
-    assert "sigma=0.01" in text
+    assert text.index(f"{INIT}.Normal") < text.index("sigma=") < text.index("Silent differences")
     assert "jax.nn" not in text
+    assert "import " not in text
+    assert "import " in run("lookup", "nn.init.normal_", "--all")[1]
 
 
 def test_lookup_prints_json(run):

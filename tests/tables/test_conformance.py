@@ -18,7 +18,13 @@ from unisample.tables.schema import PYTHON_COLUMNS
 pytestmark = pytest.mark.slow
 
 TABLES = tables.load_all()
-CHECKS = [check for table in TABLES.values() for check in checks(table)]
+CHECKS = [check for table in TABLES.values() for check in checks(table, verbatim=True)]
+SMALL = Path(__file__).parents[1] / "data/tables/vision"  # what test_nested.py translates by
+CHECKS += [
+    check._replace(id=f"small-{check.id}")
+    for table in tables.load_all(SMALL).values()
+    for check in checks(table, SMALL, verbatim=True)
+]
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +101,7 @@ def mutants(table):
         if named:
             mutant = copy.deepcopy(table)
             mutant.parameters = [row for row in mutant.parameters if row.id != named[0]]
+            mutant.cases = []  # which may be about that parameter
             yield f"{column}-missing", mutant, signature
     for number, case in enumerate(table.cases):
         for column, outcome in case.columns.items():

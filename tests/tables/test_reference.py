@@ -1,34 +1,18 @@
-"""The generated reference: current, and usable in a real browser."""
+"""The generated reference is current, and shows the very examples that the checks run."""
 
-import os
-import shutil
+import re
 from pathlib import Path
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.select import Select
 
 from unisample import tables
 from unisample.cli.main import main
-
-pytestmark = pytest.mark.slow
+from unisample.tables import probes, reference
+from unisample.tables.conformance import checks
+from unisample.tables.schema import PYTHON_COLUMNS
 
 DOCS = Path(__file__).parents[2] / "docs"
-MARKUP = "</script><img src=x onerror='document.title=1'> /*DATA*/ [a](b) | *c* &amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    driver = shutil.which("chromedriver")
-    assert driver, "run `make browser`"
-    options = webdriver.ChromeOptions()
-    quiet = "gpu", "quic", "background-networking", "component-update", "sync", "dev-shm-usage"
-    flags = ["headless", "no-first-run", "window-size=1280,900", *(f"disable-{q}" for q in quiet)]
-    for flag in flags + ["no-sandbox"] * (os.getuid() == 0):  # root cannot have the sandbox
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
+MARKUP = "</script><img src=x onerror='document.title=1'> /*data*/ [a](b) | *c* &amp;"
 
 
 @pytest.fixture
@@ -41,43 +25,53 @@ def with_markup(tmp_path):
     return tmp_path
 
 
-def texts(browser, selector):
-    return [found.text for found in browser.find_elements(By.CSS_SELECTOR, selector)]
-
-
+@pytest.mark.slow
 def test_the_docs_are_current(tmp_path):
     main(["reference", str(tmp_path)])
     stale = [p.name for p in tmp_path.iterdir() if p.read_bytes() != (DOCS / p.name).read_bytes()]
     assert stale == [], "run `make docs`"
 
 
-def test_search_and_picker(browser):
-    browser.get((DOCS / "reference.html").as_uri())
-    assert texts(browser, "h2") == list(tables.load_all())
-    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+class Reader:
+    """In place of the checks' Runner: it knows only the rendered examples, and what they show."""
 
-    browser.find_element(By.ID, "search").send_keys("weightedrandomsampler")
-    assert texts(browser, "h2")[0] == "weighted_random_sampler"
-    Select(browser.find_element(By.ID, "from")).select_by_value("torch")
-    Select(browser.find_element(By.ID, "to")).select_by_value("mindspore")
-    assert texts(browser, "section:first-child .api th") == ["torch", "MindSpore"]
-    assert texts(browser, ".case")[0].startswith("Silent.")
+    def __init__(self, examples):
+        self.unread = {text.rpartition("\n# ")[::2] for text in examples}
+        self._shown = dict(self.unread)
 
-    browser.find_element(By.ID, "search").send_keys(" nothing-has-this")
-    assert texts(browser, "h2") == []
-    assert browser.get_log("browser") == []
+    def call(self, function, code, *_):
+        self.unread.discard((code, self._shown[code]))
+        return probes.Run(self._shown[code])
+
+    def close(self):
+        pass
 
 
-def test_text_stays_text_in_the_page(browser, with_markup):
-    browser.get((with_markup / "reference.html").as_uri())
-    assert texts(browser, "main")[0].count(MARKUP) == 4
-    assert texts(browser, "img") == []
+@pytest.mark.slow
+def test_each_rendered_example_is_the_text_that_a_check_runs(capsys):
+    """test_conformance.py runs the checks, so this needs no second run of the examples."""
+    for table in tables.load_all().values():
+        in_markdown = re.findall(r"^```py\n(.*?)\n```$", reference.markdown([table]), re.S | re.M)
+        reader = Reader(in_markdown)
+        own = {f"{table.concept}-{case.id}-{c}" for case in table.cases for c in PYTHON_COLUMNS}
+        for check in checks(table, verbatim=True):
+            if check.id.removesuffix("-numpy") in own:
+                assert check.mismatch(reader) is None
+        assert reader.unread == set()
+
+        main(["lookup", table.concept, "--all"])
+        in_terminal = capsys.readouterr().out
+        assert [text for text in in_markdown if f"\n{text}\n" not in in_terminal] == []
 
 
 def test_text_stays_text_in_markdown(with_markup):
     lines = (with_markup / "reference.md").read_text().splitlines()
-    escaped = r"\</script\>\<img src=x onerror='document.title=1'\> /\*DATA\*/ \[a\](b) \| \*c\* \&"
+    escaped = r"\</script\>\<img src=x onerror='document.title=1'\> /\*data\*/ \[a\](b) \| \*c\* \&"
     assert sum(escaped in line for line in lines) == 3
-    assert [line.split("`")[1] for line in lines if MARKUP in line] == [
-        f"jax.numpy.isclose({MARKUP} + 1)"
+    (place,) = [number for number, line in enumerate(lines) if MARKUP in line]
+    assert lines[place - 1 : place + 3] == [
+        "```py",
+        f"jax.numpy.isclose({MARKUP} + 1)",
+        "# True",
+        "```",
     ]

@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from unisample import tables
-from unisample.cli.terminal import table_lines
-from unisample.tables import reference
+from unisample.cli.answers import answer_lines
+from unisample.tables import page, reference
+from unisample.tables.files import Shelf
 from unisample.tables.schema import PYTHON_COLUMNS
+from unisample.tables.search import search
 
 ROUNDS = 120
 TABLES = tables.load_all()
@@ -90,8 +92,9 @@ def test_loader(concept, tmp_path):
         with suppress(ValueError):
             table = tables.load(tmp_path / "t.toml")
             loaded += 1
-            assert list(table_lines(table))
             assert reference.markdown([table])
+            assert page.html([table])
+            assert list(answer_lines(search(concept, Shelf(tmp_path)), None, "jax", whole=True))
             for call in ("torch.nn.init.normal_(w, 1)", "Normal(2)", "d.take(2)"):
                 for to in ("torch", "jax", "mindspore", "unisample"):
                     with suppress(ValueError):

@@ -14,8 +14,11 @@ import msgspec
 
 from unisample import __version__, tables
 from unisample.cli import compare, port
-from unisample.cli.terminal import printable, table_lines
+from unisample.cli.answers import answer_lines
+from unisample.cli.terminal import printable
+from unisample.tables.files import Shelf
 from unisample.tables.schema import COLUMNS, PYTHON_COLUMNS
+from unisample.tables.search import search
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -42,9 +45,15 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    lookup = commands.add_parser("lookup", help="show the tables that have a name")
+    lookup = commands.add_parser(
+        "lookup", help="show how other frameworks write a name or a parameter"
+    )
     lookup.add_argument("name", help="a full or short name from any framework, or a parameter")
-    lookup.add_argument("--to", type=str.lower, choices=COLUMNS, help="compare only with this one")
+    lookup.add_argument("--to", type=str.lower, choices=COLUMNS, help="the framework to port to")
+    lookup.add_argument(
+        "--from", type=str.lower, choices=COLUMNS, dest="source", help="the one to port from"
+    )
+    lookup.add_argument("--all", action="store_true", help="add the whole tables, with examples")
     lookup.set_defaults(run=_lookup)
 
     translate = commands.add_parser("translate", help="write a call in another framework")
@@ -73,11 +82,15 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _lookup(options: argparse.Namespace) -> int:
-    found = tables.lookup(options.name, options.to, tables=options.tables)
+    source, to = options.source, options.to
     if options.json:
-        print(json.dumps(msgspec.to_builtins(found), indent=2))
-    else:
-        print("\n\n".join("\n".join(table_lines(table, options.to)) for table in found))
+        matches = tables.lookup(options.name, to, source=source, tables=options.tables)
+        print(json.dumps(msgspec.to_builtins(matches), indent=2))
+        return 0
+    found = search(options.name, Shelf(options.tables), source, to)
+    if not found.hits:
+        raise ValueError(found.explanation())
+    print("\n".join(answer_lines(found, source, to, whole=options.all)).rstrip())
     return 0
 
 
@@ -113,13 +126,13 @@ def _conform(options: argparse.Namespace) -> int:
 
 
 def _reference(options: argparse.Namespace) -> int:
-    from unisample.tables import reference
+    from unisample.tables import page, reference
 
     found = list(tables.load_all(options.tables).values())
     options.folder.mkdir(parents=True, exist_ok=True)
     for name, text in {
         "reference.md": reference.markdown(found),
-        "reference.html": reference.html(found),
+        "reference.html": page.html(found),
     }.items():
         (options.folder / name).write_text(text, "utf-8", newline="\n")
         print(options.folder / name)

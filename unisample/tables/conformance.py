@@ -3,18 +3,22 @@
 import importlib.util
 import math
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from unisample.backends import FRAMEWORKS
 from unisample.interpreter import Interpreter
 from unisample.tables import probes
+from unisample.tables.examples import CRASHES, example, usage
 from unisample.tables.files import Folder
-from unisample.tables.schema import PYTHON_COLUMNS, Case, Column, Outcome, Table
+from unisample.tables.schema import PYTHON_COLUMNS, Case, Column, Table, framework_of
 from unisample.tables.text import outcome_text
 from unisample.tables.translation import translate
 
@@ -40,6 +44,7 @@ class Runner:
 
     def __init__(self) -> None:
         self._interpreter: Interpreter | None = None
+        self._open = ExitStack()
 
     def run(self, check: Check) -> CheckResult:
         if "DJL" in check.needs:
@@ -55,21 +60,24 @@ class Runner:
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         try:
             if self._interpreter is None:
-                self._interpreter = Interpreter()
-                self._interpreter.call(probes.prepare_process, sys.path)
+                scratch = self._open.enter_context(tempfile.TemporaryDirectory())
+                self._interpreter = self._open.enter_context(closing(Interpreter()))
+                self._interpreter.call(probes.prepare_process, sys.path, scratch)
             return self._interpreter.call(function, *arguments, timeout=_SECONDS)
         except (ChildProcessError, TimeoutError):
             self.close()
             raise
 
     def close(self) -> None:
-        if self._interpreter is not None:
-            self._interpreter.close()
-            self._interpreter = None
+        self._interpreter = None
+        self._open.close()
 
 
-def checks(table: Table, folder: Folder = None) -> Iterator[Check]:
-    """Every claim in a table. `folder` is where it came from, for the translations."""
+def checks(table: Table, folder: Folder = None, *, verbatim: bool = False) -> Iterator[Check]:
+    """Every claim in a table. `folder` is where it came from, for the translations.
+
+    With `verbatim`, an example must print the very text that it shows, and not just an equal value.
+    """
     for column in table.api:
         name = f"{table.concept}-signature-{column}"
         if column == "djl":
@@ -81,38 +89,76 @@ def checks(table: Table, folder: Folder = None) -> Iterator[Check]:
             name = f"{table.concept}-{case.id}-{column}"
             if column == "djl":
                 yield Check(name, ("DJL",), lambda _: None)
-            elif column == "libtorch":
+                continue
+            if column == "libtorch":
                 yield Check(name, (), partial(_libtorch_mismatch, case))
-            else:
-                as_written = partial(str, outcome.call)
-                yield from _case_checks(name, table, case, column, outcome, as_written)
+                continue
+            claim = _Claim(table, case, column, column, folder, verbatim)
+            yield from claim.checks(name)
             for target in outcome.translates_to:
-                translated = partial(_translated, outcome.call, target, column, folder)
-                for run in _case_checks(
-                    f"{name}-to-{target}", table, case, target, outcome, translated
-                ):
-                    # The arguments may still be the first framework's tensors.
-                    yield run._replace(needs=(*run.needs, *_needs(table, column)))
+                yield from claim._replace(target=target, verbatim=False).checks(
+                    f"{name}-to-{target}"
+                )
 
 
-def _case_checks(
-    name: str, table: Table, case: Case, column: Column, expected: Outcome, call: Callable[[], str]
-) -> Iterator[Check]:
-    """A native call runs in its own framework, and ours through each adapter."""
-    check = partial(_outcome_mismatch, case, column, expected, call)
-    if column == "unisample" and case.observe != "value":
-        for route in ("numpy", *FRAMEWORKS):
-            yield Check(f"{name}-{route}", (route,), partial(check, route))
-    else:
-        route = "numpy" if column == "unisample" else column.partition("_")[0]
-        yield Check(name, _needs(table, column), partial(check, route))
+class _Claim(NamedTuple):
+    """That the `source` column's call has its outcome, as it is or translated to `target`."""
+
+    table: Table
+    case: Case
+    source: Column
+    target: Column
+    folder: Folder
+    verbatim: bool
+
+    def checks(self, name: str) -> Iterator[Check]:
+        """A native call runs in its own framework, and ours also through each adapter."""
+        # A translation's arguments may still be the first framework's tensors.
+        needs = (*_needs(self.table, self.target), *_needs(self.table, self.source))
+        needs += example(self.table, self.case, self.source).packages
+        is_read = self.case.observe != "value" and not usage(self.table, self.case, self.target)
+        if self.target == "unisample" and is_read:
+            for route in ("numpy", *FRAMEWORKS):
+                yield Check(f"{name}-{route}", (route, *needs), partial(self.mismatch, route))
+        else:
+            yield Check(name, needs, partial(self.mismatch, framework_of(self.target)))
+
+    def mismatch(self, route: str, runner: Runner) -> str | None:
+        table, case, expected = self.table, self.case, self.case.columns[self.source]
+        call, translated = expected.call, self.source != self.target
+        if translated:
+            try:
+                result = translate(call, self.target, source=self.source, tables=self.folder)
+            except ValueError as error:
+                return str(error)
+            if not result.exact:
+                return f"the translation is not exact: {result.notes[0]}"
+            call = result.call
+        adapter = route if self.target == "unisample" and route in FRAMEWORKS else None
+        outcome = replace(expected, call=call)
+        shown = example(table, case, self.target, outcome, adapter=adapter, translated=translated)
+        if case.isolated:
+            runner.close()
+        try:
+            run = runner.call(probes.run_example, shown.code, route, replace(case, columns={}))
+        except ChildProcessError:
+            run = probes.Run(CRASHES)
+        if case.isolated:
+            runner.close()
+        if run.printed == shown.prints:
+            return None
+        may_be_equal = expected.result is not UNSET and (adapter or not self.verbatim)
+        if may_be_equal and _same(expected.result, run.value):
+            return None
+        found = run.summary if expected.distribution and run.summary else run.printed
+        said = outcome_text(expected) if expected.distribution else shown.prints
+        return f"{call}: the table says `{said}`, but found `{found}`"
 
 
 def _needs(table: Table, column: Column) -> tuple[str, ...]:
-    package = table.api[column].name.partition(".")[0]
     if column == "mindspore_dataloader":  # MindSpore 2.7 has none
         return "mindspore", "mindspore.dataset.dataloader"
-    return (column, *([package] if package == "grain" else []))
+    return framework_of(column), table.api[column].name.partition(".")[0]
 
 
 def _is_installed(module: str) -> bool:
@@ -128,64 +174,12 @@ def _signature_mismatch(table: Table, column: Column, runner: Runner) -> str | N
     return runner.call(probes.signature_mismatch, table, column)
 
 
-def _translated(call: str, target: Column, source: Column, folder: Folder) -> str:
-    result = translate(call, target, source=source, tables=folder)
-    if not result.exact:
-        raise ValueError(f"the translation is not exact: {result.notes[0]}")
-    return result.call
-
-
 def _libtorch_mismatch(case: Case, runner: Runner) -> str | None:
     """libtorch is not run. Its recorded result must be ours, unless it is marked as a defect."""
     theirs, ours = case.columns["libtorch"], case.columns.get("unisample")
-    if ours is None or _agree(theirs, ours) != theirs.defect:
+    if ours is None or _same(theirs.result, ours.result) != theirs.defect:
         return None
     return f"libtorch's record {outcome_text(theirs)}, and unisample {outcome_text(ours)}"
-
-
-def _outcome_mismatch(
-    case: Case,
-    column: Column,
-    expected: Outcome,
-    call_of: Callable[[], str],
-    route: str,
-    runner: Runner,
-) -> str | None:
-    try:
-        call = call_of()
-    except ValueError as error:
-        return str(error)
-    wanted = expected.distribution is not None
-    if case.isolated:
-        runner.close()
-    try:
-        found = runner.call(probes.observe, replace(case, columns={}), column, route, call, wanted)
-    except ChildProcessError:
-        found = Outcome(call, crash=True)
-    if case.isolated:
-        runner.close()
-    if _agree(expected, found):
-        return None
-    why = f" ({found.call})" if found.error else ""
-    return f"{call} {outcome_text(found)}{why}, but the table says that it {outcome_text(expected)}"
-
-
-def _agree(expected: Outcome, found: Outcome) -> bool:
-    want, got = expected.distribution, found.distribution
-    if want is None or got is None:
-        same_kind = (expected.error, expected.crash, want) == (found.error, found.crash, got)
-        return same_kind and _same(expected.result, found.result)
-    # Several standard errors for the 10,000 values or more that a distribution should have.
-    pairs = (
-        (want.mean, got.mean, 0.05),
-        (want.std, got.std, 0.04),
-        (want.min, got.min, 0.08),
-        (want.max, got.max, 0.08),
-    )
-    return all(
-        a is None or (b is not None and abs(a - b) <= share * want.std + 1e-12)
-        for a, b, share in pairs
-    )
 
 
 def _same(expected: Any, found: Any) -> bool:

@@ -8,8 +8,8 @@ import ast
 from typing import NamedTuple
 
 from unisample.tables.calls import Values, default_of
-from unisample.tables.expressions import equal, is_none, parse, substitute
-from unisample.tables.schema import Case, Column, Spelling, Table
+from unisample.tables.expressions import dotted, equal, is_none, parse, substitute
+from unisample.tables.schema import Case, Column, Parameter, Spelling, Table
 
 
 class Conversion(NamedTuple):
@@ -54,6 +54,10 @@ def convert(
         value, target_spelling = values.get(row.id), row.columns.get(target)
         hint = f" {target_spelling.note}" if target_spelling and target_spelling.note else ""
         label = getattr(row.columns.get(origin), "name", None) or row.id
+        if row.id in explicit and (options := _unmet_choices(row, origin, target, value)):
+            written = f"{label}={ast.unparse(given[label])}"
+            losses.append(f"Not carried over: {written}. It must be one of {options}.{hint}")
+            continue
         if value is None or (row.id in round_trip and equal(value, round_trip[row.id])):
             continue
         stated = f"{label.lstrip('*')}={ast.unparse(given.get(label, value))}"
@@ -67,6 +71,49 @@ def convert(
     if any(ast.unparse(value) == "..." for value in values.values()):
         losses.append("Not carried over: an argument has a form that the table does not cover.")
     return Conversion(arguments, list(filter(None, chained.values())), supplied, losses, remarks)
+
+
+def layout_for_layers(table: Table, origin: Column, target: Column, given: Values) -> Values:
+    """The target's own axes, for a call that suits the weights of its own framework's layers.
+
+    Flax's kernels are torch's weights transposed, so the same fans lie on other axes.
+    """
+    ids = [row.id for row in table.parameters if row.layout]
+    if not ids or target == "unisample":  # which is given the shape, and takes either layout
+        return {}
+    values = _parameter_values(table.spellings(origin), given)
+    old, new = (_parameter_values(table.spellings(column), {}) for column in (origin, target))
+    if all(id in values and id in old and id in new and equal(values[id], old[id]) for id in ids):
+        return {id: new[id] for id in ids}
+    return {}
+
+
+def _unmet_choices(row: Parameter, origin: Column, target: Column, value: ast.expr | None) -> str:
+    """The target's choices in words, if it has some and this value is none of them."""
+    old, new = row.columns[origin], row.columns.get(target)
+    if new is None or not new.name or old.choices == new.choices or is_none(value):
+        return ""
+    offered = new.choices or old.choices
+    if isinstance(value, ast.Constant) and value.value in offered:
+        return ""
+    return ", ".join((new.forms_of(choice) or [repr(choice)])[0] for choice in offered)
+
+
+def _as_choice(value: ast.expr, spelling: Spelling) -> ast.expr:
+    """The choice that the value writes, under whatever name its module was imported."""
+    name = dotted(value) or ""
+    for choice in spelling.choices:
+        for form in spelling.forms_of(choice):
+            same_member = "." in name and name.split(".")[-2:] == form.split(".")[-2:]
+            if same_member or equal(value, parse(form)):
+                return ast.Constant(choice)
+    return value
+
+
+def _as_written(value: ast.expr, spelling: Spelling) -> ast.expr:
+    is_text = isinstance(value, ast.Constant) and isinstance(value.value, str)
+    forms = spelling.forms_of(ast.literal_eval(value)) if is_text else []
+    return parse(forms[0]) if forms else value
 
 
 def hazards(table: Table, origin: Column, target: Column) -> list[Case]:
@@ -89,7 +136,7 @@ def _parameter_values(spellings: dict[str, Spelling], given: Values) -> Values:
             value = given.get(spelling.name)
             omitted = value is None or ast.unparse(value) == spelling.default
             if (value := default_of(spelling) if omitted else value) is not None:
-                by_name[spelling.name.lstrip("*")] = value
+                by_name[spelling.name.lstrip("*")] = _as_choice(value, spelling)
     values = {}
     for id, spelling in spellings.items():
         if spelling.gives is not None:
@@ -125,6 +172,6 @@ def _target_arguments(
         default = default_of(spelling)
         if is_none(value) and not required and (id not in values or spelling.default == "None"):
             continue
-        if id in explicit or default is None or not equal(value, default):
-            arguments[spelling.name] = value
+        if id in explicit or default is None or not equal(value, _as_choice(default, spelling)):
+            arguments[spelling.name] = _as_written(value, spelling)
     return arguments, chained, supplied

@@ -41,6 +41,9 @@ def equal(first: ast.expr, second: ast.expr) -> bool:
     a, b = _number(first), _number(second)
     if a is not None and b is not None:
         return math.isclose(a, b, rel_tol=1e-9)
+    if isinstance(first, ast.List | ast.Tuple) and type(first) is type(second):
+        others = getattr(second, "elts", [])
+        return len(first.elts) == len(others) and all(map(equal, first.elts, others))
     return ast.unparse(first) == ast.unparse(second)
 
 
@@ -195,10 +198,31 @@ def _sizes(node: ast.expr) -> ast.expr:
     return node
 
 
+def _each(node: ast.expr, operation: str, factor: ast.expr) -> ast.expr:
+    """Multiply or divide a number, or each number of a sequence."""
+    if isinstance(node, ast.List | ast.Tuple) and ast.Starred not in map(type, node.elts):
+        return type(node)([_each_one(item, operation, factor) for item in node.elts])
+    if _number(node) is not None:
+        return _each_one(node, operation, factor)
+    item: ast.expr = ast.Name("value")
+    match node:
+        case ast.ListComp(element, [ast.comprehension(ast.Name("value"), source, [])]):
+            item, node = element, source
+    if equal(item := _each_one(item, operation, factor), ast.Name("value")):
+        return node
+    return ast.ListComp(item, [ast.comprehension(ast.Name("value"), node, [], 0)])
+
+
+def _each_one(node: ast.expr, operation: str, factor: ast.expr) -> ast.expr:
+    return substitute(f"x {operation} factor", {"x": node, "factor": factor})
+
+
 _HELPERS: dict[str, Callable[..., ast.expr]] = {  # docs/tables.md says what each does
+    "divided": lambda node, factor: _each(node, "/", factor),
     "is_literal": lambda node, literal: ast.Constant(equal(node, literal)),
     "length": _length,
     "listed": lambda node: node if isinstance(node, ast.List | ast.Tuple) else ast.List([node]),
+    "multiplied": lambda node, factor: _each(node, "*", factor),
     "plain_call": _plain_call,
     "sizes": _sizes,
     "stop": _stop,

@@ -25,17 +25,37 @@ def load_all(folder: Folder = None, containing: str = "") -> dict[str, Table]:
     >>> load_all()["sequential_sampler"].api["torch"].name
     'torch.utils.data.SequentialSampler'
     """
-    root = _SHIPPED if folder is None else Path(folder)
-    paths = sorted(path for path in root.glob("*.toml") if not path.name.startswith("."))
-    if not paths:
-        raise ValueError(f"there is no .toml table in {root}")
-    tables: dict[str, Table] = {}
-    for path in paths:
-        if containing.lower() in (text := _text(path)).lower():  # parsing is the slow part
-            table = _parse(path, text)
-            if tables.setdefault(table.concept, table) is not table:
-                raise ValueError(f"{path}: another table has the concept {table.concept!r} too")
-    return tables
+    return {table.concept: table for table in Shelf(folder).containing(containing)}
+
+
+class Shelf:
+    """A folder's tables. Parsing is the slow part, so each is parsed when it is first wanted."""
+
+    def __init__(self, folder: Folder = None) -> None:
+        root = _SHIPPED if folder is None else Path(folder)
+        paths = sorted(path for path in root.glob("*.toml") if not path.name.startswith("."))
+        if not paths:
+            raise ValueError(f"there is no .toml table in {root}")
+        self._texts = {path: _text(path) for path in paths}
+        self._folded = {path: folded(text) for path, text in self._texts.items()}
+        self._parsed: dict[Path, Table] = {}
+
+    def containing(self, *words: str) -> list[Table]:
+        """The tables whose text has all these words, whatever their case and underscores."""
+        wanted = [folded(word) for word in words]
+        paths = [path for path, text in self._folded.items() if all(w in text for w in wanted)]
+        return [self._parsed.get(path) or self._add(path) for path in paths]
+
+    def _add(self, path: Path) -> Table:
+        table = _parse(path, self._texts[path])
+        if any(other.concept == table.concept for other in self._parsed.values()):
+            raise ValueError(f"{path}: another table has the concept {table.concept!r} too")
+        self._parsed[path] = table
+        return table
+
+
+def folded(text: str) -> str:
+    return text.lower().replace("_", "")
 
 
 def _text(path: Path) -> str:

@@ -1,6 +1,5 @@
 """What runs in the checking process: a table's code, on the installed frameworks."""
 
-import ast
 import builtins
 import importlib
 import os
@@ -8,21 +7,25 @@ import pkgutil
 import sys
 import tempfile
 import warnings
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from unisample.backends import to_numpy
 from unisample.tables import signatures
-from unisample.tables.schema import Case, Column, Distribution, Outcome, Table
+from unisample.tables.schema import Case, Column, Table
+from unisample.tables.showing import plain
 
-_PACKAGES = ("math", "numpy", "torch", "mindspore", "jax", "grain", "unisample")
+
+class Run(NamedTuple):
+    printed: str
+    value: Any = None
+    """The last thing printed."""
+    summary: Any = None
+    """The statistics that an example of a distribution has found."""
 
 
-def prepare_process(path: list[str]) -> None:
+def prepare_process(path: list[str], scratch: str) -> None:
     """Import as the caller does, and hide what frameworks log about deliberate mistakes."""
     sys.path[:] = path
+    tempfile.tempdir = scratch
     warnings.simplefilter("ignore")
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
@@ -48,55 +51,21 @@ def signature_mismatch(table: Table, column: Column) -> str | None:
     return "; ".join(faults) or None
 
 
-def observe(case: Case, column: Column, route: str, call: str, statistics: bool) -> Outcome:
-    """What the call gives, as an outcome to compare with the table's."""
-    observers = _observers()
-    with tempfile.TemporaryDirectory() as folder:
-        names = {"shape": tuple(case.shape), "rows": case.rows, "folder": Path(folder)}
-        try:
-            observers.prepare(route)
-            backend = route if (case.observe, column) == ("weights", "unisample") else ""
-            value = _run(call, names, case, column, backend)
-            names["x"] = plain(getattr(observers, case.observe)(value, column, route, case))
-            result = plain(_run(case.then, names, case, column))
-        except Exception as error:
-            # The nearest built-in class: frameworks rename their own.
-            kind = next(base for base in type(error).__mro__ if hasattr(builtins, base.__name__))
-            return Outcome(f"{error}".strip().partition("\n")[0][:200], error=kind.__name__)
-    if not statistics:
-        return Outcome(call, result)
-    values = np.array(result, float)
-    summary = (float(f(values)) for f in (np.mean, np.std, np.min, np.max))
-    return Outcome(call, distribution=Distribution(*summary))
-
-
-def plain(value: Any) -> Any:
-    """A value as TOML could hold it."""
-    value = to_numpy(value)
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    return value if isinstance(value, int | float | str) else repr(value)
-
-
-def _run(source: str, names: dict[str, Any], case: Case, column: Column, backend: str = "") -> Any:
-    """Run statements, and return the last one's value. Only what they mention is imported."""
-    module = ast.parse(source)
-    for name in [node.id for node in ast.walk(module) if isinstance(node, ast.Name)]:
-        if name in _PACKAGES and name not in names:
-            names[name] = _observers().package(name)
-        elif name in _observers().FIXTURES and name not in names:
-            names[name] = _observers().FIXTURES[name](case, column)
-    last = module.body.pop()
-    if not isinstance(last, ast.Expr):
-        raise SyntaxError("a call must end with an expression")
-    if backend and isinstance(last.value, ast.Call):
-        last.value.keywords.append(ast.keyword("backend", ast.Constant(backend)))
-    exec(ast.unparse(module), names)
-    return eval(ast.unparse(last.value), names)
+def run_example(code: str, route: str, case: Case) -> Run:
+    """Run an example in a fresh namespace. One for an adapter calls `observe`."""
+    calls: list[tuple[Any, ...]] = []
+    names: dict[str, Any] = {"__name__": "__main__", "print": lambda *values: calls.append(values)}
+    names["observe"] = lambda made: getattr(_observers(), case.observe)(made, route, case)
+    try:
+        _observers().prepare(route)
+        exec(code, names)
+        printed = "\n".join(" ".join(map(str, values)) for values in calls)
+        return Run(printed, plain(calls[-1][-1]), plain(names.get("summary", [])))
+    except Exception as error:
+        # The nearest built-in class: frameworks rename their own.
+        kind = next(base for base in type(error).__mro__ if hasattr(builtins, base.__name__))
+        message = f"{error}".strip().partition("\n")[0][:200]
+        return Run(f"raises {kind.__name__} ({message})")
 
 
 def _shown(parameter: signatures.SignatureEntry) -> str:

@@ -1,86 +1,77 @@
-"""The reference pages, generated from the tables. A table's text is never taken as markup."""
+"""The reference as Markdown, generated from the tables. A table's text is never taken as markup."""
 
-import json
 import re
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from unisample.tables.schema import TITLES, Case, Table
-from unisample.tables.search import narrowed
-from unisample.tables.text import api_text, grids, outcome_text, setting_text
-
-_LEGEND = (
-    "A number in brackets is a parameter's position. In the calls, `source` is the list of the "
-    "numbers below the row count, `dataset` the framework's dataset over it, `tensor` an empty "
-    "tensor of the shape, and `key` a JAX key."
+from unisample.tables.cells import Cell
+from unisample.tables.schema import PYTHON_COLUMNS, TITLES, Case, Table
+from unisample.tables.text import (
+    TERMS,
+    api_cell,
+    example_text,
+    provenance,
+    result_text,
+    row_cell,
+    row_name,
+    warning_text,
 )
 
 
 def markdown(tables: Iterable[Table]) -> str:
-    ordered = [narrowed(table, set(table.api)) for table in tables]
+    ordered = list(tables)
     lines = [
         "# Reference",
         "",
-        "Generated from the [difference tables](tables.md) by `make docs`. " + _LEGEND,
+        "Generated from the [difference tables](tables.md) by `make docs`. "
+        "[reference.html](reference.html) has the same, with search.",
+        "",
+        *(f"- **{term}**: {meaning}" for term, meaning in TERMS.items()),
         "",
         " · ".join(f"[{_escaped(t.concept)}](#{t.concept.lower()})" for t in ordered),
     ]
-    for table in ordered:
-        lines += ["", f"## {_escaped(table.concept)}", "", _escaped(table.summary), ""]
-        for column, api in table.api.items():
-            lines.append(f"- {TITLES[column]}: {_escaped(f'{api_text(column, api)}. {api.note}')}")
-        lines += [line for case in table.cases if case.silent for line in _case_lines(case)]
-        for grid in grids(table):
-            header = [grid.title, *(TITLES[column] for column in table.api)]
-            lines += ["", f"| {' | '.join(header)} |", "|---" * len(header) + "|"]
-            for _, meaning, cells in grid.rows:
-                row = [meaning, *(cells.get(column, "") for column in table.api)]
-                lines.append(f"| {' | '.join(map(_escaped, row))} |")
-        lines += [line for case in table.cases if not case.silent for line in _case_lines(case)]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, *(line for table in ordered for line in _table_lines(table))]) + "\n"
 
 
-def html(tables: Iterable[Table]) -> str:
-    """One page with its data, script and style inside it."""
-    content = {
-        "titles": TITLES,
-        "legend": _LEGEND.replace("`", ""),
-        "tables": [_described(table) for table in tables],
-    }
-    data = json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
-    return Path(__file__).with_name("page.html").read_text("utf-8").replace("/*DATA*/", data)
+def _table_lines(table: Table) -> Iterator[str]:
+    yield from ("", f"## {_escaped(table.concept)}", "", _escaped(table.summary), "")
+    for column in table.api | table.instead:
+        source = provenance(column, table.api[column]) if column in table.api else ""
+        yield f"- {TITLES[column]}: {_cell(api_cell(table, column))} {_escaped(source)}".rstrip()
+    for title, rows in (("Parameter", table.parameters), ("Member", table.members)):
+        header = [title, *(TITLES[column] for column in table.api)]
+        yield from ("", f"| {' | '.join(header)} |", "|---" * len(header) + "|") if rows else ()
+        for row in rows:
+            cells = [
+                _cell(row_cell(table, row, column, whole=True))
+                if column in row.columns or column in getattr(row, "instead", ())
+                else ""
+                for column in table.api
+            ]
+            yield f"| {_escaped(f'{row_name(row)}: {row.meaning}')} | {' | '.join(cells)} |"
+    for case in sorted(table.cases, key=lambda case: not case.silent):
+        yield from _case_lines(table, case)
 
 
-def _described(table: Table) -> dict[str, Any]:
-    return {
-        "concept": table.concept,
-        "summary": table.summary,
-        "api": {column: [api_text(column, api), api.note] for column, api in table.api.items()},
-        "grids": grids(table),
-        "cases": [
-            {
-                "summary": case.summary,
-                "safe": case.safe if case.silent else "",
-                "setting": setting_text(case),
-                "calls": {c: [o.call, outcome_text(o)] for c, o in case.columns.items()},
-            }
-            for case in table.cases
-        ],
-    }
+def _case_lines(table: Table, case: Case) -> Iterator[str]:
+    yield from ("", "**Silent.** " * case.silent + _escaped(warning_text(case)), "")
+    for column in case.columns:
+        yield f"- {TITLES[column]} → {_escaped(result_text(case, column))}"
+    yield from ("", "<details><summary>Examples</summary>")
+    for column in case.columns:
+        text = example_text(table, case, column)
+        fence = "`" * max(3, _longest_run(text) + 1)
+        yield from ("", fence + "py" * (column in PYTHON_COLUMNS), text, fence)
+    yield from ("", "</details>")
 
 
-def _case_lines(case: Case) -> list[str]:
-    setting = f" ({setting_text(case)})" if setting_text(case) else ""
-    lines = [
-        "",
-        ("**Silent.** " if case.silent else "")
-        + _escaped(f"{case.summary} {case.safe}".strip() + setting),
-        "",
-    ]
-    for column, outcome in case.columns.items():
-        lines.append(f"- {TITLES[column]}: {_code(outcome.call)} {_escaped(outcome_text(outcome))}")
-    return lines
+def _cell(cell: Cell) -> str:
+    return " ".join(
+        filter(None, [cell.code and _code(cell.code).replace("|", r"\|"), _escaped(cell.text)])
+    )
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
 
 
 def _escaped(text: str) -> str:
@@ -90,5 +81,5 @@ def _escaped(text: str) -> str:
 
 def _code(text: str) -> str:
     flat = " ⏎ ".join(line.strip() for line in text.splitlines())
-    fence = "`" * (max(map(len, re.findall("`+", flat)), default=0) + 1)
+    fence = "`" * (_longest_run(flat) + 1)
     return f"{fence} {flat} {fence}" if len(fence) > 1 else f"`{flat}`"

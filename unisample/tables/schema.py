@@ -8,19 +8,29 @@ import msgspec
 from msgspec import UNSET, UnsetType, field
 
 Column = Literal[
-    "torch", "mindspore", "mindspore_dataloader", "jax", "unisample", "libtorch", "djl"
+    "torch",
+    "mindspore",
+    "mindspore_dataloader",
+    "mindspore_mint",
+    "jax",
+    "unisample",
+    "libtorch",
+    "djl",
 ]
 COLUMNS: tuple[Column, ...] = get_args(Column)
-PYTHON_COLUMNS = COLUMNS[:5]
+PYTHON_COLUMNS = COLUMNS[:6]
 TITLES: dict[Column, str] = {
     "torch": "torch",
     "mindspore": "MindSpore",
     "mindspore_dataloader": "MindSpore dataloader",
+    "mindspore_mint": "MindSpore mint",
     "jax": "JAX",
     "unisample": "unisample",
     "libtorch": "libtorch",
     "djl": "DJL",
 }
+BORROWERS: tuple[Column, ...] = ("mindspore_dataloader", "mindspore_mint", "unisample", "libtorch")
+"""The columns that borrow other columns' names, so that a short name is not read as theirs."""
 
 Identifier = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -41,6 +51,8 @@ class Api(_Strict):
     """The strings by which MindSpore's layers know this initializer."""
     form: Literal["call", "method", "value"] = "call"
     """A method is called on its first parameter. A value is used without being called."""
+    absorbs: list[str] = []
+    """The concepts of the steps just before it in a list, whose work it does too."""
     note: str = ""
 
 
@@ -59,11 +71,19 @@ class Spelling(_Strict):
     """This column's argument, from the parameters' ids."""
     chain: str | None = None
     """A method call to append, where the column has no argument for it."""
+    choices: dict[str, str | Annotated[list[str], msgspec.Meta(min_length=1)]] = {}
+    """How this column writes each of the parameter's values. The first of a list is written."""
+    code: str = ""
+    """What a user writes, where the keys above do not show it. It is only displayed."""
     note: str = ""
 
     def __post_init__(self) -> None:
         if (self.relation == "absent") != (self.name is None):
             raise ValueError("a parameter has a name unless it is 'absent'")
+
+    def forms_of(self, choice: str) -> list[str]:
+        forms = self.choices.get(choice, [])
+        return [forms] if isinstance(forms, str) else forms
 
 
 class Parameter(_Strict):
@@ -74,6 +94,8 @@ class Parameter(_Strict):
     columns: dict[Column, Spelling]
     minor: bool = False
     """Whether a call has the same result without it."""
+    layout: bool = False
+    """Whether it names an axis of a weight, which each framework's layers lay out their way."""
 
     def __post_init__(self) -> None:
         for spelling in self.columns.values():
@@ -87,6 +109,8 @@ class Member(_Strict):
 
     meaning: str
     columns: dict[Column, str]
+    instead: dict[Column, str] = {}
+    """What to do in a column that lacks it."""
 
 
 class Distribution(_Strict):
@@ -127,6 +151,12 @@ class Case(_Strict):
     epochs: Annotated[int, msgspec.Meta(ge=1)] = 1
     then: str = "x"
     """What is compared, as Python over the observed value `x`."""
+    shows: str = ""
+    """What the compared value is, in a few words."""
+    use: dict[Column, str] = {}
+    """In place of the table's `use`."""
+    about: list[str] | None = None
+    """The ids of the parameters that it concerns."""
     isolated: bool = False
     """Whether it changes global state, and so needs a process of its own."""
     silent: bool = False
@@ -149,6 +179,16 @@ class Table(_Strict):
     parameters: list[Parameter] = []
     members: list[Member] = []
     cases: list[Case] = []
+    instead: dict[Column, str] = {}
+    """What to do in a framework that has no counterpart."""
+    terms: list[Identifier] = []
+    """Other words by which people look for it."""
+    priority: int = 0
+    """Among tables that have a name, the highest comes first."""
+    setup: dict[Identifier, str] = {}
+    """The statements that define each name which the cases use."""
+    use: dict[Column, str] = {}
+    """How a column's cases use what their call `made`, in place of `observe`."""
 
     def __post_init__(self) -> None:
         rows: list[Parameter | Member | Case] = [*self.parameters, *self.members, *self.cases]
@@ -156,6 +196,9 @@ class Table(_Strict):
         used |= {to for case in self.cases for o in case.columns.values() for to in o.translates_to}
         if unknown := used - self.api.keys():
             raise ValueError(f"the column {min(unknown)!r} is used, but has no entry in `api`")
+        about = {id for case in self.cases for id in case.about or ()}
+        if strangers := about - {row.id for row in self.parameters}:
+            raise ValueError(f"a case is `about` {min(strangers)!r}, which is no parameter's id")
         for column in self.api.keys() & PYTHON_COLUMNS:
             names = [s.name.lstrip("*") for s in self.spellings(column).values() if s.name]
             for name in (*self.api[column].name.split("."), *names):
@@ -171,6 +214,16 @@ class Table(_Strict):
     def spellings(self, column: Column) -> dict[str, Spelling]:
         """A column's parameters by id, including those that it lists as absent."""
         return {row.id: row.columns[column] for row in self.parameters if column in row.columns}
+
+
+def framework_of(column: Column) -> Column:
+    """MindSpore has several columns."""
+    return "mindspore" if column.startswith("mindspore") else column
+
+
+def family_of(column: Column) -> list[Column]:
+    """The columns that a framework's name stands for."""
+    return [other for other in COLUMNS if column in (other, framework_of(other))]
 
 
 def column_named(name: str, allowed: tuple[Column, ...] = COLUMNS) -> Column:

@@ -1,110 +1,173 @@
-"""Finding tables by any name in them."""
+"""Finding tables by any name in them. page/search.js does the same, and a test compares the two."""
 
-import difflib
 import re
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from unisample.tables.files import Folder, load_all
-from unisample.tables.schema import Api, Case, Column, Member, Parameter, Table, column_named
+from unisample.tables.entries import Entry, Kind, entries, likeness
+from unisample.tables.entries import similarity as similarity
+from unisample.tables.files import Folder, Shelf, folded
+from unisample.tables.misses import FRAMEWORK_OF_PACKAGE, known_as, mentions, suggestions
+from unisample.tables.naming import (
+    ON_AN_OBJECT,
+    cleaned,
+    ends_in_any,
+    full_names,
+    last_part,
+    readings,
+)
+from unisample.tables.pairs import view_of
+from unisample.tables.schema import (
+    COLUMNS,
+    Case,
+    Column,
+    Member,
+    Parameter,
+    Table,
+    column_named,
+    family_of,
+    framework_of,
+)
 
 _Row = TypeVar("_Row", Parameter, Member, Case)
-_SHORT = {
-    "ds": "mindspore.dataset",
-    "de": "mindspore.dataset",
-    "ms": "mindspore",
-    "us": "unisample",
-}
+MAX_LENGTH = 200
+MOST_ANSWERS = 3
+"""Further hits are only named."""
 
 
-def lookup(name: str, to: str | None = None, *, tables: Folder = None) -> list[Table]:
-    """The tables with this API, concept or parameter, with their silent differences first.
+class Hit(NamedTuple):
+    table: Table
+    entry: Entry
+    """The best of the table's names that fit."""
+    columns: list[Column]
+    """Where that name was found."""
+    is_repeat: bool
+    """Whether an earlier hit is about the same API."""
 
-    With `to`, each keeps only that column and those in which the name was found.
+
+class Found(NamedTuple):
+    """The answer to a search. Without hits, the other fields say why."""
+
+    name: str
+    hits: list[Hit]
+    uncovered: list[str]
+    """The frameworks' names that it may stand for, and that no table has."""
+    suggestions: list[str]
+    mentions: list[str]
+
+    def explanation(self) -> str:
+        if self.uncovered:
+            return f"not covered: no table has {' or '.join(self.uncovered)}"
+        missing = f"no table has {self.name!r}"
+        if self.suggestions:
+            return f"{missing}; did you mean {' or '.join(self.suggestions)}?"
+        where = f"; it is mentioned in {', '.join(self.mentions)}" if self.mentions else ""
+        return missing + where
+
+
+def lookup(
+    name: str, to: str | None = None, *, source: str | None = None, tables: Folder = None
+) -> list[Table]:
+    """The tables with this API, concept or parameter, best first, with silent differences first.
+
+    With `to`, each keeps only that framework and the one that the name is from, or `source`.
 
     >>> [table.concept for table in lookup("nn.init.xavier_uniform_")]
     ['xavier_uniform', 'jax_xavier_uniform']
     """
-    target = None if to is None else column_named(to)
-    name = name.strip().removesuffix("()")
-    candidates = tables_with(_parts(name)[-1], tables)
-    for matches in (_by_api, _by_name_ignoring_case, _by_parameter):
-        if found := [(t, columns) for t in candidates if (columns := matches(t, name)) is not None]:
-            found.sort(key=lambda pair: target not in pair[0].api)
-            return [
-                narrowed(t, {target, *columns} if target else set(t.api)) for t, columns in found
-            ]
-    known = {
-        word.lower(): word for table in load_all(tables).values() for word in _all_names(table)
-    }
-    close = difflib.get_close_matches(_parts(name)[-1].lower()[:100], known, 4, 0.7)
-    hint = f"; did you mean {' or '.join(known[word] for word in close)}?" if close else ""
-    raise ValueError(f"no table has {name!r}{hint}")
+    origin, target = (None if one is None else column_named(one) for one in (source, to))
+    found = search(name, Shelf(tables), origin, target)
+    if not found.hits:
+        raise ValueError(found.explanation())
+    results = []
+    for table, _, named, _ in found.hits:
+        kept = [*view_of(table, named, origin, target).columns, *named] if target else table.api
+        results.append(narrowed(table, set(kept)))
+    return results
 
 
-def tables_with(word: str, tables: Folder) -> list[Table]:
-    """The tables that have the word, those whose concept is most like it first."""
-    return sorted(load_all(tables, word).values(), key=lambda table: -similarity(word, table))
-
-
-def similarity(word: str, table: Table) -> float:
-    return difflib.SequenceMatcher(None, word.lower(), table.concept).ratio()
-
-
-def matches_api(name: str, api: Api) -> bool:
-    """Whether `name` is the API's full name, or what is left of it after an import."""
-    given = _parts(name)
-    for full in map(_parts, (api.name, *api.aliases)):
-        # A name may also run through a private module: torch.utils.data.sampler.RandomSampler.
-        inner = given[:-2] + given[-1:] == full and given[-2].lower() == given[-2] != "dataloader"
-        if given == full[-len(given) :] or inner:
-            return True
-    return False
-
-
-def _parts(name: str) -> list[str]:
-    first, *rest = re.split(r"\.|::", name)
-    return [*_SHORT.get(first, first).split("."), *rest] if rest else [first]
-
-
-def _by_api(table: Table, name: str) -> list[Column] | None:
-    found = [c for c, api in table.api.items() if matches_api(name, api) or name in api.strings]
-    return found or (list(table.api) if name == table.concept else None)
-
-
-def _by_name_ignoring_case(table: Table, name: str) -> list[Column] | None:
-    words = {word.lower() for word in (table.concept, *_api_names(table))}
-    return list(table.api) if name.lower() in words else None
-
-
-def _by_parameter(table: Table, name: str) -> list[Column] | None:
-    *owner, last = _parts(name)
-    found = [
-        column
-        for column, api in table.api.items()
-        if last in _parameter_names(table, column)
-        and (not owner or matches_api(".".join(owner), api))
+def search(
+    typed: str, shelf: Shelf, source: Column | None = None, to: Column | None = None
+) -> Found:
+    name = cleaned(typed[:MAX_LENGTH])
+    last, names = last_part(name), readings(name)
+    candidates = [
+        (table, entry)
+        for table in shelf.containing(last)
+        for entry in entries(table)
+        if last and folded(entry.name).endswith(folded(last))
     ]
-    return found or None
+    fitting = [pair for pair in candidates if any(ends_in_any(p, names) for p in _paths(*pair))]
+    if not fitting and re.match(ON_AN_OBJECT, name, re.ASCII):
+        callable_on = [pair for pair in candidates if pair[1].kind in (Kind.METHOD, Kind.MEMBER)]
+        fitting = [pair for pair in callable_on if last_part(pair[1].name) == last]
+    known = known_as(name)
+    if not fitting and not known:
+        loose = [folded(one) for one in names]
+        fitting = [p for p in candidates if any(ends_in_any(folded(f), loose) for f in _paths(*p))]
+
+    if hits := _ranked(fitting, source, to, is_bare="." not in name and " " not in name):
+        is_foreign = _is_elsewhere(hits[0].entry.column, source, to)
+        return Found(name, hits, _from_source(known, source, to) if is_foreign else [], [], [])
+    owner = name[: -len(last) - 1] if last else ""
+    if not known and (owners := known_as(owner)) and not search(owner, shelf).hits:
+        known = owners
+    if known:
+        return Found(name, [], _from_source(known, source, to) or known, [], [])
+    tables = shelf.containing()
+    near = suggestions(name, tables)
+    return Found(name, [], [], near, [] if near else mentions(name, tables))
 
 
-def _api_names(table: Table) -> Iterable[str]:
-    for api in table.api.values():
-        yield from (_parts(name)[-1] for name in (api.name, *api.aliases, *api.strings))
+def _paths(table: Table, entry: Entry) -> list[str]:
+    if entry.row is None or entry.column is None:
+        return [entry.name]
+    return [f"{owner}.{entry.name}" for owner in full_names(table.api[entry.column])]
 
 
-def _parameter_names(table: Table, column: Column) -> list[str]:
-    """A column's parameters and members."""
-    names = [spelling.name for spelling in table.spellings(column).values()]
-    names += [member.columns.get(column) for member in table.members]
-    return [name.lstrip("*").partition("(")[0] for name in names if name]
+def _is_elsewhere(column: Column | None, source: Column | None, to: Column | None) -> bool:
+    """Whether a name in this column is not from where the asker is porting from."""
+    if column is None:
+        return False
+    if source:
+        return framework_of(column) != framework_of(source)
+    return to is not None and column in family_of(to)
 
 
-def _all_names(table: Table) -> list[str]:
-    inner = [word for column in table.api for word in _parameter_names(table, column)]
-    return [*inner, table.concept, *_api_names(table)]
+def _from_source(known: list[str], source: Column | None, to: Column | None) -> list[str]:
+    homes = {full: FRAMEWORK_OF_PACKAGE[full.partition(".")[0]] for full in known}
+    return [full for full in known if not _is_elsewhere(homes[full], source, to)]
+
+
+def _ranked(
+    fitting: Iterable[tuple[Table, Entry]], source: Column | None, to: Column | None, is_bare: bool
+) -> list[Hit]:
+    """A hit for each table, by its best entry."""
+
+    def rank(pair: tuple[Table, Entry]) -> tuple[int | str, ...]:
+        table, entry = pair
+        answers = to is None or any(c in table.api or c in table.instead for c in family_of(to))
+        return (
+            _is_elsewhere(entry.column, source, to),
+            not answers,
+            entry.kind,
+            -table.priority if is_bare and entry.row is not None else 0,
+            COLUMNS.index(entry.column) if entry.column else 0,
+            -likeness(table, entry.column),
+            table.concept,
+        )
+
+    hits: dict[str, Hit] = {}
+    apis = set()
+    for table, entry in sorted(fitting, key=rank):
+        api = table.api[entry.column].name if entry.column else table.concept
+        hit = hits.setdefault(table.concept, Hit(table, entry, [], api in apis))
+        if entry.column and entry.row == hit.entry.row:
+            hit.columns.append(entry.column)
+            apis.add(api)
+    return list(hits.values())
 
 
 def narrowed(table: Table, columns: set[Column]) -> Table:
@@ -117,11 +180,11 @@ def narrowed(table: Table, columns: set[Column]) -> Table:
         return [row for row in cut if row.columns]
 
     cases = sorted(kept(table.cases), key=lambda case: not case.silent)
+    parameters = kept(table.parameters)
     for case in cases:
+        case.about = case.about and [row.id for row in parameters if row.id in case.about]
         for column, outcome in case.columns.items():
             targets = [target for target in outcome.translates_to if target in columns]
             case.columns[column] = replace(outcome, translates_to=targets)
     api = {column: value for column, value in table.api.items() if column in columns}
-    return replace(
-        table, api=api, parameters=kept(table.parameters), members=kept(table.members), cases=cases
-    )
+    return replace(table, api=api, parameters=parameters, members=kept(table.members), cases=cases)

@@ -1,71 +1,91 @@
-"""A table's content as plain sentences and grids, for the terminal, Markdown and HTML alike."""
+"""A table's content as plain sentences, for the terminal, Markdown and HTML alike."""
 
-import json
-from typing import NamedTuple
+from unisample.tables.cells import Cell, member_cell, parameter_cell, position_text
+from unisample.tables.examples import CRASHES, example
+from unisample.tables.naming import last_part
+from unisample.tables.schema import (
+    PYTHON_COLUMNS,
+    Api,
+    Case,
+    Column,
+    Member,
+    Outcome,
+    Parameter,
+    Table,
+)
 
-from unisample.tables.schema import Api, Case, Column, Outcome, Spelling, Table
+TERMS = {
+    "Silent difference": "The same-looking code gives another result, with no error.",
+    "name=...": "Pass your own value there. A name in a formula is that row's parameter.",
+    "Position": "The place of an argument that is passed without its name, from 0.",
+    "Not covered": "The framework has this name, but no table describes it.",
+    "Example": "A whole program, which prints its last line. The tests run each one.",
+    "MindSpore dataloader": "The torch-like mindspore.dataset.dataloader.",
+    "MindSpore mint": "The torch-like mindspore.mint.",
+    "JAX": "With Grain for data and Flax for layers.",
+}
 
 
-class Grid(NamedTuple):
-    """Rows of a label, a meaning, and a cell per column."""
+def api_cell(table: Table, column: Column) -> Cell:
+    if (api := table.api.get(column)) is None:
+        return Cell("", f"No counterpart. {table.instead.get(column, '')}".strip())
+    return Cell(api.name, api.note)
 
-    title: str
-    rows: list[tuple[str, str, dict[Column, str]]]
+
+def callee(table: Table, column: Column) -> str:
+    """The short name to show an argument in."""
+    api = table.api[column]
+    return "." * (api.form == "method") + last_part(api.name)
 
 
-def api_text(column: Column, api: Api) -> str:
+def provenance(column: Column, api: Api) -> str:
     also = [*api.aliases, *map(repr, api.strings)]
-    checked = {"libtorch": "recorded from", "djl": "not run; from"}.get(column, "verified on")
-    return f"{api.name} ({checked} {api.verified})" + (f"; also {', '.join(also)}" if also else "")
+    checked = {"libtorch": "Recorded from", "djl": "Not run; from"}.get(column, "Verified on")
+    return (f"Also {', '.join(also)}. " if also else "") + f"{checked} {api.verified}."
+
+
+def row_cell(table: Table, row: Parameter | Member, column: Column, *, whole: bool = False) -> Cell:
+    if isinstance(row, Member):
+        return member_cell(row, column)
+    cell = parameter_cell(table, row, column)
+    place = position_text(row.columns.get(column)) if whole else ""
+    return cell._replace(text=f"{cell.text} {place}".strip())
+
+
+def row_name(row: Parameter | Member) -> str:
+    """What a row is listed and linked by."""
+    if isinstance(row, Parameter):
+        return row.id
+    return next(iter(row.columns.values()), "").partition("(")[0]
+
+
+def warning_text(case: Case) -> str:
+    return f"{case.summary} {case.safe}".strip()
+
+
+def example_text(table: Table, case: Case, column: Column) -> str:
+    """A program that can be pasted; for C++ and Java, the call and what was noted of it."""
+    if column in PYTHON_COLUMNS:
+        return str(example(table, case, column))
+    outcome = case.columns[column]
+    return f"{outcome.call}\n// {outcome_text(outcome)}"
 
 
 def outcome_text(outcome: Outcome) -> str:
     if outcome.crash:
-        return "crashes the process"
+        return CRASHES
     if outcome.error:
         return f"raises {outcome.error}"
     if (spread := outcome.distribution) is None:
-        return f"gives {json.dumps(outcome.result, ensure_ascii=False, default=str)}"
-    text = f"has mean {spread.mean:.4g} and std {spread.std:.4g}"
+        return f"{outcome.result}"
+    text = f"mean {spread.mean:.4g} and std {spread.std:.4g}"
     if spread.min is None or spread.max is None:
         return text
     return f"{text}, from {spread.min:.4g} to {spread.max:.4g}"
 
 
-def setting_text(case: Case) -> str:
-    """What a reader must know to follow the case's results."""
-    calls = " ".join(outcome.call for outcome in case.columns.values())
-    parts = []
-    reads_rows = any(word in calls for word in ("source", "dataset,", "dataset)", "rows"))
-    if case.observe == "indices" or reads_rows:
-        parts.append(f"{case.rows} rows")
-    if case.observe == "weights":
-        parts.append(f"shape {tuple(case.shape)}")
-    if case.epochs > 1:
-        parts.append(f"{case.epochs} epochs")
-    if case.then != "x":
-        parts.append(f"shown for the result x: {case.then}")
-    return "; ".join(parts)
-
-
-def grids(table: Table) -> list[Grid]:
-    parameters = [
-        (row.id, row.meaning, {column: _spelling_text(s) for column, s in row.columns.items()})
-        for row in table.parameters
-    ]
-    members = [("", row.meaning, row.columns) for row in table.members]
-    return [
-        grid for grid in (Grid("Parameters", parameters), Grid("Members", members)) if grid.rows
-    ]
-
-
-def _spelling_text(spelling: Spelling) -> str:
-    if spelling.name is None:
-        text = f".{spelling.chain}" if spelling.chain else "absent"
-        text += f", acts as {spelling.gives}" if spelling.gives and not spelling.chain else ""
-    else:
-        text = spelling.name + ("" if spelling.default is None else f"={spelling.default}")
-        text += f" (means {spelling.unset})" if spelling.unset else ""
-        text += "" if spelling.position is None else f" [{spelling.position}]"
-        text += ", converted" if spelling.relation == "converted" else ""
-    return f"{text}. {spelling.note}" if spelling.note else text
+def result_text(case: Case, column: Column) -> str:
+    """What a case gives in a column, with the words that say what the value is."""
+    outcome = case.columns[column]
+    is_value = not (outcome.crash or outcome.error or outcome.distribution)
+    return (f"{case.shows}: " if case.shows and is_value else "") + outcome_text(outcome)

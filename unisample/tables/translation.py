@@ -1,16 +1,26 @@
 """Translating one call, as text, from one framework to another, by the tables."""
 
 import ast
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from unisample.tables.calls import Values, bind, build, receiver
-from unisample.tables.conversion import convert, hazards
+from unisample.tables.candidates import candidates, last_name
+from unisample.tables.conversion import convert, hazards, layout_for_layers
 from unisample.tables.dtypes import dtype_in, dtype_name
 from unisample.tables.expressions import dotted, parse, substitute
-from unisample.tables.files import Folder
-from unisample.tables.schema import PYTHON_COLUMNS, TITLES, Column, Spelling, Table, column_named
-from unisample.tables.search import lookup, matches_api, tables_with
+from unisample.tables.files import Folder, Shelf
+from unisample.tables.misses import FRAMEWORK_OF_PACKAGE, known_as
+from unisample.tables.schema import (
+    PYTHON_COLUMNS,
+    TITLES,
+    Column,
+    Spelling,
+    Table,
+    column_named,
+    family_of,
+    framework_of,
+)
+from unisample.tables.search import search
 
 
 class Translation(NamedTuple):
@@ -36,121 +46,86 @@ def translate(
     """
     target = column_named(to, PYTHON_COLUMNS)
     origin = None if source is None else column_named(source, PYTHON_COLUMNS)
+    shelf = Shelf(tables)
     try:
         node = parse(call)
-        if not (last := _last_name(node)):
+        if not (last := last_name(node)):
             raise ValueError(f"expected one call, such as torch.randperm(5), got {call!r}")
-        if whole := _chain(node, origin, target, tables) or _initializer_call(
-            node, origin, target, tables
+        if whole := _chain(node, origin, target, shelf) or _initializer_call(
+            node, origin, target, shelf
         ):
             return whole
-        found = _candidates(node, tables_with(last, tables), origin, target)
-        if not found:
+        if not (found := candidates(node, shelf, origin, target)):
             named = dotted(node.func if isinstance(node, ast.Call) else node) or last
-            concept = lookup(named, tables=tables)[0].concept  # or its error, with suggestions
+            near = search(named, shelf, origin)
+            if near.uncovered or not near.hits:
+                raise ValueError(near.explanation())
+            concept = near.hits[0].table.concept
             raise ValueError(f"cannot translate {named}; see `unisample lookup {concept}`")
-        return _best(node, found, target, tables)
+        # What the classic API lacks, MindSpore may have in a torch-like module.
+        offered = [
+            c for c in family_of(target) for table, own in found if c in table.api and c != own
+        ]
+        is_foreign = found[0][1] not in family_of(target)
+        return _best(node, found, offered[0] if offered and is_foreign else target, shelf)
     except RecursionError:
         raise ValueError("the call is nested too deeply") from None
-
-
-def _last_name(node: ast.expr) -> str:
-    named = node.func if isinstance(node, ast.Call) else node
-    return getattr(named, "attr", "") or getattr(named, "id", "")
-
-
-def _candidates(
-    node: ast.expr, tables: Iterable[Table], origin: Column | None, target: Column
-) -> list[tuple[Table, Column]]:
-    """The tables and columns that this may be a call of. A function goes before a method."""
-    name = dotted(node.func) if isinstance(node, ast.Call) else dotted(node)
-    on_object = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
-    functions, methods = [], []
-    for table in tables:
-        for column, api in table.api.items():
-            if column in PYTHON_COLUMNS and origin in (None, column):
-                if api.form != "method" and name and matches_api(name, api):
-                    functions.append((table, column))
-                elif api.form == "method" and on_object and matches_api(_last_name(node), api):
-                    methods.append((table, column))
-    found = functions or methods
-    if "torch" in {column for _, column in found}:  # these two borrow torch's names
-        found = [pair for pair in found if pair[1] not in ("mindspore_dataloader", "unisample")]
-    found = [pair for pair in found if pair[1] != target] or found
-    if len(columns := sorted({column for _, column in found})) > 1:
-        fitting = [pair for pair in found if _fits(node, *pair)]
-        if len({column for _, column in fitting}) != 1:
-            raise ValueError(
-                f"{_last_name(node)} is in {' and '.join(columns)}; write its full name, or say "
-                "which with --from (source= in Python)"
-            )
-        return fitting
-    return found
-
-
-def _fits(node: ast.expr, table: Table, column: Column) -> bool:
-    try:
-        bind(node, table, column)
-    except ValueError:
-        return False
-    return True
 
 
 def _best(
     node: ast.expr,
     found: list[tuple[Table, Column]],
     target: Column,
-    tables: Folder,
+    shelf: Shelf,
     known: Values | None = None,
 ) -> Translation:
     if found[0][1] == target:
         raise ValueError(f"that is a {TITLES[target]} call already; choose another framework")
-    results = [_translate(node, t, c, target, tables, known) for t, c in found if target in t.api]
+    results = [_translate(node, t, c, target, shelf, known) for t, c in found if target in t.api]
     if not results:
         table = found[0][0]
-        raise ValueError(
-            f"{TITLES[target]} has no counterpart of {_last_name(node)}. {table.summary}"
-        )
+        advice = table.instead.get(target, table.summary)
+        raise ValueError(f"{TITLES[target]} has no counterpart of {last_name(node)}. {advice}")
     return max(results, key=lambda result: result.exact)
 
 
 def _chain(
-    node: ast.expr, origin: Column | None, target: Column, tables: Folder
+    node: ast.expr, origin: Column | None, target: Column, shelf: Shelf
 ) -> Translation | None:
     """Translate `Source(...).batch(n)` as one call, if its table has a `chain` for each method."""
     methods: list[ast.Call] = []
     while isinstance(node, ast.Call) and isinstance(inner := receiver(node), ast.Call):
         methods.insert(0, node)
         node = inner
-    if not methods or not _last_name(node):
+    if not methods or not last_name(node):
         return None
-    for table, column in _candidates(node, tables_with(_last_name(node), tables), origin, target):
+    for table, column in candidates(node, shelf, origin, target):
         left, appended, notes = list(methods), Values(), list[str]()
         for id, spelling in table.spellings(column).items():
-            if left and (read := _method(left[0], spelling, column, tables)) is not None:
+            if left and (read := _method(left[0], spelling, column, shelf)) is not None:
                 appended |= {id: ast.Constant(True), **read[0]}
                 notes += read[1]
                 del left[0]
         if not left and column != target and target in table.api:
-            result = _translate(node, table, column, target, tables, appended)
+            result = _translate(node, table, column, target, shelf, appended)
             return result._replace(notes=notes + result.notes)
     return None
 
 
 def _initializer_call(
-    node: ast.expr, origin: Column | None, target: Column, tables: Folder
+    node: ast.expr, origin: Column | None, target: Column, shelf: Shelf
 ) -> Translation | None:
     """Translate MindSpore's `initializer(init, shape)` as the initializer that it runs."""
-    if _last_name(node) != "initializer" or target == "mindspore":
+    if last_name(node) != "initializer" or target == "mindspore":
         return None
-    for table, column in _candidates(node, tables_with("initializer", tables), origin, target):
+    for table, column in candidates(node, shelf, origin, target):
         given = bind(node, table, column)
-        inner = _as_call(given["init"], tables)
-        found = _candidates(inner, tables_with(_last_name(inner), tables), column, target)
+        inner = _as_call(given["init"], shelf)
+        found = candidates(inner, shelf, column, target)
         if not found or "shape" not in given:
             raise ValueError("initializer needs a shape, and an initializer that is written out")
         shape, dtype = given["shape"], given.get("dtype")
-        result = _best(inner, found, target, tables, {"shape": shape})
+        result = _best(inner, found, target, shelf, {"shape": shape})
         kind = dtype and dtype_name(ast.unparse(dtype))
         typed = [ast.keyword("dtype", dtype_in(kind, target) if kind else dtype)] if dtype else []
         new, notes = parse(result.call), result.notes
@@ -162,17 +137,17 @@ def _initializer_call(
         elif isinstance(new, ast.Call):
             maker = new.args[0] if target == "torch" else new
             getattr(maker, "keywords", []).extend(typed)
-        if "int" in (kind or "") and _last_name(inner) not in ("Constant", "One", "Zero"):
+        if "int" in (kind or "") and last_name(inner) not in ("Constant", "One", "Zero"):
             notes = ["Differs: MindSpore truncates these draws to integers.", *notes]
             result = result._replace(exact=False)
         return result._replace(call=ast.unparse(new), notes=notes)
     return None
 
 
-def _as_call(init: ast.expr, tables: Folder) -> ast.expr:
+def _as_call(init: ast.expr, shelf: Shelf) -> ast.expr:
     """An initializer's call, from its name or a number."""
     if isinstance(init, ast.Constant) and isinstance(init.value, str):
-        for table in tables_with(name := init.value.lower(), tables):
+        for table in shelf.containing(name := init.value.lower()):
             if "mindspore" in table.api and name in table.api["mindspore"].strings:
                 return parse(f"{table.api['mindspore'].name}()")
     elif isinstance(getattr(init, "operand", init), ast.Constant):
@@ -181,14 +156,14 @@ def _as_call(init: ast.expr, tables: Folder) -> ast.expr:
 
 
 def _method(
-    call: ast.Call, spelling: Spelling, column: Column, tables: Folder
+    call: ast.Call, spelling: Spelling, column: Column, shelf: Shelf
 ) -> tuple[Values, list[str]] | None:
     """Match a method call to a spelling's `chain`: its values by id, and notes on dropped ones."""
-    name = _last_name(call)
+    name = last_name(call)
     models = [n for n in ast.walk(parse(spelling.chain or "None")) if isinstance(n, ast.Call)]
-    if not models or _last_name(models[0]) != name:
+    if not models or last_name(models[0]) != name:
         return None
-    for table, _ in _candidates(call, tables_with(name, tables), column, column):
+    for table, _ in candidates(call, shelf, column, column):
         model = bind(ast.Call(call.func, models[0].args, models[0].keywords), table, column)
         given = bind(call, table, column)
         minor = {row.id for row in table.parameters if row.minor}
@@ -210,12 +185,15 @@ def _translate(
     table: Table,
     origin: Column,
     target: Column,
-    tables: Folder,
+    shelf: Shelf,
     appended: Values | None = None,
 ) -> Translation:
     given = bind(node, table, origin)
-    inner = [_nested(given, name, origin, target, tables) for name in list(given)]
+    inner: list[Translation] = []
+    given = {name: _nested(value, origin, target, shelf, inner) for name, value in given.items()}
     known = dict(appended or {})
+    if "shape" not in known:
+        known |= layout_for_layers(table, origin, target, given)
     written = ast.unparse(given["dtype"]) if "dtype" in given else ""
     if (kind := dtype_name(written)) and written != table.spellings(origin)["dtype"].default:
         known["dtype"] = dtype_in(kind, target)
@@ -227,26 +205,85 @@ def _translate(
         *(f"Supply {id}: {meanings[id]}" for id in done.supplied),
         *filter(None, [table.api[target].note]),
         *(f"Beware: {case.summary} {case.safe}" for case in hazards(table, origin, target)),
-        *(note for result in inner if result for note in result.notes),
+        *(note for result in inner for note in result.notes),
     ]
     text = ".".join([ast.unparse(build(table, target, done.arguments)), *done.methods])
-    exact = not done.losses and all(result.exact for result in inner if result)
-    return Translation(text, exact, notes, table.concept)
+    exact = not done.losses and all(result.exact for result in inner)
+    return Translation(text, exact, list(dict.fromkeys(notes)), table.concept)
 
 
 def _nested(
-    given: Values, name: str, origin: Column, target: Column, tables: Folder
-) -> Translation | None:
-    """Translate an argument that is itself a call of the source framework, such as a sampler."""
-    node = given[name]
-    if not isinstance(node, ast.Call) or not _last_name(node):
-        return None
-    found = _candidates(node, tables_with(_last_name(node), tables), origin, target)
-    if not found:
-        return None
+    node: ast.expr, origin: Column, target: Column, shelf: Shelf, results: list[Translation]
+) -> ast.expr:
+    """An argument with the source framework's calls in it translated, and added to `results`."""
+    if isinstance(node, ast.List | ast.Tuple):
+        return type(node)(_steps(node.elts, origin, target, shelf, results))
+    if isinstance(node, ast.IfExp):
+        body, orelse = (
+            _nested(n, origin, target, shelf, results) for n in (node.body, node.orelse)
+        )
+        return ast.IfExp(node.test, body, orelse)
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):  # lists that are joined
+        left, right = (_nested(n, origin, target, shelf, results) for n in (node.left, node.right))
+        return ast.BinOp(left, node.op, right)
+    if not isinstance(node, ast.Call) or not last_name(node):
+        return node
     try:
-        result = _chain(node, origin, target, tables) or _best(node, found, target, tables)
+        if found := candidates(node, shelf, framework_of(origin), target, prefer=origin):
+            result = _chain(node, origin, target, shelf) or _best(node, found, target, shelf)
+            results.append(result)
+            return parse(result.call)
+        _refuse_uncovered(node, origin)
     except ValueError as error:
-        return Translation("", False, [f"Not translated: {ast.unparse(node)}. {error}"], "")
-    given[name] = parse(result.call)
-    return result
+        results.append(
+            Translation("", False, [f"Not translated: {ast.unparse(node)}. {error}"], "")
+        )
+    return node
+
+
+def _steps(
+    nodes: list[ast.expr], origin: Column, target: Column, shelf: Shelf, results: list[Translation]
+) -> list[ast.expr]:
+    """A list's elements, one by one. One framework's step may be two of another's."""
+    written: list[ast.expr] = []
+    concepts: list[str] = []
+    for place, node in enumerate(nodes):
+        table = _table_of(node, origin, target, shelf)
+        following = nodes[place + 1 : place + 2]
+        after = _table_of(following[0], origin, target, shelf) if following else None
+        is_absorbed = table and after and table.concept in _absorbed(after, target, origin)
+        if not is_absorbed or getattr(node, "args", None) or getattr(node, "keywords", None):
+            for concept in _absorbed(table, origin, target) if table else ():
+                (step,) = (t for t in shelf.containing(concept) if t.concept == concept)
+                written.append(build(step, target, {}))
+            written.append(_nested(node, origin, target, shelf, results))
+        for concept in _absorbed(table, target, origin) if table else ():
+            if concepts[-1:] != [concept]:
+                note = f"Differs: here {ast.unparse(written[-1])} also does the work of {concept}."
+                results.append(Translation("", False, [note], ""))
+        concepts.append(table.concept if table else "")
+    return written
+
+
+def _table_of(node: ast.expr, origin: Column, target: Column, shelf: Shelf) -> Table | None:
+    if not isinstance(node, ast.Call) or not last_name(node):
+        return None
+    found = candidates(node, shelf, framework_of(origin), target, prefer=origin)
+    return found[0][0] if found else None
+
+
+def _absorbed(table: Table, by: Column, but_not: Column) -> list[str]:
+    """The steps whose work this table's API does in one column, and not in the other."""
+    if by not in table.api or but_not not in table.api:
+        return []
+    return [step for step in table.api[by].absorbs if step not in table.api[but_not].absorbs]
+
+
+def _refuse_uncovered(node: ast.Call, origin: Column) -> None:
+    """A class of the source framework may not pass for the user's own, which needs no change."""
+    name = dotted(node.func) or ""
+    for full in known_as(name) if last_name(node)[0].isupper() else ():
+        package, *inner = full.split(".")
+        is_value = len(inner) == 1  # such as torch.Tensor, which passes like a variable
+        if FRAMEWORK_OF_PACKAGE[package] == framework_of(origin) and not is_value:
+            raise ValueError(f"{full} is not covered.")

@@ -1,0 +1,108 @@
+"""Translating lists of steps and named choices, on small tables of image transforms."""
+
+import ast
+from pathlib import Path
+
+import flax.linen
+import jax
+import pytest
+
+from unisample import tables
+from unisample.cli.main import main
+from unisample.tables.expressions import parse, substitute
+
+FOLDER = Path(__file__).parents[1] / "data/tables/vision"
+VISION = "mindspore.dataset.vision"
+PIPELINE = "T.Compose([T.Resize(8), Mine(), T.ToTensor(), T.Normalize([0.5], std)])"
+
+
+def translate(call, to, **options):
+    return tables.translate(call, to, tables=FOLDER, **options)
+
+
+def test_a_compose_is_translated_step_by_step():
+    result = translate(PIPELINE, "mindspore")
+    assert result.exact
+    assert result.call == (
+        f"mindspore.dataset.transforms.Compose([{VISION}.Resize(8), Mine(), "
+        f"{VISION}.ToTensor(), {VISION}.Normalize([0.5], std=std, is_hwc=False)])"
+    )
+
+
+def test_two_steps_become_one_and_two_again():
+    ours = translate("T.Compose([T.ToTensor(), T.Normalize(m, s)])", "unisample", source="torch")
+    assert ours[:2] == ("unisample.vision.Compose([unisample.vision.Normalize(m, std=s)])", True)
+    back = translate(ours.call, "torch").call.replace("torchvision.transforms", "T")
+    assert back == "T.Compose([T.ToTensor(), T.Normalize(m, std=s)])"
+
+
+@pytest.mark.parametrize(
+    ("steps", "to", "note"),
+    [
+        ("[T.Normalize(m, s)]", "unisample", "also does the work of to_tensor"),
+        ("[T.ToTensor(), Mine(), T.Normalize(m, s)]", "unisample", "Normalize takes uint8"),
+        ("[T.RandomPosterize(2)]", "mindspore", "RandomPosterize is not covered"),
+        ("[T.Resize(8, mode)]", "mindspore", "interpolation=mode. It must be one of"),
+        ("[T.Resize(8, T.InterpolationMode.BOX)]", "mindspore", "BOX. It must be one of"),
+    ],
+)
+def test_a_step_that_does_not_carry_over_is_named(steps, to, note):
+    result = translate(f"T.Compose({steps})", to, source="torch")
+    assert not result.exact
+    assert note in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("steps", ["[T.ToTensor()] + more", "[T.ToTensor() if a else Mine()]"])
+def test_steps_are_found_in_sums_and_conditions(steps):
+    assert f"{VISION}.ToTensor()" in translate(f"T.Compose({steps})", "mindspore").call
+
+
+@pytest.mark.parametrize("mode", ["InterpolationMode.NEAREST", "tv.InterpolationMode.NEAREST", "0"])
+def test_a_choice_is_written_the_targets_way(mode):
+    result = translate(f"T.Resize(8, {mode})", "mindspore")
+    assert result[:2] == (f"{VISION}.Resize(8, interpolation={VISION}.Inter.NEAREST)", True)
+    assert translate(result.call, "torch").call.endswith("transforms.InterpolationMode.NEAREST)")
+
+
+def test_choices_are_shown_as_they_are_written(capsys):
+    main(["lookup", "interpolation", "--to", "mindspore", "--tables", str(FOLDER)])
+    assert "Default Inter.LINEAR. One of Inter.NEAREST, Inter.LINEAR." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("template", "value", "expected"),
+    [
+        ("multiplied(x, 255)", "[0.2, y]", "[51.0, y * 255]"),
+        ("multiplied(x, 255)", "mean", "[value * 255 for value in mean]"),
+        ("divided(multiplied(x, 255), 255)", "mean", "mean"),
+        ("divided(x, 255)", "51", "0.2"),
+    ],
+)
+def test_a_sequence_is_scaled(template, value, expected):
+    assert ast.unparse(substitute(template, {"x": parse(value)})) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("call", "std"),
+    [
+        ("torch.nn.init.kaiming_normal_(w)", (2 / (9 * 128)) ** 0.5),
+        ("torch.nn.init.kaiming_uniform_(w, mode='fan_out')", (2 / (9 * 32)) ** 0.5),
+        ("mindspore.common.initializer.XavierNormal()", (2 / (9 * 160)) ** 0.5),
+    ],
+)
+def test_an_initializer_keeps_its_spread_as_a_flax_layers_kernel_init(call, std):
+    layer = flax.linen.Conv(32, (3, 3), kernel_init=eval(tables.translate(call, "jax").call))
+    kernel = layer.init(jax.random.key(0), jax.numpy.ones((1, 4, 4, 128)))["params"]["kernel"]
+    assert float(kernel.std()) == pytest.approx(std, rel=0.02)
+
+
+def test_an_initializer_that_is_given_torchs_shape_keeps_torchs_axes():
+    assert "in_axis=1, out_axis=0" in tables.translate("initializer(HeNormal(), s)", "jax").call
+    assert tables.translate("jax.nn.initializers.he_uniform()", "torch").exact
+
+
+def test_mindspore_stands_for_its_torch_like_modules_too():
+    assert tables.translate("BatchSampler(s, 2, True)", "mindspore").call.startswith(
+        "mindspore.dataset.dataloader.BatchSampler("
+    )

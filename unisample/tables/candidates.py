@@ -1,0 +1,60 @@
+"""Which tables and columns a call may belong to."""
+
+import ast
+
+from unisample.tables.calls import bind
+from unisample.tables.entries import similarity
+from unisample.tables.expressions import dotted
+from unisample.tables.files import Shelf
+from unisample.tables.naming import matches_api
+from unisample.tables.schema import BORROWERS, PYTHON_COLUMNS, Column, Table, family_of
+
+
+def last_name(node: ast.expr) -> str:
+    named = node.func if isinstance(node, ast.Call) else node
+    return getattr(named, "attr", "") or getattr(named, "id", "")
+
+
+def candidates(
+    node: ast.expr,
+    shelf: Shelf,
+    origin: Column | None,
+    target: Column,
+    prefer: Column | None = None,
+) -> list[tuple[Table, Column]]:
+    """The best first, and all of one column. A function goes before a method."""
+    last = last_name(node)
+    name = dotted(node.func) if isinstance(node, ast.Call) else dotted(node)
+    on_object = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+    allowed = family_of(origin) if origin else PYTHON_COLUMNS
+    functions, methods = [], []
+    for table in sorted(shelf.containing(last), key=lambda table: -similarity(last, table)):
+        for column, api in table.api.items():
+            if column not in allowed:
+                continue
+            if api.form != "method" and name and matches_api(name, api):
+                functions.append((table, column))
+            elif api.form == "method" and on_object and matches_api(last, api):
+                methods.append((table, column))
+    found = functions or methods
+    found = [pair for pair in found if pair[1] == (prefer or origin)] or found
+    if "torch" in {column for _, column in found}:
+        found = [pair for pair in found if pair[1] not in BORROWERS]
+    found = [pair for pair in found if pair[1] != target] or found
+    if len(columns := sorted({column for _, column in found})) > 1:
+        fitting = [pair for pair in found if _fits(node, *pair)]
+        if len({column for _, column in fitting}) != 1:
+            raise ValueError(
+                f"{last} is in {' and '.join(columns)}; write its full name, or say which with "
+                "--from (source= in Python)"
+            )
+        return fitting
+    return found
+
+
+def _fits(node: ast.expr, table: Table, column: Column) -> bool:
+    try:
+        bind(node, table, column)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,60 @@
+"""Every name by which a table can be found."""
+
+import difflib
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from unisample.tables.cells import keywords_of
+from unisample.tables.naming import last_part
+from unisample.tables.schema import Column, Table
+
+
+class Kind(IntEnum):
+    """In the order in which they are offered."""
+
+    FUNCTION = 0
+    PARAMETER = 1
+    MEMBER = 2
+    METHOD = 3
+    TOPIC = 4
+
+
+class Entry(NamedTuple):
+    kind: Kind
+    column: Column | None
+    name: str
+    """That of a function or a method is a full name. A parameter's and a member's is short."""
+    row: int | None = None
+    """Its place among the table's parameters or members."""
+
+
+def entries(table: Table) -> Iterator[Entry]:
+    for column, api in table.api.items():
+        kind = Kind.METHOD if api.form == "method" else Kind.FUNCTION
+        for name in (api.name, *api.aliases, *api.strings):
+            yield Entry(kind, column, name.replace("::", "."))
+    for place, row in enumerate(table.parameters):
+        for column in row.columns:
+            for name in keywords_of(table, row, column):
+                yield Entry(Kind.PARAMETER, column, name, place)
+    for place, member in enumerate(table.members):
+        for column, name in member.columns.items():
+            yield Entry(Kind.MEMBER, column, name.partition("(")[0], place)
+    for name in (table.concept, *table.terms):
+        yield Entry(Kind.TOPIC, None, name)
+
+
+def similarity(word: str, table: Table) -> float:
+    return difflib.SequenceMatcher(None, word.lower(), table.concept).ratio()
+
+
+def likeness(table: Table, column: Column | None) -> int:
+    """In percent, how much the table is the home of a column's API, which others may have too."""
+    return round(100 * similarity(last_part(table.api[column].name), table)) if column else 100
+
+
+def prose(table: Table) -> str:
+    """The table's sentences, in lower case."""
+    sentences = [table.summary, *(row.meaning for row in table.parameters)]
+    return " ".join([*sentences, *(case.summary for case in table.cases)]).lower()

@@ -1,0 +1,124 @@
+// The search of `unisample lookup`: naming.py, search.py, misses.py and view_of in pairs.py.
+const {PARAMETER, MEMBER, METHOD} = DATA.kinds;
+const compiled = rules => rules.map(([from, to]) => [new RegExp(from, "g"), to.replace("\\1", "$$1")]);
+const CLEANUPS = compiled(DATA.cleanups), REWRITES = compiled(DATA.rewrites);
+const ON_AN_OBJECT = new RegExp(DATA.onAnObject);
+
+const unique = items => [...new Set(items)];
+const folded = text => text.toLowerCase().replaceAll("_", "");
+const lastPart = name => name.split(/[.: ]/).at(-1);
+const endsInAny = (full, names) => names.some(name => `.${full}`.endsWith(`.${name}`));
+const frameworkOf = column => column.split("_")[0];
+const familyOf = column => DATA.columns.filter(other => [other, frameworkOf(other)].includes(column));
+
+function sortedBy(items, keyOf) {
+  const compare = ([a], [b]) => a.reduce((order, part, i) => order || (part > b[i]) - (part < b[i]), 0);
+  return items.map(item => [keyOf(item), item]).sort(compare).map(([, item]) => item);
+}
+
+const ENTRIES = DATA.tables.flatMap(table => table.entries.map(([kind, column, name, row]) => {
+  const paths = row === null ? [name] : table.api[column].names.map(owner => `${owner}.${name}`);
+  return {table, kind, column, name, row, paths, short: lastPart(name), folded: folded(name)};
+}));
+
+function readings(name) {
+  let found = [name.replaceAll(" ", "."), name.replaceAll(" ", "_")];
+  for (const [from, to] of REWRITES) found = unique([...found, ...found.map(one => one.replace(from, to))]);
+  return found;
+}
+
+function knownAs(name) {
+  const last = lastPart(name), names = readings(name);
+  if (ON_AN_OBJECT.test(name)) names.push(`Dataset.${last}`, `MapDataset.${last}`);
+  return DATA.known.filter(([, known]) => known.includes(last))
+    .map(([module]) => `${module}.${last}`).filter(full => endsInAny(full, names));
+}
+
+function isElsewhere(column, from, to) {
+  if (!column) return false;
+  return from ? frameworkOf(column) !== frameworkOf(from) : familyOf(to).includes(column);
+}
+
+function ranked(fitting, from, to, isBare) {
+  const rank = ({table, kind, column, row}) => [
+    isElsewhere(column, from, to),
+    Boolean(to) && !familyOf(to).some(c => c in table.api || table.advised.includes(c)),
+    kind,
+    isBare && row !== null ? -table.priority : 0,
+    column ? DATA.columns.indexOf(column) : 0,
+    column ? -table.api[column].likeness : -100,
+    table.concept,
+  ];
+  const hits = new Map(), apis = new Set();
+  for (const entry of sortedBy(fitting, rank)) {
+    const {table, column} = entry, api = column ? table.api[column].names[0] : table.concept;
+    if (!hits.has(table)) hits.set(table, {table, entry, columns: [], isRepeat: apis.has(api)});
+    if (column && entry.row === hits.get(table).entry.row) {
+      hits.get(table).columns.push(column);
+      apis.add(api);
+    }
+  }
+  return [...hits.values()];
+}
+
+function slips(first, second, most) {
+  if (Math.abs(first.length - second.length) > most) return most + 1;
+  while (first && second && first[0] === second[0]) [first, second] = [first.slice(1), second.slice(1)];
+  if (!first || !second) return (first + second).length;
+  if (most === 0) return 1;
+  const rests = [[1, 0], [0, 1], [1, 1]];
+  if (first.slice(0, 2) === [...second.slice(0, 2)].reverse().join("")) rests.push([2, 2]);
+  return 1 + Math.min(...rests.map(([a, b]) => slips(first.slice(a), second.slice(b), most - 1)));
+}
+
+function suggestions(name) {
+  const word = folded(lastPart(name.replaceAll(" ", "")));
+  if (word.length < 3) return [];
+  const kinds = new Map(), most = word.length < 7 ? 1 : 2, near = [];
+  for (const {short, kind} of ENTRIES) kinds.set(short, Math.min(kind, kinds.get(short) ?? kind));
+  for (const [short, kind] of kinds) {
+    const other = folded(short), count = slips(word, other, most);
+    if (count <= most) near.push([count, kind, short.length, short]);
+    else if (other.includes(word)) near.push([other.startsWith(word) ? 3 : 4, kind, short.length, short]);
+  }
+  const names = sortedBy(near, key => key).map(key => key.at(-1));
+  return names.filter((one, i) => names.findIndex(other => folded(other) === folded(one)) === i).slice(0, DATA.mostHints);
+}
+
+function mentions(name) {
+  const words = name.toLowerCase().split(" ");
+  const found = name.length > 2 ? DATA.tables.filter(table => words.every(word => table.prose.includes(word))) : [];
+  return sortedBy(found, table => [-table.priority, table.concept]).slice(0, DATA.mostHints).map(table => table.concept);
+}
+
+function search(typed, from = "", to = "") {
+  const name = CLEANUPS.reduce((text, rule) => text.replace(...rule), typed.slice(0, DATA.maxLength));
+  const last = lastPart(name), names = readings(name), ending = folded(last);
+  const answer = parts => ({name, hits: [], uncovered: [], suggestions: [], mentions: [], ...parts});
+  const candidates = last ? ENTRIES.filter(entry => entry.folded.endsWith(ending)) : [];
+  let fitting = candidates.filter(entry => entry.paths.some(path => endsInAny(path, names)));
+  if (!fitting.length && ON_AN_OBJECT.test(name)) {
+    fitting = candidates.filter(entry => [METHOD, MEMBER].includes(entry.kind) && entry.short === last);
+  }
+  let known = knownAs(name);
+  if (!fitting.length && !known.length) {
+    const loose = names.map(folded);
+    fitting = candidates.filter(entry => entry.paths.some(path => endsInAny(folded(path), loose)));
+  }
+
+  const hits = ranked(fitting, from, to, !/[. ]/.test(name));
+  const fromSource = () => known.filter(full => !isElsewhere(DATA.packages[full.split(".")[0]], from, to));
+  if (hits.length) return answer({hits, uncovered: isElsewhere(hits[0].entry.column, from, to) ? fromSource() : []});
+  const owner = last ? name.slice(0, -last.length - 1) : "";
+  if (!known.length && knownAs(owner).length && !search(owner).hits.length) known = knownAs(owner);
+  if (known.length) return answer({uncovered: fromSource().length ? fromSource() : known});
+  const near = suggestions(name);
+  return answer(near.length ? {suggestions: near} : {mentions: mentions(name)});
+}
+
+function viewOf(table, named, from, to) {
+  const present = DATA.columns.filter(column => column in table.api);
+  const origins = present.filter(c => from ? familyOf(from).includes(c) && c !== to : !familyOf(to).includes(c));
+  const source = sortedBy(origins, c => [!named.includes(c), DATA.borrowers.includes(c)])[0] ?? null;
+  return {source, targets: present.filter(c => c !== source && (!to || familyOf(to).includes(c)))};
+}
