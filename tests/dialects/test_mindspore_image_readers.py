@@ -5,6 +5,8 @@ import json
 import os
 import pickle
 import struct
+import subprocess
+import sys
 
 import mindspore.dataset as live
 import numpy as np
@@ -166,7 +168,9 @@ def test_short_cifar_files_and_gzipped_mnist_are_read_too(tmp_path):
 @pytest.mark.parametrize("workers", [None, 2])
 def test_decoding(tmp_path, workers):
     rng = np.random.default_rng(0)
-    for number, (mode, suffix) in enumerate([("RGB", "png"), ("L", "png"), ("RGB", "bmp")]):
+    for number, (mode, suffix) in enumerate(
+        [("RGB", "png"), ("L", "png"), ("RGB", "jpg"), ("RGBA", "png")]
+    ):
         (tmp_path / str(number)).mkdir()
         image = Image.fromarray(rng.integers(0, 256, (6, 9, 3), np.uint8)).convert(mode)
         image.save(tmp_path / str(number) / f"image.{suffix}")
@@ -244,3 +248,16 @@ def test_padded_rows_even_out_the_shards(untidy, shard):
 def test_a_cache_changes_nothing(mnist):
     cached = ours.MnistDataset(mnist, shuffle=False, cache=ours.DatasetCache(session_id=1, size=0))
     assert epochs(cached, 1) == epochs(ours.MnistDataset(mnist, shuffle=False), 1)
+
+
+def test_operators_are_attributes_that_load_when_they_are_asked_for():
+    program = """
+import sys
+import unisample.dialects.mindspore as plain
+from unisample.dialects.mindspore import on_jax, on_numpy, on_torch
+assert "unisample.dialects.mindspore.vision" not in sys.modules
+for ds in on_numpy, on_jax, on_torch, plain:
+    assert ds.vision.Decode and ds.transforms.TypeCast and not hasattr(ds, "text")
+    assert not {"vision", "transforms", "communication"} & set(ds.__all__)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

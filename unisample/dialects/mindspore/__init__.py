@@ -7,6 +7,8 @@ This module yields MindSpore's tensors. `on_torch`, `on_jax` and `on_numpy` have
 [[array([1, 2])], [array([3])]]
 """
 
+import lazy_loader
+
 from unisample.dialects.mindspore.dataset import Dataset, zip
 from unisample.dialects.mindspore.own_samplers import IterSampler, Sampler
 from unisample.dialects.mindspore.pk import PKSampler
@@ -60,6 +62,8 @@ __all__ = [
     "set_seed",
     "zip",
 ]
+
+__getattr__ = lazy_loader.attach(__name__, ["transforms", "vision"])[0]
 
 communication = Communication("mindspore")
 config = Config("mindspore")

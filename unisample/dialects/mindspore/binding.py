@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import unisample.dialects.mindspore as dialect
 from unisample.dialects.bound import bound_class
 from unisample.dialects.mindspore.ranks import Communication
 from unisample.dialects.mindspore.readers.image_folder import ImageFolderDataset
@@ -37,6 +38,7 @@ def bind(backend: str, module: str) -> dict[str, Any]:
         "GeneratorDataset": generated,
         "NumpySlicesDataset": subclass(NumpySlicesDataset, generated),
         "PaddedDataset": subclass(PaddedDataset, generated),
+        "__getattr__": dialect.__getattr__,  # for `vision` and `transforms`
         "communication": Communication(backend),
         "config": config,
         "set_seed": config.set_global_seed,

@@ -1,4 +1,4 @@
-"""`MappableDataset`: what the sources that take a sampler share."""
+"""What all sources share, and what those that take a sampler do."""
 
 import copy
 from typing import Any
@@ -9,6 +9,7 @@ from unisample.backends import Backend
 from unisample.dialects.mindspore.dataset import Dataset
 from unisample.dialects.mindspore.own_samplers import choose
 from unisample.dialects.mindspore.samplers import BuiltinSampler
+from unisample.dialects.mindspore.settings import default_workers
 from unisample.dialects.mindspore.source_nodes import Indexed
 
 
@@ -38,6 +39,11 @@ class SourceDataset(Dataset):
         self.num_shards = 1 if num_shards is None else integer("num_shards", num_shards, 1)
         self.shard_id = integer("shard_id", shard_id or 0, 0, self.num_shards - 1)
         return None if num_shards is None else (self.num_shards, self.shard_id)
+
+    def _workers(self) -> int:
+        if self.num_parallel_workers is None:
+            return default_workers()
+        return integer("num_parallel_workers", self.num_parallel_workers, 1)
 
 
 class MappableDataset(SourceDataset):

@@ -1,5 +1,6 @@
 """`ImageFolderDataset`."""
 
+import io
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -55,10 +56,11 @@ class ImageFolderDataset(MappableDataset):
         self.class_indexing = _classes(self.dataset_dir, class_indexing)
         self.decode = decode is not None and flag("decode", decode)
         self.decrypt = None if decrypt is None else function_of("decrypt", decrypt)
+        decoder = _decoder() if self.decode else None
         files = _Files(
-            self.dataset_dir, self.class_indexing, self.extensions, self.decrypt, self.decode
+            self.dataset_dir, self.class_indexing, self.extensions, self.decrypt, decoder
         )
-        parallel = parallel_of(num_parallel_workers, False)
+        parallel = parallel_of(self._workers(), False)
         chosen = choose(files, sampler, shuffle, num_samples, shard)
         self._node = Indexed(files, ["image", "label"], chosen, parallel if self.decode else None)
 
@@ -78,7 +80,7 @@ class _Files(Stored):
         classes: dict[str, int],
         extensions: list[str],
         decrypt: Callable[[str], bytes] | None,
-        decode: bool,
+        decode: Callable[[Array], Array] | None,
     ) -> None:
         self._decrypt, self._decode = decrypt, decode
         # The working directory may change, but `decrypt` is given paths as they were written.
@@ -113,20 +115,29 @@ class _Files(Stored):
         return [(image, labels[place, ...]) for place, image in enumerate(images)]
 
     def _image(self, path: str) -> Array:
-        content = _content(path) if self._decrypt is None else bytearray(self._decrypt(path))
-        image = np.frombuffer(content, np.uint8)
-        if not self._decode:
-            return image
-        from unisample.vision.decoding import decode as decoded  # only now: it needs an extra
-
+        if self._decrypt is None:
+            content = _content(path)
+        else:
+            content = np.frombuffer(bytearray(self._decrypt(path)), np.uint8)
+        if self._decode is None:
+            return content
         with naming(path):
-            return decoded(image)
+            return self._decode(content)
 
 
-def _content(path: str) -> bytearray:
+def _decoder() -> Callable[[Array], Array]:
+    from unisample.dialects.mindspore.vision import Decode  # only now, as it needs an extra
+
+    return Decode().apply
+
+
+def _content(path: str) -> Array:
     try:
-        with open(path, "rb", buffering=0) as file:
-            return bytearray(file.readall())
+        with io.FileIO(path) as file:
+            content = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
+            if (size := file.readinto(content.data)) < len(content):  # a read may stop short
+                return np.append(content[:size], np.frombuffer(file.readall(), np.uint8))
+            return content
     except IsADirectoryError:
         raise IsADirectoryError(
             f"a class's folder must hold only files, but {path} is a folder; name the folder "

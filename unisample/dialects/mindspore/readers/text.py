@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from unisample.arguments import flag, integer, show
+from unisample.arguments import flag, show
 from unisample.backends import Backend
 from unisample.dialects.mindspore.mappable import SourceDataset
 from unisample.dialects.mindspore.readers.csv_rows import CsvRows
@@ -11,17 +11,11 @@ from unisample.dialects.mindspore.readers.lines import LineRows, TextRows
 from unisample.dialects.mindspore.readers.paths import files_of
 from unisample.dialects.mindspore.rows import names_of
 from unisample.dialects.mindspore.samplers import Shuffle
-from unisample.dialects.mindspore.settings import default_workers
 
 
 class _TextSource(SourceDataset):
-    def _readers(self) -> int:
-        """How many files are read in turn. It decides the order, and starts no worker."""
-        if self.num_parallel_workers is None:
-            return default_workers()
-        return integer("num_parallel_workers", self.num_parallel_workers, 1)
-
     def _read(self, rows: LineRows, readers: int, shuffle: Any) -> None:
+        """`readers` decides the order, and starts no worker."""
         if not isinstance(shuffle, Shuffle):
             shuffle = Shuffle.GLOBAL if shuffle is None or flag("shuffle", shuffle) else None
         shard, shuffles = (self.num_shards, self.shard_id), (Shuffle.GLOBAL, Shuffle.FILES)
@@ -53,7 +47,7 @@ class TextFileDataset(_TextSource):
     ) -> None:
         self._begin(num_samples, num_parallel_workers, num_shards, shard_id, backend, device)
         self.dataset_files = files_of(dataset_files)
-        self._read(TextRows(self.dataset_files), self._readers(), shuffle)
+        self._read(TextRows(self.dataset_files), self._workers(), shuffle)
 
 
 class CSVDataset(_TextSource):
@@ -85,7 +79,7 @@ class CSVDataset(_TextSource):
         self.column_defaults = _defaults([] if column_defaults is None else column_defaults)
         self.column_names = names_of("column_names", column_names) if column_names else []
         rows = CsvRows(files, self.field_delim, self.column_names, self.column_defaults)
-        self._read(rows, min(self._readers(), len(files)), shuffle)
+        self._read(rows, min(self._workers(), len(files)), shuffle)
 
 
 def _delimiter(given: Any) -> str:
