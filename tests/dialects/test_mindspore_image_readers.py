@@ -13,7 +13,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.dialects.test_mindspore_dialect import added, epochs, same, unseeded, using  # noqa: F401
+from tests.dialects.test_mindspore_dialect import (  # noqa: F401
+    Counting,
+    Unsized,
+    added,
+    epochs,
+    same,
+    subclass,
+    unseeded,
+    using,
+)
 from unisample.dialects.mindspore import on_numpy as ours
 from unisample.dialects.mindspore import on_torch
 
@@ -95,6 +104,9 @@ ORDERS = {
     "subset": lambda ds, read: read(sampler=ds.SubsetRandomSampler([5, 1, 7, 2])),
     "list": lambda ds, read: read(sampler=[3, 0, 3]),
     "home-made": lambda ds, read: read(sampler=range(8, 2, -1)),
+    "counts its epochs": lambda ds, read: read(sampler=Counting()),
+    "of unknown length": lambda ds, read: read(sampler=Unsized()),
+    "subclass": lambda ds, read: read(sampler=subclass(ds)),
     "pk": lambda ds, read: read(sampler=ds.PKSampler(3)),
     "pk shuffled": lambda ds, read: read(sampler=ds.PKSampler(3, shuffle=True, num_samples=11)),
     "pk used": lambda ds, read: using(read(), ds.PKSampler(2, shuffle=True)),

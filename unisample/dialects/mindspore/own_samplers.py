@@ -10,6 +10,7 @@ import numpy as np
 from unisample.arguments import INT64_MAX, Ints, index_array, is_one_shot, show
 from unisample.dialects.conflicts import refuse_given
 from unisample.dialects.mindspore.pk import over_labels
+from unisample.dialects.mindspore.reading import Stored
 from unisample.dialects.mindspore.samplers import (
     BuiltinSampler,
     DistributedSampler,
@@ -150,9 +151,12 @@ def choose(
         given = {"shuffle": shuffle, "num_samples": num_samples, "num_shards": shard and shard[0]}
         refuse_given("conflicts with sampler=, which decides the order; give one", **given)
         return over_labels(sampler, source)
+    # MindSpore checks a sampler with `iter`, and a GeneratorDataset does so once more. Many
+    # samplers count epochs in `__iter__`, so each call matters.
+    checks = 1 if isinstance(source, Stored) else 2
     if shard is None or shard[0] == 1:
-        return _plain(sampler, num_samples)
-    whole, size = _plain(sampler, None), len(source)
+        return _plain(sampler, num_samples, checks)
+    whole, size = _plain(sampler, None, checks), len(source)
     if (length := whole._chain_length(size)) < size:
         raise ValueError(
             f"num_shards={shard[0]} needs a sampler over all {size} rows, got one of {length}, "
@@ -164,12 +168,12 @@ def choose(
     return sharded
 
 
-def _plain(sampler: Any, num_samples: int | None) -> BuiltinSampler:
+def _plain(sampler: Any, num_samples: int | None, checks: int) -> BuiltinSampler:
     if isinstance(sampler, list | tuple | np.ndarray):
         return SubsetSampler(sampler, num_samples)
     try:
-        # MindSpore checks twice. Many samplers count epochs in `__iter__`, so both calls matter.
-        iter(sampler), iter(sampler)
+        for _ in range(checks):
+            iter(sampler)
     except TypeError as error:
         raise TypeError(
             f"sampler must be a sampler or an iterable of indices, got {show(sampler)}"
