@@ -57,7 +57,8 @@ class PKSampler(BuiltinSampler):
             source = twister(seed)
             if self.shuffle and seed == first:  # one generator serves the classes, then the rows
                 _below(source, _ranges_of_shuffle(classes))
-            return self._members.take(starts + _below(source, self._counts[drawn]))
+            places: Ints = starts + _below(source, self._counts[drawn])
+            return self._members[places]
 
         return map(rows, count(first))
 
