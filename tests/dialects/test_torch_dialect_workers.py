@@ -87,7 +87,7 @@ def test_streams_take_turns_and_torch_is_seeded():
 
 def test_processes_are_reused_and_end_with_the_loader():
     data = rows_of(lambda self, index: (os.getpid(), np.full(9000, index)), 6)
-    loader = on_numpy.DataLoader(data, None, num_workers=1)
+    loader = on_numpy.DataLoader(data, None, num_workers=1, multiprocessing_context="spawn")
     first, second = iter(loader), iter(loader)
     pairs = list(zip(first, second, strict=True))
     assert [(a[1][-1], b[1][0]) for a, b in pairs] == [(i, i) for i in range(6)]
