@@ -26,6 +26,7 @@ GROUPS = {
     "trainers": "Inside Transformers, Keras and MindSpore's Model",
     "trainers_torch": "Inside Accelerate, Lightning and Fabric",
     "dialects": "The torch-shaped dialect",
+    "ported_images": "The torchvision-shaped dialect",
     "mindspore_dialect": "The MindSpore-shaped dialect",
     "weights": "Initializers",
     "commands": "Commands",

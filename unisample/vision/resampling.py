@@ -60,7 +60,7 @@ def resize_by_axis(pixels: Array, height: int, width: int, interpolation: str) -
     """The width and then the height. With `HAS_SIMD`, these are torch's very pixels for uint8."""
     for size in (len(pixels), width), (height, width):
         if size != pixels.shape[:2]:
-            pixels = resize_box(pixels, (0, 0, *pixels.shape[:2]), *size, interpolation)
+            pixels = resize_box(pixels, (0, 0, len(pixels), pixels.shape[1]), *size, interpolation)
     return pixels
 
 

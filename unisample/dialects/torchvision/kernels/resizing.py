@@ -58,7 +58,8 @@ def in_bytes(array: Array, size: Size, mode: str, antialias: bool) -> Array:
 def _nearest(before: int, after: int, mode: str) -> Array:
     places = np.arange(after, dtype=np.float32) + np.float32(mode == "nearest-exact") / 2
     scale = np.float32(before) / np.float32(after)
-    return np.minimum((places * scale).astype(np.intp), before - 1)
+    sources: Array = np.minimum((places * scale).astype(np.intp), before - 1)
+    return sources
 
 
 def _triangle(distance: Array, antialias: bool) -> Array:

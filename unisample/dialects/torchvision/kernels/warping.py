@@ -107,7 +107,8 @@ def _sample(array: Array, x: Array, y: Array, mode: str, fill: Any) -> Array:
         """`values` has a border of one pixel, which stands for all that lies outside."""
         places = rows.clip(-1, height).astype(np.intp) * (width + 2) + (width + 3)
         places += columns.clip(-1, width).astype(np.intp)
-        return values.reshape(*values.shape[:-2], -1).take(places, -1)
+        found: Array = values.reshape(*values.shape[:-2], -1).take(places, -1)
+        return found
 
     if mode == "nearest":
         return at(_bordered(array, back_to(array.dtype, levels)), np.rint(y), np.rint(x))
