@@ -75,7 +75,12 @@ def programs(root: Path) -> Iterator[tuple[str, Program, int, float]]:
 
     yield "ImageFolder, random crop and flip", folder(training), 64, OURS
     yield "The same in v2, on tensors", on_tensors, 64, OURS
-    yield "ImageFolder, resize and crop", folder(lambda T: [T.Resize(256), T.CenterCrop(224)]), 64, OURS
+    yield (
+        "ImageFolder, resize and crop",
+        folder(lambda T: [T.Resize(256), T.CenterCrop(224)]),
+        64,
+        OURS,
+    )
     yield "CIFAR-10, padded crop and flip", cifar, 128, OURS
     yield "MNIST, normalised", mnist, 64, OURS
     for work, more in [
@@ -100,4 +105,6 @@ def write_data(root: Path, photo_count: int, count: int) -> None:
     for split in "train", "t10k":
         images = struct.pack(">4I", 0x803, count, 28, 28) + rng.bytes(count * 784)
         (raw / f"{split}-images-idx3-ubyte").write_bytes(images)
-        (raw / f"{split}-labels-idx1-ubyte").write_bytes(struct.pack(">2I", 0x801, count) + bytes(count))
+        (raw / f"{split}-labels-idx1-ubyte").write_bytes(
+            struct.pack(">2I", 0x801, count) + bytes(count)
+        )

@@ -1,6 +1,7 @@
 """Resizing (height, width, channels) pixels, as Pillow does and so as torchvision does."""
 
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -41,27 +42,29 @@ def resize_box(pixels: Array, box: Box, height: int, width: int, interpolation: 
     Bilinear is within one grey level of Pillow. Filters that overshoot are clipped between their
     two passes, which may come in the other order here.
     """
-    rows, columns, channels = pixels.shape
+    rows, columns = pixels.shape[:2]
     top, left = box[:2]
     bottom, right = min(top + box[2], rows), min(left + box[3], columns)
     if not HAS_SIMD:
         image, edges = to_pil(pixels), (left, top, right, bottom)
         return from_pil(image.resize((width, height), FILTERS[interpolation], edges))
-    source = simd.ImageData(columns, rows, _SIMD_TYPES[channels], interleaved(pixels).tobytes())
-    result = simd.ImageData(width, height, _SIMD_TYPES[channels])
     part = simd.CropBox(left, top, right - left, bottom - top)
-    simd.Resizer().resize(
-        source, result, simd.ResizeOptions(_SIMD_FILTERS[interpolation], False, part)
-    )
-    return np.frombuffer(result.get_buffer(), np.uint8).reshape(height, width, channels)
+    return _by_simd(pixels, [(height, width)], interpolation, part)
 
 
 def resize_by_axis(pixels: Array, height: int, width: int, interpolation: str) -> Array:
-    """The width and then the height. With `HAS_SIMD`, these are torch's very pixels for uint8."""
-    for size in (len(pixels), width), (height, width):
-        if size != pixels.shape[:2]:
-            pixels = resize_box(pixels, (0, 0, len(pixels), pixels.shape[1]), *size, interpolation)
-    return pixels
+    """The width and then the height, which gives torch's very pixels. It needs `HAS_SIMD`."""
+    return _by_simd(pixels, [(len(pixels), width), (height, width)], interpolation, None)
+
+
+def _by_simd(pixels: Array, sizes: list[tuple[int, int]], interpolation: str, part: Any) -> Array:
+    rows, columns, channels = pixels.shape
+    image = simd.ImageData(columns, rows, _SIMD_TYPES[channels], interleaved(pixels).tobytes())
+    resizer, how = simd.Resizer(), simd.ResizeOptions(_SIMD_FILTERS[interpolation], False, part)
+    for height, width in sizes:
+        source, image = image, simd.ImageData(width, height, _SIMD_TYPES[channels])
+        resizer.resize(source, image, how)
+    return np.frombuffer(image.get_buffer(), np.uint8).reshape(*sizes[-1], channels)
 
 
 def nearest_sources(before: int, after: int) -> Ints:

@@ -72,6 +72,15 @@ def batches(side, dataset, **options):
     return [list(loader), list(loader)]
 
 
+def whole(side, dataset):
+    """Most of the rows, backwards, as one batch."""
+    subset = on_numpy.Subset(dataset, range(len(dataset))[::-1])
+    rows = range(1, len(subset))
+    if side is ORIGINAL:
+        return torch.utils.data.default_collate([subset[row] for row in rows])
+    return whole_batch(subset, rows, TorchCollator("numpy" if side.own else "torch"))
+
+
 def test_a_folder_has_torchvisions_files_and_pixels(root):
     def code(side):
         data = make(side, "ImageFolder", root)
@@ -109,12 +118,7 @@ def test_the_addresses_and_checksums_are_torchvisions():
 def test_rows_and_batches_have_the_same_bits(root, name, version, steps):
     def code(side):
         data = make(side, name, root, transform=composed(side, version, steps))
-        if side is ORIGINAL:
-            whole = torch.utils.data.default_collate([data[row] for row in range(len(data))])
-        else:
-            collator = TorchCollator("numpy" if side.own else "torch")
-            whole = whole_batch(data, range(len(data)), collator)
-        return whole, list(data), batches(side, data)
+        return whole(side, data), list(data), batches(side, data)
 
     assert_same(code)
 
@@ -125,6 +129,16 @@ def test_workers_draw_as_torchs_do(root):
         return batches(side, data, num_workers=2)
 
     assert_same(code)
+
+
+def test_a_batchs_pixels_may_be_made_on_threads(root, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    steps = f"T.RandomResizedCrop(256), T.RandomHorizontalFlip(), {END}, T.RandomErasing()"
+    assert_same(
+        lambda side: whole(
+            side, make(side, "ImageFolder", root, transform=composed(side, "v1", steps))
+        )
+    )
 
 
 def test_a_program_may_change_the_attributes(root):
@@ -183,6 +197,8 @@ def test_subclasses_and_wrappers_keep_their_own_rows(root):
 
         steps = composed(side, *PIPELINES[0])
         wrapped = Doubled(make(side, "CIFAR10", root, transform=steps))
+        for own in Numbered(root / "images", steps), wrapped:
+            assert whole_batch(own, [0, 1], TorchCollator("numpy")) is None
         return batches(side, Numbered(root / "images", steps)), batches(side, wrapped)
 
     assert_same(code)

@@ -35,6 +35,9 @@ class Host:
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         if low > high:
             raise ValueError(f"a range must be (lowest, highest), got ({low}, {high})")
+        return self._uniform(low, high)
+
+    def _uniform(self, low: float, high: float) -> float:
         return float(self.draws.uniform(low, high, 1, self.float_type)[0])
 
     def integer(self, low: int, high: int) -> int:
@@ -56,7 +59,10 @@ class Host:
 
 
 class _TorchHost(Host):
-    """torch's logarithm is not always the nearest float, and a crop's size can hang on that."""
+    """Single numbers come from a tensor's own methods, which are the quickest way to them.
+
+    Also, torch's logarithm is not always the nearest float, and a crop's size can hang on that.
+    """
 
     def __init__(self) -> None:
         self._backend, self._torch = "torch", adapter("torch")
@@ -65,6 +71,12 @@ class _TorchHost(Host):
     @property
     def float_type(self) -> NumPyType:
         return numpy_type(DTYPES[self._torch.settings()["default_dtype"]])
+
+    def _uniform(self, low: float, high: float) -> float:
+        return float(self.tensor(np.empty(1, self.float_type)).uniform_(low, high).item())
+
+    def integer(self, low: int, high: int) -> int:
+        return int(self.tensor(np.empty(1, np.int64)).random_(low, high).item())
 
     def log(self, value: float) -> float:
         return float(self.tensor(np.array([value], self.float_type)).log())

@@ -1,12 +1,14 @@
 """Changes of colour on PIL images. Pillow does the work, as it does for torchvision."""
 
-import numpy as np
 from PIL import Image, ImageEnhance
 
 from unisample.dialects.torchvision.kernels.values import planes_of
 from unisample.vision import adjusting
 
 Picture = Image.Image
+
+_LEVELS = bytes(range(256))
+_SMALL = 1500  # up to so many pixels, Pillow turns a hue sooner than our tables do
 
 
 def brightness(image: Picture, factor: float) -> Picture:
@@ -33,12 +35,14 @@ def grey(image: Picture, channels: int) -> Picture:
 def hue(image: Picture, turn: float) -> Picture:
     if image.mode in ("L", "1", "I", "F"):
         return image
-    if image.mode == "RGB":
+    if image.mode == "RGB" and image.width * image.height > _SMALL:
         turned = adjusting.hue(planes_of(image)[None].copy(), turn)[0]
         return Image.merge("RGB", list(map(Image.fromarray, turned)))
-    levels = np.arange(256)
-    table = np.r_[(levels + int(turn * 255)) % 256, levels, levels]
-    return image.convert("HSV").point(table.tolist()).convert(image.mode)
+    first = int(turn * 255) % 256
+    hues, *others = image.convert("HSV").split()
+    shifted = hues.tobytes().translate(_LEVELS[first:] + _LEVELS[:first])
+    bands = Image.frombytes("L", image.size, shifted), *others
+    return Image.merge("HSV", bands).convert(image.mode)
 
 
 def gamma(image: Picture, power: float, gain: float) -> Picture:

@@ -133,6 +133,6 @@ def _per_channel(name: str, given: Any, array: Array) -> Array:
 def erase(
     array: Array, top: int, left: int, height: int, width: int, value: Any, inplace: bool
 ) -> Array:
-    result = array if inplace and array.flags.writeable else array.copy()
+    result = array if inplace and array.flags.writeable else array.copy("K")
     result[..., top : top + height, left : left + width] = to_numpy(value)
     return result

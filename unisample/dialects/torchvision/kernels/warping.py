@@ -16,6 +16,8 @@ from unisample.trees import Array
 Pair = Sequence[float]
 Points = Sequence[Pair]
 
+_BORDER = 2  # both neighbours of a point may lie outside
+
 
 def inverse_affine(
     center: Pair, angle: float, shift: Pair, scale: float, shear: Pair
@@ -103,36 +105,43 @@ def _sample(array: Array, x: Array, y: Array, mode: str, fill: Any) -> Array:
     x, y = x * (width / 2) - 0.5, y * (height / 2) - 0.5
     levels = np.array(fill_of(fill, leading[-1] if leading else 1), np.float32)[:, None, None]
 
-    def at(values: Array, rows: Array, columns: Array) -> Array:
-        """`values` has a border of one pixel, which stands for all that lies outside."""
-        places = rows.clip(-1, height).astype(np.intp) * (width + 2) + (width + 3)
-        places += columns.clip(-1, width).astype(np.intp)
-        found: Array = values.reshape(*values.shape[:-2], -1).take(places, -1)
-        return found
-
     if mode == "nearest":
-        return at(_bordered(array, back_to(array.dtype, levels)), np.rint(y), np.rint(x))
+        values = _bordered(array, back_to(array.dtype, levels))
+        return values.take(_places(np.rint(x), np.rint(y), height, width), -1)
 
-    top, left = np.floor(y), np.floor(x)
-    lower, right = y - top, x - left
-
-    def blended(values: Array) -> Array:
-        above, below = (
-            at(values, row, left) * (1 - right) + at(values, row, left + 1) * right
-            for row in (top, top + 1)
-        )
-        mixed: Array = above * (1 - lower) + below * lower
-        return mixed
-
-    result = blended(_bordered(as_floats(array), 0))
+    left, top = np.floor(x), np.floor(y)
+    values, places = _bordered(as_floats(array), 0), _places(left, top, height, width)
+    above, below = (
+        _between(values.take(row, -1), values.take(row + 1, -1), x - left)
+        for row in (places, places + width + 2 * _BORDER)
+    )
+    result = _between(above, below, y - top)
     if fill is not None:  # torchvision fades the edge twice: towards zero, and then to the fill
-        covered = blended(_bordered(np.ones((height, width), np.float32), 0))
-        result = (result * covered + (1 - covered) * levels).reshape(result.shape)
+        covered = np.minimum(x + 1, width - x).clip(0, 1) * np.minimum(y + 1, height - y).clip(0, 1)
+        result = _between(levels, result, covered).reshape(result.shape)
     return back_to(array.dtype, result)
 
 
-def _bordered(array: Array, levels: Any) -> Array:
-    result = np.empty((*array.shape[:-2], array.shape[-2] + 2, array.shape[-1] + 2), array.dtype)
-    result[...] = levels
-    result[..., 1:-1, 1:-1] = array
+def _between(first: Array, second: Array, share: Array) -> Array:
+    result: Array = second - first
+    result *= share
+    result += first
     return result
+
+
+def _places(x: Array, y: Array, height: int, width: int) -> Array:
+    """Where whole coordinates lie in a `_bordered` plane."""
+    rows, columns = (
+        y.clip(-_BORDER, height).astype(np.intp),
+        x.clip(-_BORDER, width).astype(np.intp),
+    )
+    return (rows + _BORDER) * (width + 2 * _BORDER) + (columns + _BORDER)
+
+
+def _bordered(array: Array, levels: Any) -> Array:
+    """Each plane as one row, with a border that stands for all that lies outside."""
+    *leading, height, width = array.shape
+    result = np.empty((*leading, height + 2 * _BORDER, width + 2 * _BORDER), array.dtype)
+    result[...] = levels
+    result[..., _BORDER:-_BORDER, _BORDER:-_BORDER] = array
+    return result.reshape(*leading, -1)

@@ -81,7 +81,9 @@ def query_chw(flat_inputs: list[Any]) -> tuple[int, int, int]:
 
 
 def _shared(leaves: list[Any], axes: slice) -> tuple[int, ...]:
-    found: set[tuple[int, ...]] = {tuple(dimensions(leaf))[axes] for leaf in leaves if is_pil(leaf) or is_tensor(leaf)}
+    found: set[tuple[int, ...]] = {
+        tuple(dimensions(leaf))[axes] for leaf in leaves if is_pil(leaf) or is_tensor(leaf)
+    }
     if not found:
         raise TypeError("the inputs must hold a PIL image or a tensor; give an array to ToImage()")
     if len(found) > 1:
