@@ -1,11 +1,10 @@
-"""Print the table of docs/performance.md. Name groups to run only those."""
+"""Print rows of the table in docs/performance.md: the headlines, the named groups, or all."""
 
 import argparse
 import multiprocessing
-import re
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
+from benchmarks import page
 from benchmarks.timing import HEADER, line, run_group
 
 GROUPS = {
@@ -32,34 +31,30 @@ GROUPS = {
     "commands": "Commands",
 }
 KNOWN = GROUPS | {"cuda": "On a GPU"}
-PAGE = Path(__file__).parents[1] / "docs/performance.md"
+HEADLINES = ["images", "text_files", "arrays"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="group", help=", ".join(KNOWN))
+    parser.add_argument("groups", nargs="*", metavar="group", help=", ".join(["all", *KNOWN]))
     parser.add_argument("--write", action="store_true", help="update the page and its chart")
     options = parser.parse_args()
-    if unknown := set(options.groups) - set(KNOWN):
+    groups = list(GROUPS) if options.groups == ["all"] else options.groups or HEADLINES
+    if unknown := set(groups) - set(KNOWN):
         parser.error(f"no such group: {', '.join(unknown)}")
-    if options.write and options.groups:
-        parser.error("--write needs all the groups")
     print(HEADER)
-    results, lines = {}, [HEADER]
-    for group in options.groups or GROUPS:
+    for group in groups:
         # A process each, so that no group pays for another's threads and garbage.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            results[KNOWN[group]] = found = pool.submit(run_group, group).result()
-        lines.append("\n".join([f"| **{KNOWN[group]}** | | | | | |", *map(line, found)]))
-        print(lines[-1], flush=True)
+            rows = list(map(line, pool.submit(run_group, group).result()))
+        print(page.heading(KNOWN[group]), *rows, sep="\n", flush=True)
+        if options.write and group in GROUPS:
+            table = page.read() | {GROUPS[group]: rows}
+            page.write({title: table[title] for title in GROUPS.values() if title in table})
     if options.write:
         from benchmarks.chart import draw
 
-        draw(results, PAGE.with_suffix(".png"))
-        table = "\n".join(lines)
-        PAGE.write_text(
-            re.sub(r"(?s)\| Work \|.*?(?=\n\n)", lambda _: table, PAGE.read_text(), count=1)
-        )
+        draw(page.read(), page.PAGE.with_suffix(".png"))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.timing import Result
+from benchmarks.page import Rows
 
 _LIMITS = ("bare", "no view", "no workers", "the plain source")
 
@@ -15,8 +15,20 @@ def _is_limit(peer: str) -> bool:
     return peer.startswith(_LIMITS) or " Loader" in peer
 
 
-def draw(groups: dict[str, list[Result]], path: Path) -> None:
-    rated = {title: [r for r in results if r.speedup] for title, results in groups.items()}
+def _speedups(rows: list[str]) -> list[tuple[float, str]]:
+    """The ratio and the peer of each row that compares two rates."""
+    cells = (row.split(" | ") for row in rows)
+    return [
+        (float(ratio[:-1]), peer) for _, ours, peer, _, ratio, _ in cells if "/s" in ours and ratio
+    ]
+
+
+def _spread(count: int) -> np.ndarray:
+    return np.linspace(-0.25, 0.25, count)
+
+
+def draw(groups: Rows, path: Path) -> None:
+    rated = {title: _speedups(rows) for title, rows in groups.items()}
     rated = {title: results for title, results in rated.items() if results}
     figure = Figure(figsize=(9, 1.2 + 0.42 * len(rated)), layout="constrained")
     axes = figure.subplots()
@@ -25,10 +37,10 @@ def draw(groups: dict[str, list[Result]], path: Path) -> None:
         ("against a bare loop, or less work", True, {"facecolors": "none", "edgecolors": "gray"}),
     ):
         points = [
-            (result.speedup, row + offset)
-            for row, results in enumerate(rated.values())
-            for result, offset in zip(results, np.linspace(-0.25, 0.25, len(results)), strict=True)
-            if _is_limit(result.peer) == is_limit
+            (speedup, row + offset)
+            for row, pairs in enumerate(rated.values())
+            for (speedup, peer), offset in zip(pairs, _spread(len(pairs)), strict=True)
+            if _is_limit(peer) == is_limit
         ]
         axes.scatter(*zip(*points, strict=True), s=22, label=label, **style)
     axes.axvline(1, color="black", linewidth=0.8)

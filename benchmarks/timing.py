@@ -24,7 +24,6 @@ class Result:
     ratio: str
     target: str = ""
     met: bool | None = None
-    speedup: float | None = None
 
 
 def drain(items: Iterable[Any], count: int | None = None) -> None:
@@ -77,7 +76,6 @@ def race(
         f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.0f}x",
         "" if target is None else f"{target:.3g}x",
         None if target is None else ratio >= target,
-        ratio,
     )
 
 
