@@ -98,9 +98,8 @@ def use(folder, backend, source):
     run(folder, shutil.which("env"), "PATH=", "env/bin/python", "-c", BREAKS.format(backend))
     shutil.copy(ROOT / "examples/port_me.py", folder)
     run(folder, "env/bin/unisample", "translate", "torch.randn(2)", "--to", "mindspore")
-    if backend != "torch":
-        to = "jax" if backend == "numpy" else backend
-        run(folder, "env/bin/unisample", "port", "port_me.py", "--to", to, "--write")
+    to = "jax" if backend == "numpy" else backend
+    run(folder, "env/bin/unisample", "port", "port_me.py", "--to", to, "--write")
     if backend != "numpy":
         run(folder, "env/bin/python", "port_me.py")
 

@@ -89,7 +89,9 @@ def _with_nested(code: CodeType) -> list[CodeType]:
 @functools.lru_cache(maxsize=1)
 def _own_among(names: tuple[str, ...]) -> list[str]:
     return [
-        name for name in names if name not in SCRIPT_NAMES and sys.modules[name] and is_own(name)
+        name
+        for name in names
+        if name not in SCRIPT_NAMES and sys.modules[name] is not None and is_own(name)
     ]
 
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from unisample.cli.main import main
 from unisample.port import files, verdicts
+from unisample.port.file import port_file
 from unisample.port.job import Options
-from unisample.port.project import port_file
 
 OLD = "import torch\n\n# Größe\nloader = torch.utils.data.DataLoader(rows, 2)  # café\n"
 NEW = OLD.replace("import torch", "from unisample.dialects.torch import on_jax as torch_data")
@@ -160,15 +160,18 @@ def test_notebooks(indent, run):
         cell("%%bash\ntorch.manual_seed(1)"),
         cell("%%time\nif x:\n    files = !ls é\n    torch.manual_seed(2 \\\n    % 3)"),
         cell("def broken(:"),
-        cell("len?\ntorch.randperm(3)", outputs=[{"output_type": "stream", "text": ["é"]}]),
+        cell(
+            "len?\ntorch.utils.data.Subset(rows, [])",
+            outputs=[{"output_type": "stream", "text": ["é"]}],
+        ),
         indent=indent,
     )
     Path("a.ipynb").write_text(text)
     report = json.loads(run(".", "--write", "--json")[1])
     assert [(site["cell"], site["line"]) for site in report["sites"]] == [(4, 4), (6, 2)]
     assert [(error["cell"], error["line"]) for error in report["errors"]] == [(5, 1)]
-    for old in ("torch.manual_seed(2", "torch.randperm"):
-        text = text.replace(old, old.replace("torch", "torch_data"))
+    text = text.replace("torch.manual_seed(2", "torch_data.manual_seed(2")
+    text = text.replace("torch.utils.data.", "torch_data.")
     assert Path("a.ipynb").read_text() == text.replace("import torch", NEW.splitlines()[0])
     assert json.loads(run(".", "--json")[1])["changed"] == []
 
@@ -207,7 +210,7 @@ def test_many_files_use_processes_and_show_progress(run):
 
 
 def test_the_manual_lists_every_code():
-    manual = (ROOT / "docs/porting.md").read_text()
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/porting*.md"))
     for verdict in vars(verdicts).values():
         assert not isinstance(verdict, verdicts.Verdict) or f"`{verdict.code}`" in manual
 
@@ -250,4 +253,4 @@ def test_any_mix_of_lines_gives_a_final_result(tmp_path_factory, pieces, to, nat
         assert result.new.count(b"# c") == result.old.count(b"# c")
         path.write_bytes(result.new)
         again = port_file(path, Options(to, native))
-        assert (again.diff, again.errors) == ("", ())
+        assert (again.diff, again.errors) == ("", [])

@@ -4,11 +4,8 @@ import pytest
 
 from tests.port.helpers import ported, result_of
 
-TORCH = "import types\nimport torch\nfrom torch.nn import init\nfrom torch.utils import data\n"
-MINDSPORE = (
-    "import numpy as np\nimport mindspore as ms\nfrom mindspore import ops\n"
-    "from mindspore.common.initializer import Initializer, Normal, initializer\n"
-)
+TORCH = "import torch\nfrom torch.utils import data\n"
+MINDSPORE = "import mindspore as ms\nfrom mindspore import ops\n"
 
 
 @pytest.mark.parametrize(
@@ -16,7 +13,8 @@ MINDSPORE = (
     [
         (TORCH, "mindspore", code)
         for code in [
-            "dd = {'device': None, 'dtype': None}\nr = torch.randn(2, 1, **dd) * 0",
+            "torch.manual_seed(1)\nr = torch.rand(2, 1, dtype=torch.double)",
+            "torch.manual_seed(1)\nr = torch.randint(2, (3,), dtype=torch.float)",
             "g = torch.manual_seed(1)\nr = torch.randperm(5, generator=g)",
             "rows = data.TensorDataset(torch.arange(6))\n((r,),) = data.DataLoader(rows, 6)",
         ]
@@ -41,9 +39,11 @@ def test_same_values(head, to, code, native):
 @pytest.mark.parametrize(
     ("to", "code"),
     [
-        ("jax", TORCH + "torch.randn(3, dtype=torch.double)"),
         ("jax", "import unisample as us\nus.Loader(d, 1, backend='torch', device='cuda')"),
-        ("mindspore", TORCH + "torch.randint(2, (3,), dtype=torch.float)"),
+        (
+            "torch",
+            MINDSPORE + "import mindspore.dataset as ds\nds.NumpySlicesDataset(ms.Tensor(1) + 1)",
+        ),
         ("mindspore", TORCH + "dd = {}\ndd['out'] = x\ntorch.randn(2, **dd)"),
     ],
 )
@@ -54,7 +54,6 @@ def test_what_would_differ_needs_a_person(to, code):
 @pytest.mark.parametrize(
     ("to", "code", "name"),
     [
-        ("jax", TORCH + "w = torch.randn(3)\nw[0] = 1", "x[i] = ..."),
         ("mindspore", TORCH + "for x in data.DataLoader(d): x.size(0)", ".size()"),
         ("jax", "from unisample.adapters.torch import as_sampler as s\ns(x)", "as_sampler"),
     ],

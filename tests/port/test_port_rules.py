@@ -16,29 +16,33 @@ MINDSPORE = (
     [
         (TORCH, "mindspore", *row)
         for row in [
-            ("torch.randn(2, *s)", "mindspore.ops.randn((2, *s))", "other-values"),
+            ("torch.randn(2, *s)", "tensors.randn(2, *s)", "global-generator"),
             ("torch.randn(2, requires_grad=True)", None, "no-counterpart"),
-            ("torch.randperm(4, device=d)", "torch_data.randperm(4)", "other-values"),
-            ("torch.randperm(4, generator=g)", "torch_data.randperm(4, generator=g)", "same"),
+            ("torch.randperm(4, device=d)", None, "no-counterpart"),
+            ("torch.randperm(4, generator=g)", "tensors.randperm(4, generator=g)", "same"),
             ("torch.manual_seed(s)", "torch_data.manual_seed(s)", "seed"),
-            ("torch.Generator('cuda')", "torch_data.Generator('cuda')", "option"),
+            ("torch.Generator('cuda')", None, "no-counterpart"),
             ("data.DataLoader(d, 2)", "torch_data.DataLoader(d, 2)", "same"),
             ("data.DataLoader(d, 2, s)", "torch_data.DataLoader(d, 2, s)", "global-generator"),
             ("data.DataLoader(d, **kw)", "torch_data.DataLoader(d, **kw)", "global-generator"),
+            (
+                "data.DataLoader(d, 2, s is None, s)",
+                "torch_data.DataLoader(d, 2, s is None, s)",
+                "global-generator",
+            ),
+            (
+                "data.DataLoader(d, num_workers=2)",
+                "torch_data.DataLoader(d, num_workers=2)",
+                "global-generator",
+            ),
             ("data.DataLoader(d, size=2)", "torch_data.DataLoader(d, size=2)", "option"),
             ("data._utils.collate.default_collate(r)", "torch_data.default_collate(r)", "same"),
         ]
     ]
     + [
-        (TORCH, "jax", *row)
-        for row in [
-            ("torch.randn(*s)", 'us_init.normal((*s,), backend="jax")', "other-values"),
-        ]
-    ]
-    + [
         (MINDSPORE, "torch", *row)
         for row in [
-            ("ops.uniform(s, ms.Tensor([0, 1]), high)", None, "no-counterpart"),
+            ("ops.uniform(s, ms.Tensor([0, 1]), high)", None, "no-counterpart kept"),
             (
                 "ops.multinomial(w, 2)",
                 "torch.multinomial(w, num_samples=2, replacement=True)",
@@ -46,13 +50,13 @@ MINDSPORE = (
             ),
             ("ops.randperm(3)", "torch.randperm(3)", "own-generator"),
             ("ds.WeightedRandomSampler(w)", "ms_data.WeightedRandomSampler(w)", "mended"),
-            ("ds.PKSampler(2)", "ms_data.PKSampler(2)", "option"),
+            ("ds.PKSampler(2)", "ms_data.PKSampler(2)", "same"),
             (
                 "ds.NumpySlicesDataset(x).batch(2).save(p)",
                 "ms_data.NumpySlicesDataset(x).batch(2).save(p)",
                 "same same option",
             ),
-            ("ds.MnistDataset(p).batch(2)", None, ""),
+            ("ds.MnistDataset(p).batch(2)", "ms_data.MnistDataset(p).batch(2)", "same same"),
         ]
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -125,9 +129,9 @@ def test_a_name_with_two_meanings_is_refused():
             "torch_data.manual_seed(1)\n",
         ),
         (
-            "import torch\nimport torch.utils.data\ntorch.utils.data.Subset(torch.ones(1), [])\n",
+            "import torch\nimport torch.utils.data\ntorch.utils.data.Subset(d, []), torch.optim\n",
             "import torch\nfrom unisample.dialects.torch import on_jax as torch_data\n"
-            "torch_data.Subset(torch.ones(1), [])\n",
+            "torch_data.Subset(d, []), torch.optim\n",
         ),
         (
             "from torch.utils.data import (\n    Dataset,  # base\n    Subset,\n)\n",
@@ -140,9 +144,9 @@ def test_a_name_with_two_meanings_is_refused():
         ),
         (
             "import torch\ndef f(x: 'torch.utils.data.Dataset'):\n"
-            "\timport torch as t; t.randperm(1)",
+            "\timport torch as t; t.manual_seed(1)",
             "from unisample.dialects.torch import on_jax as torch_data\n"
-            "def f(x: 'torch_data.Dataset'):\n\tpass; torch_data.randperm(1)",
+            "def f(x: 'torch_data.Dataset'):\n\tpass; torch_data.manual_seed(1)",
         ),
     ],
 )
@@ -151,16 +155,16 @@ def test_imports(old, new):
 
 
 def test_a_rewritten_call_keeps_its_line_breaks():
-    new, _ = ported_codes(TORCH + "torch.randn(  # (one,\n    (2),  # two)\n    3,\n)\n", "jax")
+    new, _ = ported_codes(MINDSPORE + "ops.randn(  # (one,\n    (2),  # two)\n    3,\n)\n", "jax")
     assert new.endswith('us_init.normal(  # (one,\n    (2, 3),  # two)\n    backend="jax",\n)\n')
 
 
 def test_an_import_is_split_by_where_its_names_go():
     new, _ = ported_codes(
-        "from torch import (\n    Generator,  # a, b\n    nn,\n)\nGenerator(), nn.X\n"
+        "from torch import (\n    manual_seed,  # a, b\n    nn,\n)\nmanual_seed(1), nn.X\n"
     )
     assert new.startswith(
-        "# a, b\nfrom unisample.dialects.torch.on_mindspore import (\n    Generator,\n)\n"
+        "# a, b\nfrom unisample.dialects.torch.on_mindspore import (\n    manual_seed,\n)\n"
         "from torch import (\n    nn,\n)\n"
     )
 
@@ -173,13 +177,6 @@ def test_a_dataset_is_followed_through_its_names():
         "torch",
     )
     assert codes == ["same", "same", "mended", "same", "same"]
-
-
-def test_a_generator_that_torch_would_refuse_is_flagged():
-    _, codes = ported_codes(
-        "import torch\nself.g = torch.Generator()\ntorch.rand(1, generator=self.g)\n"
-    )
-    assert codes == ["own-generator"]
 
 
 ROWS = "class Rows:\n    def __getitem__(self, i): ...\n    def __len__(self): ...\n"

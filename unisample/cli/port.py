@@ -13,11 +13,14 @@ def add_to(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> N
         "port",
         help="rewrite data and initializer code for another framework",
         description="Shows a diff and a report. The code is parsed and never run. The exit status "
-        "is 1 if a call or a file needs a person.",
+        "is 1 if a call or a file needs a person, or data code still needs its old framework.",
     )
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
     parser.add_argument(
         "--to", type=str.lower, choices=("torch", "mindspore", "jax"), required=True
+    )
+    parser.add_argument(
+        "--only", choices=("data", "init"), help="port data code alone, or initializers alone"
     )
     parser.add_argument("--write", action="store_true", help="replace the files")
     parser.add_argument(
@@ -37,7 +40,7 @@ def _port(options: argparse.Namespace) -> int:
 
     report, diff = port(
         options.paths,
-        Options(options.to, options.native),
+        Options(options.to, options.native, only=options.only),
         write=options.write,
         progress=lambda done, count: tqdm(
             done, total=count, unit="file", disable=count < 20, leave=False

@@ -13,10 +13,12 @@ from unisample.tables.conversion import convert
 from unisample.tables.schema import Column, Table
 from unisample.tables.search import similarity
 
+_NEED_TORCH = """torch torchvision torchaudio torchtext torchdata torchmetrics torch_geometric
+    torch_npu timm kornia lightning pytorch_lightning accelerate apex deepspeed"""
+_NEED_MINDSPORE = "mindspore mindcv mindocr mindnlp mindformers mindvision mindyolo"
 FAMILIES = {
-    **dict.fromkeys(["torch", "torchvision", "torchaudio", "torchtext", "torchdata"], "torch"),
-    "timm": "torch",
-    "mindspore": "mindspore",
+    **dict.fromkeys(_NEED_TORCH.split(), "torch"),
+    **dict.fromkeys(_NEED_MINDSPORE.split(), "mindspore"),
     **dict.fromkeys(["jax", "flax", "optax"], "jax"),
 }
 """The framework that each package belongs to."""
@@ -35,7 +37,12 @@ _OTHER_PATHS = [
         r"mindspore\.dataset\.(engine(\.(datasets\w*|samplers))?|samplers|core)\b",
         "mindspore.dataset",
     ),
-    (r"mindspore\.common(\.seed)?(?=\.set_seed\b)", "mindspore"),
+    (r"mindspore\.dataset\.vision\.(c_transforms|transforms|utils)\b", None),
+    (r"mindspore\.dataset\.transforms\.(c_transforms|transforms)\b", None),
+    (r"mindspore\.communication\.management\b", None),
+    (r"mindspore\.common(\.seed|\.tensor)?(?=\.(set_seed|Tensor|dtype)\b)", "mindspore"),
+    (r"torchvision\.transforms\.(transforms|autoaugment)\b", None),
+    (r"torchvision\.(datasets\.(mnist|cifar|coco|fakedata|vision)|io\.image)\b", None),
     (r"mindspore\.ops\.(functional|function(\.random_func)?)\b", "mindspore.ops"),
     (r"flax\.(linen|nnx)\.initializers\b", "jax.nn.initializers"),
     (r"jax\.random\.PRNGKey\b", "jax.random.key"),

@@ -9,6 +9,7 @@ from unisample.port.formatting import import_with
 from unisample.port.names import Binding, Names
 from unisample.port.text import Edit, Text, lost_comments
 
+_DIALECT_ALIASES = {"torch": "torch_data", "torchvision": "tv", "mindspore": "ms_data"}
 # The modules that new code refers to, by a name of their own. Any other goes by its package.
 _ALIASES = {
     "mindspore.common.initializer": "ms_init",
@@ -17,9 +18,14 @@ _ALIASES = {
     "unisample.dialects.late_init": "late_init",
     "unisample.adapters.jax": "us_jax",
     "unisample.adapters.mindspore": "us_mindspore",
+    "unisample.dialects.torch.tensors": "tensors",
+    "unisample.dialects.mindspore.tensors": "ms_tensors",
+    "unisample.dialects.mindspore.dtype": "ms_dtype",
+    "unisample.dialects.mindspore.vision": "ms_vision",
+    "unisample.dialects.mindspore.transforms": "ms_transforms",
     **{
         f"unisample.dialects.{shape}{backend}": alias
-        for shape, alias in (("torch", "torch_data"), ("mindspore", "ms_data"))
+        for shape, alias in _DIALECT_ALIASES.items()
         for backend in (".on_torch", ".on_mindspore", ".on_jax", "")
     },
 }
@@ -75,9 +81,15 @@ class Imports:
         if self._top_imports[binding.imported].pop(binding.name, None):
             self._top_imports[full][binding.name] = binding
 
-    def edits(self, is_live: Callable[[ast.Name], bool], also_used: set[str]) -> Iterator[Edit]:
+    def edits(
+        self, is_live: Callable[[ast.Name], bool], also_used: set[str], needless: list[Binding]
+    ) -> Iterator[Edit]:
         """`also_used` has the names that must stay imported."""
-        self.unused = self._unused(is_live, also_used | self._exported())
+        needed = also_used | self._exported()
+        self.unused = self._unused(is_live, needed)
+        rest = [one for one in needless if one not in self.unused and one not in self.moved]
+        if all(self._is_idle(binding, needed) for binding in rest):
+            self.unused += rest
         self._drop_duplicates()
         changed: dict[ast.stmt, list[Binding]] = {statement: [] for statement in self._added}
         for binding in [*self.unused, *self.moved]:
@@ -88,6 +100,11 @@ class Imports:
             block = self._names.blocks[statement]
             emptied = statement is block[0] and self.removed.issuperset(block)
             yield self._edit(statement, lines, emptied and not self._is_top(statement))
+
+    def _is_idle(self, binding: Binding, needed: set[str]) -> bool:
+        """Whether an import was never used. One inside a block may be a test for the package."""
+        is_top = self._is_top(self._names.statement(binding.node))
+        return is_top and not binding.uses and binding.name not in {*needed, "*"}
 
     def _is_top(self, statement: ast.stmt) -> bool:
         return self._names.parents[statement] is self._names.tree

@@ -2,20 +2,25 @@
 
 import ast
 import functools
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from unisample.port.catalog import Api, canonical, catalog, framework_of
+from unisample.port.counterparts import counterpart
 from unisample.port.kwargs import KwargsExpander
 from unisample.port.names import Binding, Names
 from unisample.port.rewrite import Rewrite, origin, verbatim
 from unisample.port.text import Text
-from unisample.port.verdicts import Verdict
+from unisample.port.verdicts import Area, Verdict
 from unisample.tables.calls import Values
 from unisample.tables.dtypes import dtype_in, dtype_name
 from unisample.tables.expressions import is_none, parse
 from unisample.tables.schema import Column
+
+# What `--to torch` moves in torch code, for the dialect's speed and its checkpoints.
+_TORCH_DATA = re.compile(r"(torch\.utils\.data|torchvision\.(datasets|transforms|io))\b")
 
 
 class Options(NamedTuple):
@@ -23,6 +28,9 @@ class Options(NamedTuple):
     native: bool = False
     native_seeds: bool = False
     """Whether the target's own seed call is enough: no file draws from a dialect's generator."""
+    only: Area | None = None
+    own_packages: frozenset[str] = frozenset()
+    """The packages that are being ported, which need no framework just for their name."""
 
 
 @dataclass(eq=False)
@@ -39,6 +47,8 @@ class Reference:
     """Whether it is a bare name that was assigned the thing, and not imported."""
     ambiguity: str
     """Why it cannot be rewritten, if it cannot."""
+    is_derived: bool
+    """Whether its first name is a variable, and no import."""
 
     @property
     def api(self) -> Api | None:
@@ -58,6 +68,8 @@ class PortJob:
         """The JAX keys whose number has become a seed."""
         self.followed: set[ast.AST] = set()
         """The datasets whose method calls have a verdict already."""
+        self.dialect_methods: set[ast.AST] = set()
+        """The attributes that are taken from a dialect's tensors."""
         self._kwargs = KwargsExpander(self.names)
 
     @functools.cached_property
@@ -74,11 +86,11 @@ class PortJob:
                     found.setdefault(str(name), []).append(value)
         return found
 
-    def find_references(self, known: set[str]) -> None:
-        """Collect dotted names, each cut to its longest prefix in `known`, if it has one."""
+    def find_references(self, known: Callable[[str], bool]) -> None:
+        """Collect dotted names, each cut to its longest known prefix, if it has one."""
         found = [ref for root in self.names.reaching for ref in self._reference(root, known)]
         found.sort(key=lambda ref: self.text.span(ref.node))
-        self.references = {ref.node: ref for ref in found}
+        self.references = {ref.node: ref for ref in found if not self._is_members_copy(ref)}
 
     def called(self, node: ast.AST | None) -> Reference | None:
         """The reference that a node calls."""
@@ -94,7 +106,26 @@ class PortJob:
         return None
 
     def is_foreign(self, name: str | None) -> bool:
-        return framework_of(name) not in (None, self.to)
+        """Whether a name needs another framework than the target."""
+        is_own = (name or "").partition(".")[0] in self.options.own_packages
+        return not is_own and framework_of(name) not in (None, self.to)
+
+    def is_source(self, name: str) -> bool:
+        """Whether a name is one that the port may replace."""
+        speeds_up = self.to == "torch" and not self.options.native
+        return self.is_foreign(name) or (speeds_up and _TORCH_DATA.match(name) is not None)
+
+    def _is_members_copy(self, ref: Reference) -> bool:
+        """As after `mode = Inter.LINEAR`: such a variable goes wherever `Inter` does."""
+        parts = ref.name.split(".")
+        owners = (".".join(parts[:end]) for end in range(2, len(parts)))
+        return ref.is_derived and any(counterpart(owner, self.to) for owner in owners)
+
+    def is_module_alias(self, binding: Binding) -> bool:
+        """As in `module = torch.utils.data`, where every use is a reference of its own."""
+        attributes = (isinstance(self.names.parents[use], ast.Attribute) for use in binding.uses)
+        named = binding.value in self.references
+        return named and all(attributes) and self.references.keys().isdisjoint(binding.uses)
 
     def chain(self, root: ast.Name) -> list[tuple[ast.expr, str]]:
         """A name and each attribute taken from it, with the text that follows the name."""
@@ -146,26 +177,27 @@ class PortJob:
     def decide(self, node: ast.AST, name: str, verdict: Verdict) -> None:
         self.verdicts[node] = name, verdict
 
-    def _reference(self, root: ast.Name, known: set[str]) -> Iterator[Reference]:
+    def _reference(self, root: ast.Name, known: Callable[[str], bool]) -> Iterator[Reference]:
         meanings, sources = self.names.meanings(root), None
         if not self.names.reaching[root]:
             for star in self.names.stars:
                 name = (star.imported or "").removesuffix("*") + root.id
-                if canonical(name) in known:
+                if self.is_source(name) and known(canonical(name)):
                     meanings, sources = {name}, [star]
         candidates = []
         for name in sorted(filter(None, meanings)):
             chain = self.chain(root)
-            if self.is_foreign(name + chain[-1][1]):
+            if self.is_source(name + chain[-1][1]):
                 paths = [canonical(name + rest) for _, rest in chain]
-                ends = [end for end, path in enumerate(paths) if path in known]
+                ends = [end for end, path in enumerate(paths) if known(path)]
                 candidates.append((bool(ends), ends[-1] if ends else len(paths) - 1, paths))
         if candidates:
             _, end, paths = max(candidates)
             node = chain[end][0]
             call = self.names.parents[node]
             bindings = self.names.reaching[root]
-            is_alias = not end and bool(bindings) and not any(b.imported for b in bindings)
+            is_derived = bool(bindings) and not any(binding.imported for binding in bindings)
+            is_alias = is_derived and not end
             yield Reference(
                 node,
                 paths[end],
@@ -174,6 +206,7 @@ class PortJob:
                 call if isinstance(call, ast.Call) and call.func is node else None,
                 is_alias,
                 self._ambiguity(node, root, set() if is_alias else meanings),
+                is_derived,
             )
 
     def _ambiguity(self, node: ast.expr, root: ast.Name, meanings: set[str | None]) -> str:

@@ -57,6 +57,7 @@ class Names:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.parents: dict[ast.AST, ast.AST] = {}
+        self.children: dict[ast.AST, list[ast.AST]] = defaultdict(list)
         self.bindings: list[Binding] = []
         self.stars: list[Binding] = []
         self.blocks: dict[ast.AST, list[ast.stmt]] = {}
@@ -93,6 +94,10 @@ class Names:
         """The bindings that may reach a node, if it is a name."""
         return self.reaching.get(node, []) if isinstance(node, ast.Name) else []
 
+    def top_level(self, name: str) -> list[Binding]:
+        """The bindings that another module gets when it imports a name from this one."""
+        return self._module.bindings.get(name, [])
+
     def values(self, node: ast.AST | None) -> list[ast.expr | None]:
         """What a name may have been assigned. None stands for an unknown value."""
         return [binding.value for binding in self.bindings_of(node)]
@@ -125,6 +130,8 @@ class Names:
             if type(node) is ast.Name and type(node.ctx) is not ast.Store:
                 self._loads[node] = scope
                 continue
+            if type(node) is ast.Name and type(self.parents[node]) is ast.AugAssign:
+                self._loads[node] = scope  # it is read too
             if binding := self._binding(node):
                 home = scope
                 if isinstance(self.parents[node], ast.NamedExpr):
@@ -135,6 +142,7 @@ class Names:
                 scope.outer |= dict.fromkeys(node.names, isinstance(node, ast.Global))
             for child, inner in self._children(node, scope):
                 self.parents[child] = node
+                self.children[node].append(child)
                 pending.append((child, inner))
         for binding, scope in sorted(bound, key=lambda pair: start_of(pair[0].node)):
             if binding.name == "*":
@@ -259,6 +267,25 @@ class Names:
             return True
         block = self.blocks[owner]
         return not isinstance(owner, _LOOPS) and any(self.blocks.get(n) is block for n in around)
+
+
+def arguments_of(
+    call: ast.Call, signature: ast.arguments, is_method: bool = False
+) -> dict[ast.arg, ast.AST]:
+    """The expression or the keyword that a call gives each parameter."""
+    positional = [*signature.posonlyargs, *signature.args][is_method:]
+    by_name = {parameter.arg: parameter for parameter in (*positional, *signature.kwonlyargs)}
+    given: dict[ast.arg, ast.AST] = dict(zip(positional, call.args, strict=False))
+    return given | {by_name[one.arg]: one for one in call.keywords if one.arg in by_name}
+
+
+def defaults_of(signature: ast.arguments) -> dict[ast.arg, ast.expr]:
+    positional = [*signature.posonlyargs, *signature.args]
+    pairs = [
+        *zip(positional[::-1], signature.defaults[::-1], strict=False),
+        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+    ]
+    return {parameter: default for parameter, default in pairs if default is not None}
 
 
 def _completion(event: _OrderedBinding) -> Place:

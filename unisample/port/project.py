@@ -1,38 +1,24 @@
-"""Porting many files."""
+"""Porting many files, which import from each other."""
 
-import ast
 import multiprocessing
 import os
-import re
-import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
 
 from unisample.port import files
 from unisample.port.catalog import FAMILIES
-from unisample.port.documents import Notebook, Script
+from unisample.port.file import FileResult, port_file
 from unisample.port.job import Options
-from unisample.port.module import port_module
-from unisample.port.report import Failure, Report, Site, UnportedSite
+from unisample.port.links import Links
+from unisample.port.module import Outside
+from unisample.port.report import Failure, NeededAt, Outcome, Report
 
-_MAX_BYTES = {Notebook: 200 << 20, Script: 2 << 20}  # a notebook is mostly its outputs
-# The group is atomic, so that a long line is read once.
-_IMPORT = rb"(?m)^(?>.*?(?:import|from))(?:\\\r?\n|.)*?(?<![\w.])(?:%s)\b"
 _FILES_PER_PROCESS = 100  # with fewer, starting a process costs more than it saves
 
-
-class FileResult(NamedTuple):
-    path: Path
-    old: bytes = b""
-    new: bytes = b""
-    diff: str = ""
-    sites: tuple[Site, ...] = ()
-    left: tuple[UnportedSite, ...] = ()
-    errors: tuple[Failure, ...] = ()
-    needs_seed: bool = False
+Results = dict[Path, FileResult]
 
 
 def port(
@@ -44,14 +30,17 @@ def port(
 ) -> tuple[Report, str]:
     """The report, and the diff. Nothing is written until every file has been read."""
     found = files.find(paths)
-    results = list(progress(_port_all(found, options), len(found)))
-    seeded = [one.path for one in results if any(site.code == "seed" for site in one.sites)]
-    if options.native and seeded:
-        again = {one.path: one for one in _port_all(seeded, options._replace(native_seeds=True))}
-        if not any(again.get(one.path, one).needs_seed for one in results):
-            results = [again.get(one.path, one) for one in results]
-    report = Report(options.to, write)
-    for result in results:
+    links = Links(found)
+    options = options._replace(own_packages=links.packages.intersection(FAMILIES))
+    asked = dict.fromkeys(found, Outside())
+    results = {one.path: one for one in progress(_port_all(asked, options), len(found))}
+    while more := _more_asked(results, links, asked):
+        asked |= more
+        results |= {one.path: one for one in _port_all(more, options)}
+    if options.native:
+        results = _with_native_seeds(results, asked, options)
+    report = Report(options.to, write, options.only, files=_outcomes(results, links, options))
+    for result in results.values():
         report.sites += result.sites
         report.not_ported += result.left
         report.errors += result.errors
@@ -61,66 +50,79 @@ def port(
             report.changed += [str(result.path)] if result.diff else []
         except OSError as error:
             report.errors.append(Failure(str(result.path), None, None, str(error)))
-    return report, "".join(result.diff for result in results)
+    _flag_old_groups(report)
+    return report, "".join(result.diff for result in results.values())
 
 
-def port_file(path: Path, options: Options) -> FileResult:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # the parser's, about the user's escapes
-            return _port_file(path, options)
-    except SyntaxError as error:
-        return FileResult(path, errors=(_unparsed(path, None, error),))
-    except (RecursionError, MemoryError):
-        reason = "it is nested too deeply"
-    except (ValueError, OSError) as error:
-        reason = str(error)
-    return FileResult(path, errors=(Failure(str(path), None, None, reason),))
+def _flag_old_groups(report: Report) -> None:
+    """A sampler cannot run without torch while the project starts only torch's process group."""
+    if any(left.name == "torch.distributed.init_process_group" for left in report.not_ported):
+        for site in report.sites:
+            if site.code == "process-group":
+                site.status = "flagged"
 
 
-def _port_all(paths: list[Path], options: Options) -> Iterator[FileResult]:
-    work = partial(port_file, options=options)
-    count = min(os.cpu_count() or 1, len(paths) // _FILES_PER_PROCESS)
+def _port_all(asked: dict[Path, Outside], options: Options) -> Iterator[FileResult]:
+    arguments = asked.keys(), repeat(options), asked.values()
+    count = min(os.cpu_count() or 1, len(asked) // _FILES_PER_PROCESS)
     if count < 2:
-        yield from map(work, paths)
+        yield from map(port_file, *arguments)
     else:
         with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
-            yield from pool.map(work, paths, chunksize=8)
+            yield from pool.map(port_file, *arguments, chunksize=8)
 
 
-def _port_file(path: Path, options: Options) -> FileResult:
-    kind = Notebook if path.suffix.lower() == ".ipynb" else Script
-    limit = _MAX_BYTES[kind]
-    if path.stat().st_size > limit:
-        raise ValueError(f"it is larger than the limit of {limit >> 20} MiB")
-    old, name = path.read_bytes(), str(path)
-    packages = [package for package, family in FAMILIES.items() if family != options.to]
-    plain = old.replace(b"\0", b"")  # so that UTF-16 is reported, and not passed over
-    if not re.search(_IMPORT % "|".join([*packages, "unisample"]).encode(), plain):
-        return FileResult(path, needs_seed=b"random" in old)
-    if len(plain) < len(old):
-        raise ValueError("it holds zero bytes, as UTF-16 does; save it as UTF-8")
-    document = kind(old)
-    ported = port_module(document.code, options, document.also_used)
-    new, diff = old, ""
-    if ported.edits:
-        try:
-            ast.parse(ported.text.edited(ported.edits))
-        except SyntaxError as error:
-            raise ValueError(f"its port would not parse at line {error.lineno}") from None
-        new, diff = document.edited(name, ported.edits)
-    return FileResult(
-        path,
-        old if diff else b"",
-        new if diff else b"",
-        diff,
-        tuple(
-            Site(name, *document.place(c.line), c.api, **c.verdict._asdict()) for c in ported.calls
-        ),
-        tuple(UnportedSite(name, *document.place(r.line), r.name, r.kind) for r in ported.unported),
-        tuple(_unparsed(path, cell, error) for cell, error in document.unparsed),
-        ported.needs_seed,
-    )
+def _more_asked(results: Results, links: Links, asked: dict[Path, Outside]) -> dict[Path, Outside]:
+    """The files that must be ported again, for what other files turn out to use of them."""
+    data: dict[Path, set[str]] = defaultdict(set)
+    used: dict[Path, set[str]] = defaultdict(set)
+    for path, result in results.items():
+        for dotted in result.data_imports:
+            if (target := links.target(path, dotted)) and target.name:
+                data[target.loaded[-1]].add(target.name)
+        for *_, dotted in result.imports:
+            if target := links.target(path, dotted):
+                names = result.unbound if target.name == "*" else {target.name}
+                used[target.loaded[-1]] |= names & results[target.loaded[-1]].dropped
+    wanted = {path: Outside(a.used | used[path], a.data | data[path]) for path, a in asked.items()}
+    return {path: outside for path, outside in wanted.items() if outside != asked[path]}
 
 
-def _unparsed(path: Path, cell: int | None, error: SyntaxError) -> Failure:
-    return Failure(str(path), cell, error.lineno, f"it does not parse: {error.msg}")
+def _with_native_seeds(results: Results, asked: dict[Path, Outside], options: Options) -> Results:
+    """The target's own seed calls, if then no file draws from a dialect's generator."""
+    seeded = {
+        path: asked[path]
+        for path, result in results.items()
+        if any(site.code == "seed" for site in result.sites)
+    }
+    again = _port_all(seeded, options._replace(native_seeds=True))
+    native = results | {one.path: one for one in again}
+    return results if any(one.needs_seed for one in native.values()) else native
+
+
+def _outcomes(results: Results, links: Links, options: Options) -> list[Outcome]:
+    """A file also needs what the files that it imports need."""
+    importers: dict[Path, list[tuple[Path, int | None, int]]] = defaultdict(list)
+    sources: dict[Path, set[str]] = defaultdict(set)
+    for path, result in results.items():
+        for cell, line, dotted in result.imports:
+            target, package = links.target(path, dotted), dotted.partition(".")[0]
+            for loaded in target.loaded if target else ():
+                importers[loaded].append((path, cell, line))
+            if package in FAMILIES and package not in options.own_packages:
+                sources[path] |= {FAMILIES[package]} - {options.to}
+    needed = {path: set(result.needed) for path, result in results.items()}
+    pending = list({(path, one.framework) for path in needed for one in needed[path]})
+    seen = set(pending)
+    while pending:
+        path, framework = pending.pop()
+        for importer, cell, line in importers[path]:
+            needed[importer].add(NeededAt(cell, line, framework, in_data=False))
+            if (importer, framework) not in seen:
+                seen.add((importer, framework))
+                pending.append((importer, framework))
+    return [
+        Outcome(str(path), sorted(sources[path] | {one.framework for one in needs}), sorted(needs))
+        for path, needs in needed.items()
+        if needs or sources[path]
+    ]

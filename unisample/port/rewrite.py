@@ -53,6 +53,7 @@ class Rewrite:
         self.imports = Imports(text, names)
         self._replacements: dict[Span, _Replacement] = {}
         self._comments: dict[ast.stmt, dict[str, None]] = {}
+        self._removals: list[Edit] = []
         self._order: list[Span] = []
         self._replaced: list[Span] = []
         self._copied: list[Span] = []
@@ -60,6 +61,26 @@ class Rewrite:
     def replace(self, old: ast.AST, new: ast.expr, sources: list[Binding]) -> None:
         """What the new code needs is imported beside `sources`."""
         self._replacements[self._text.span(old)] = _Replacement(old, new, sources)
+
+    def drops(self, node: ast.AST) -> bool:
+        """Whether a replacement so far leaves a node out of the new code."""
+        inside = [node]
+        for around in (node, *self._names.ancestors(node)):
+            span = self._text.span(around) if isinstance(around, ast.expr) else None
+            if span in self._replacements:
+                parts = ast.walk(self._replacements[span].new)
+                return all(origin(part) not in inside for part in parts)
+            inside.append(around)
+        return False
+
+    def remove(self, statement: ast.stmt) -> None:
+        """Take out a statement that is not the first of its block."""
+        start, stop = self._text.span(statement)
+        end = self._text.line_span(stop - 1)[1]
+        if self._text.before(start).strip() or self._text[stop, end].strip():
+            self._removals.append(Edit(start, stop, "pass"))  # it shares its line
+        else:
+            self._removals.append(Edit(self._text.line_span(start)[0], end, ""))
 
     def comment(self, node: ast.AST, comment: str) -> None:
         """Put a comment on a line of its own above the node's statement, unless it is there."""
@@ -73,13 +94,14 @@ class Rewrite:
             statement = self._names.statement(parent) if first is statement else first
         self._comments.setdefault(statement, {})[comment] = None
 
-    def edits(self, also_used: set[str]) -> list[Edit]:
+    def edits(self, also_used: set[str], needless: list[Binding]) -> list[Edit]:
+        """`needless` has imports that go if none of them is used any more."""
         self._order = sorted(self._replacements, key=lambda span: (span[0], -span[1]))
-        edits = list(self._within((0, len(self._text.data))))
+        edits = sorted([*self._within((0, len(self._text.data))), *self._removals])
         self._replaced = [edit[:2] for edit in edits]
         self._copied.sort()
-        if edits or self.imports.moved:
-            edits += self.imports.edits(self.is_live, also_used)
+        if edits or needless or self.imports.moved:
+            edits += self.imports.edits(self.is_live, also_used, needless)
         return [*self._comment_edits(), *edits]
 
     def is_live(self, node: ast.AST) -> bool:

@@ -1,19 +1,16 @@
 """The framework code that a port leaves as it is."""
 
 import ast
-import functools
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from unisample.port.job import PortJob
+from unisample.port.catalog import framework_of
+from unisample.port.data_code import DataCode
+from unisample.port.job import PortJob, Reference
+from unisample.port.kinds import kind_of
+from unisample.port.names import Binding
 from unisample.port.text import end_of
 
-_KINDS = {
-    "reader": r"mindspore\.dataset\.\w+Dataset|torch\w+\.datasets|torchdata",
-    "transform": r"mindspore\.dataset\.(vision|transforms|text|audio)|.*\.transforms|timm\.data",
-    "model": r"\w+\.(nn|models|optim|train|Model|Parameter)\b|mindspore\.mint\.nn|timm|flax|optax",
-}
 # Tensor methods that a target lacks. Their owner's type does not show, so they are only listed.
 _OF_TORCH = ("normal_", "uniform_", "cuda", "cpu", "size", "backward", "requires_grad_")
 _OF_MINDSPORE = ("asnumpy", "set_data", "init_data", "assign_value", "expand_dims")
@@ -22,7 +19,7 @@ _OF_BOTH = (
     *("unsqueeze", "permute", "numel", "dim", "detach", "clone", "contiguous"),
 )
 # The dialect lacks these, and a dataset that comes as an argument cannot be followed.
-_OF_DATASETS = ("padded_batch", "bucket_batch_by_length", "flat_map", "sync_wait", "device_que")
+_OF_DATASETS = ("sync_wait", "device_que")
 _MISSING_METHODS = {
     "torch": {*_OF_MINDSPORE, *_OF_DATASETS},
     "mindspore": {*_OF_TORCH},
@@ -36,47 +33,74 @@ class Unported(NamedTuple):
     kind: str
 
 
-def find_unported(job: PortJob) -> list[Unported]:
-    """What still needs the source framework. Call it after `job.rewrite.edits`."""
-    return sorted({*_references(job), *_unused_imports(job), *_methods(job), *_item_stores(job)})
+class Need(NamedTuple):
+    """A line that does not run without a source framework."""
+
+    line: int
+    framework: str
+    in_data: bool
 
 
-def _references(job: PortJob) -> Iterator[Unported]:
+def find_unported(job: PortJob, code: DataCode) -> list[Unported]:
+    """What is left, and has no verdict. Call it after `job.rewrite.edits`."""
+    references = (
+        Unported(ref.node.lineno, ref.name, kind_of(ref.name))
+        for ref in _left_references(job)
+        if ref.node not in job.verdicts and kind_of(ref.name) != "constant"
+    )
+    idle_imports = (
+        Unported(job.names.statement(binding.node).lineno, str(binding.imported), "import")
+        for binding in _left_imports(job)
+        if not binding.uses
+    )
+    return sorted({*references, *idle_imports, *_methods(job, code)})
+
+
+def find_needs(job: PortJob, code: DataCode, unported: list[Unported]) -> list[Need]:
+    needs = {
+        Need(ref.node.lineno, str(framework_of(ref.name)), code.needs(ref))
+        for ref in _left_references(job)
+    }
+    for binding in _left_imports(job):
+        line = job.names.statement(binding.node).lineno
+        needs.add(Need(line, str(framework_of(binding.imported)), in_data=False))
+    methods = [one.line for one in unported if one.kind == "method"]
+    needs |= {Need(line, source, in_data=False) for source in _sources(job) for line in methods}
+    return sorted(needs)
+
+
+def _sources(job: PortJob) -> set[str]:
+    imported = (binding.imported for binding in (*job.names.bindings, *job.names.stars))
+    return {str(framework_of(name)) for name in imported if job.is_foreign(name)}
+
+
+def _left_references(job: PortJob) -> Iterator[Reference]:
     rewrite = job.rewrite
     for ref in job.references.values():
-        judged = ref in job.handled or ref.node in job.verdicts
+        verdict = job.verdicts[ref.node][1] if ref.node in job.verdicts else None
+        is_ported = ref in job.handled or (ref.is_alias and verdict and not verdict.needs_review)
         removed = job.names.statement(ref.node) in rewrite.imports.removed
-        if not judged and not removed and rewrite.is_live(ref.root):
-            yield Unported(ref.node.lineno, ref.name, kind_of(ref.name))
+        if job.is_foreign(ref.name) and not (is_ported or removed) and rewrite.is_live(ref.root):
+            yield ref
 
 
-def _unused_imports(job: PortJob) -> Iterator[Unported]:
+def _left_imports(job: PortJob) -> Iterator[Binding]:
     imports = job.rewrite.imports
     changed = {*imports.moved, *imports.unused}
     for binding in (*job.names.bindings, *job.names.stars):
-        if job.is_foreign(binding.imported) and not binding.uses and binding not in changed:
-            line = job.names.statement(binding.node).lineno
-            yield Unported(line, str(binding.imported), "import")
+        if job.is_foreign(binding.imported) and binding not in changed:
+            yield binding
 
 
-def _methods(job: PortJob) -> Iterator[Unported]:
+def _methods(job: PortJob, code: DataCode) -> Iterator[Unported]:
+    """Calls that a batch may get, and that the target's tensors lack."""
+    if not _sources(job):
+        return
     for node, call in job.names.parents.items():
         if isinstance(node, ast.Attribute) and node.attr in _MISSING_METHODS[job.to]:
             is_call = getattr(call, "func", None) is node and call not in job.verdicts
-            end_of_name = job.text.span(node)[1] - 1
-            if is_call and None in job.names.meanings(node) and job.rewrite.keeps(end_of_name):
+            on_rows = node in code.feeding or node in job.dialect_methods
+            is_kept = job.rewrite.keeps(job.text.span(node)[1] - 1)
+            may_fail = node.attr in _OF_DATASETS or not on_rows
+            if is_call and may_fail and is_kept and None in job.names.meanings(node):
                 yield Unported(end_of(node)[0], f".{node.attr}()", "method")
-
-
-def _item_stores(job: PortJob) -> Iterator[Unported]:
-    """Assignments into what the port has made a JAX array."""
-    for node in job.names.parents if job.to == "jax" else ():
-        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
-            values = filter(None, job.names.values(node.value))
-            if any(job.called(value) for value in values):
-                yield Unported(node.lineno, "x[i] = ...", "method")
-
-
-@functools.lru_cache(maxsize=4096)
-def kind_of(name: str) -> str:
-    return next((kind for kind, pattern in _KINDS.items() if re.match(pattern, name)), "other")

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple, get_args
 
 Status = Literal["exact", "equivalent", "flagged", "refused"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+Area = Literal["data", "init"]
+AREAS: tuple[Area, ...] = get_args(Area)
 
 
 class Verdict(NamedTuple):
@@ -33,6 +35,10 @@ GLOBAL_VALUES = GLOBAL_ORDER.because(
     "It draws from the global generator, which the model shares, so its values may differ from the "
     "original's. They follow the seed of manual_seed.",
     "For identical values, pass generator= in the original, and port again.",
+)
+WORKER_SEEDS = GLOBAL_VALUES.because(
+    "The order is the same. Its workers' seeds come from the global generator, which the model "
+    "shares, so what they draw may differ from the original's."
 )
 OTHER_VALUES = Verdict(
     "equivalent",
@@ -64,6 +70,12 @@ RETARGETED = Verdict(
     "It is unisample's already, and now makes the target's tensors.",
     "Nothing to do.",
 )
+RANKS = Verdict(
+    "equivalent",
+    "process-group",
+    "It takes its rank from the target's process group, or from torch's where there is one.",
+    "Start the target's process group first, or pass num_replicas and rank.",
+)
 MENDED = Verdict("equivalent", "mended", "", "Expect other results than the original's there.")
 
 GENERATOR = Verdict(
@@ -89,10 +101,22 @@ NEEDS_X64 = OPTION.because(
     "JAX has 64-bit types only under jax_enable_x64.", "Turn that on, or take a 32-bit type."
 )
 
+ANY_NAME = Verdict(
+    "flagged",
+    "dynamic",
+    "It is now the dialect's module, and which of its names are used is known only when it runs.",
+    "Check that the dialect has them; any other is an AttributeError.",
+)
+
 NO_COUNTERPART = Verdict(
     "refused", "no-counterpart", "The target has no equal of this.", "Write it by hand."
 )
 NO_IN_PLACE = NO_COUNTERPART.because("JAX arrays cannot be filled in place.")
+STORED_FORMAT = NO_COUNTERPART.because(
+    "Only MindSpore reads this format.",
+    "With MindSpore, run unisample.write(dataset, folder) once; then use unisample.read(folder).",
+)
+KEPT = Verdict("refused", "kept", "", "Replace that, and port again.")
 ARGUMENTS = Verdict("refused", "arguments", "", "Write the arguments out, and port again.")
 DYNAMIC = Verdict(
     "refused",

@@ -1,90 +1,68 @@
 """Datasets, samplers, loaders and seeds: they go to the dialects, which keep their arguments."""
 
 import ast
-import functools
-import importlib
-from typing import Any
+import re
 
+from unisample.dialects.mindspore import Dataset
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api, catalog
+from unisample.port.counterparts import Counterpart
 from unisample.port.job import PortJob, Reference
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values, has_star_args
 from unisample.tables.expressions import is_none
 
-# Where each dialect's names live in the source, if not in its data package.
-_SOURCE_MODULES = {
-    "torch": dict.fromkeys(
-        ("Generator", "default_generator", "manual_seed", "initial_seed"), "torch"
-    )
-    | dict.fromkeys(("randperm", "randint", "multinomial"), ""),  # see random_ops.py
-    "mindspore": {"set_seed": "mindspore"},
-}
-_PACKAGES = {"torch": "torch.utils.data", "mindspore": "mindspore.dataset"}
-SOURCES = ("mindspore.dataset.GeneratorDataset", "mindspore.dataset.NumpySlicesDataset")
 SEEDS = ("torch.manual_seed", "mindspore.set_seed", "mindspore.dataset.config.set_seed")
 
 _SHUFFLERS = ("RandomSampler", "SubsetRandomSampler", "WeightedRandomSampler", "random_split")
+_DRAWS = re.compile(
+    r"rand\w*|bernoulli|multinomial|normal|Rand\w+|\w*Augment\w*|ColorJitter|GaussianBlur"
+)
 _ENDS_CHAIN = ("create_", "get_", "output_", "num_", "split", "reset", "use_", "add_", "set_")
 """Prefixes of the dataset methods that do not return one dataset."""
 
 
-@functools.cache
-def dialect_names() -> dict[str, tuple[str, str]]:
-    """Each source name that a dialect has, with that dialect and its name there."""
-    found = {}
-    for dialect, package in _PACKAGES.items():
-        for name in _dialect(dialect).__all__:
-            if home := _SOURCE_MODULES[dialect].get(name, package):
-                found[f"{home}.{name}"] = dialect, name
-    for name in dir(_dialect("mindspore").config):
-        if name.startswith(("set_", "get_")):
-            found[f"mindspore.dataset.config.{name}"] = "mindspore", f"config.{name}"
-    for api in catalog().apis.values():
-        if api.column == "mindspore_dataloader":
-            found[api.name] = "torch", api.short
-    return found
-
-
-def dialect_module(dialect: str, to: str) -> str:
-    return f"unisample.dialects.{dialect}" + ("" if dialect == to else f".on_{to}")
-
-
-def dialect_location(name: str, to: str) -> tuple[str, str]:
-    """The module that takes over a source name, and its name there."""
-    dialect, inner = dialect_names()[name]
-    return dialect_module(dialect, to), inner
-
-
-def verdict_for(job: PortJob, ref: Reference) -> Verdict | None:
-    """The verdict on a use of a name that a dialect takes over."""
-    parent = job.names.parents[ref.node]
-    if ref.name == "mindspore.dataset.config" and isinstance(parent, ast.Attribute):
-        return v.OPTION.because(f"The dialect's config has no {parent.attr}.")
+def verdict_for(job: PortJob, ref: Reference, new: Counterpart) -> Verdict | None:
+    """The verdict on a use of a name that a dialect takes over. None: it is no call."""
     if ref.call is None:
         return None
-    if ref.name in SOURCES:
+    if re.fullmatch(r"mindspore\.dataset\.\w+Dataset", ref.name):
         _check_methods(job, ref.call)
-    if ref.name == "torch.Generator":
-        devices = [*ref.call.args, *(keyword.value for keyword in ref.call.keywords)]
-        on_cpu = all(ast.unparse(device) == "'cpu'" for device in devices)
-        return None if on_cpu else v.OPTION.because("A dialect's Generator is on the CPU only.")
-    if ref.api is None:
-        return None
     if ref.name in SEEDS:
         return v.SEEDS
-    given = _given(ref.api, ref.call)
-    if isinstance(given, Verdict):
-        return given
-    rules = {"torch": _torch, "mindspore": _mindspore, "mindspore_dataloader": _newer_mindspore}
-    return rules[ref.api.column](ref.api, given, has_star_args(ref.call))
+    verdict = _by_dialect(job, ref, ref.call, new)
+    if verdict is None and ref.api is not None:
+        given = _given(ref.api, ref.call)
+        if isinstance(given, Verdict):
+            return given
+        rule = _BY_COLUMN[ref.api.column]
+        verdict = rule(ref.api, given, has_star_args(ref.call))
+    # The dialect for torch shares torch's global generator and process group with the model.
+    is_shared = verdict is not None and verdict.code in ("global-generator", "process-group")
+    return v.SAME if is_shared and job.to == "torch" else verdict
+
+
+def _by_dialect(job: PortJob, ref: Reference, call: ast.Call, new: Counterpart) -> Verdict | None:
+    """The verdict on a call whose arguments need no table."""
+    short = ref.name.rpartition(".")[2]
+    if new.kind == "seed" or short == "Generator":
+        return None
+    if ref.name.startswith("mindspore."):
+        if new.kind == "transform" and short in new.other_values():
+            return v.OTHER_VALUES._replace(remedy="Nothing to do.")
+        return None if new.kind == "loading" and ref.api else v.SAME
+    if new.kind == "loading" and ref.name.startswith("torch."):
+        return None
+    given = any(keyword.arg == "generator" for keyword in call.keywords)
+    return v.GLOBAL_VALUES if _DRAWS.fullmatch(short) and not given else v.SAME
 
 
 def may_shuffle(api: Api, given: Values, star_args: bool) -> bool:
     if api.short != "DataLoader":
         return api.short in _SHUFFLERS
-    ordered = given.keys() & {"sampler", "batch_sampler"}
-    return not ordered and (_may_be_true(given["shuffle"]) if "shuffle" in given else star_args)
+    if "shuffle" in given:  # beside a sampler that may be None
+        return _may_be_true(given["shuffle"])
+    return star_args and given.keys().isdisjoint(("sampler", "batch_sampler"))
 
 
 def _given(api: Api, call: ast.Call) -> Values | Verdict:
@@ -105,8 +83,14 @@ def _may_be_true(node: ast.expr) -> bool:
 
 
 def _torch(api: Api, given: Values, star_args: bool) -> Verdict:
-    shared = may_shuffle(api, given, star_args) and "generator" not in given
-    return v.GLOBAL_ORDER if shared else v.SAME
+    if api.short == "DistributedSampler" and not {"num_replicas", "rank"} <= given.keys():
+        return v.RANKS
+    if "generator" in given:
+        return v.SAME
+    if may_shuffle(api, given, star_args):
+        return v.GLOBAL_ORDER
+    has_workers = _may_be_true(given["num_workers"]) if "num_workers" in given else star_args
+    return v.WORKER_SEEDS if api.short == "DataLoader" and has_workers else v.SAME
 
 
 def _newer_mindspore(api: Api, given: Values, star_args: bool) -> Verdict:
@@ -119,11 +103,6 @@ def _newer_mindspore(api: Api, given: Values, star_args: bool) -> Verdict:
 
 
 def _mindspore(api: Api, given: Values, star_args: bool) -> Verdict:
-    if api.short == "PKSampler":
-        return v.OPTION.because(
-            "PKSampler works only with MindSpore's built-in readers.",
-            "Use unisample.PKSampler with a Loader.",
-        )
     if "schema" in given and "column_names" not in given:
         return v.OPTION.because("The dialect reads no schema.", "Pass column_names.")
     extra = {ast.literal_eval(key) for key in getattr(given.get("**kwargs"), "keys", ())}
@@ -135,7 +114,7 @@ def _mindspore(api: Api, given: Values, star_args: bool) -> Verdict:
         return _mended(api, "negative-offset", "The dialect loses and repeats none.")
     if api.short == "split":
         return _mended(api, "leak", "The dialect's parts never do.")
-    if {"sampler", "num_shards"} <= given.keys():
+    if api.short == "GeneratorDataset" and {"sampler", "num_shards"} <= given.keys():
         return v.OPTION.because(
             "MindSpore ignores num_shards beside a home-made sampler, and the dialect shards.",
             "If the sampler is one rank's share already, take out num_shards and shard_id.",
@@ -145,6 +124,9 @@ def _mindspore(api: Api, given: Values, star_args: bool) -> Verdict:
             "It gives the same rows. Random augmentations on workers draw other values."
         )
     return v.SAME
+
+
+_BY_COLUMN = {"torch": _torch, "mindspore": _mindspore, "mindspore_dataloader": _newer_mindspore}
 
 
 def _mended(api: Api, case_id: str, instead: str) -> Verdict:
@@ -164,7 +146,7 @@ def _check_methods(job: PortJob, dataset: ast.AST) -> None:
         elif found := job.method_on(node):
             name, call = found
             full = f"mindspore.dataset.Dataset.{name}"
-            if not hasattr(_dialect("mindspore").Dataset, name):
+            if not hasattr(Dataset, name):
                 job.decide(call, full, v.OPTION.because(f"The dialect's datasets have no {name}."))
             elif api := catalog().apis.get(full):
                 given = _given(api, call)
@@ -175,7 +157,3 @@ def _check_methods(job: PortJob, dataset: ast.AST) -> None:
             elif name == "split":
                 parts = map(job.names.made_by.get, ast.walk(job.names.statement(call)))
                 pending += [use for binding in parts if binding for use in binding.uses]
-
-
-def _dialect(dialect: str) -> Any:
-    return importlib.import_module(f"unisample.dialects.{dialect}")

@@ -1,37 +1,38 @@
-"""torch's and MindSpore's functions that return random values."""
+"""MindSpore's functions that return random values, in data code."""
 
 import ast
 
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api, TargetCall
+from unisample.port.counterparts import counterpart, dialect_module
+from unisample.port.flow import Flow
 from unisample.port.job import PortJob, Reference
 from unisample.port.rewrite import origin, verbatim
 from unisample.port.rules.builders import call, is_array, is_integer, needs_x64, unisample_call
-from unisample.port.rules.data import dialect_module
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values
 from unisample.tables.expressions import parse
 
-# What the torch dialect's functions take. They give exactly torch's values.
+RANDOM_OPS = {
+    f"mindspore.ops.{name}"
+    for name in ("uniform", "normal", "randn", "randint", "randperm", "multinomial")
+}
+# What the torch dialect's functions take.
 _IN_DIALECT = {
-    "torch.randperm": {"n", "generator"},
-    "torch.randint": {"low", "high", "size", "generator"},
-    "torch.multinomial": {"input", "num_samples", "replacement", "generator"},
+    "torch.randperm": {"n"},
+    "torch.randint": {"low", "high", "size"},
+    "torch.multinomial": {"input", "num_samples", "replacement"},
 }
 
 
 def from_random_op(job: PortJob, ref: Reference, api: Api) -> Verdict:
     if ref.call is None:
         return v.DYNAMIC
+    for taker in map(job.called, Flow(job.names).uses(ref.call).calls):
+        if taker and taker.name not in RANDOM_OPS and not counterpart(taker.name, job.to):
+            return v.KEPT.because(f"It works together with {taker.name}, which is not ported.")
     given = job.arguments(api, ref.call)
-    # MindSpore's randperm gives one order on every call, and JAX's functions need a key.
-    has_native = job.to != "jax" and api.name != "torch.randperm"
-    wants_native = has_native and job.options.native and "generator" not in given
-    if given.keys() <= _IN_DIALECT.get(api.name, set()) and not wants_native:
-        job.replace(ref, ref.node, f"{dialect_module('torch', job.to)}.{api.short}")
-        return v.SAME if "generator" in given else v.GLOBAL_VALUES
-
-    device, dtype = given.pop("device", None), given.pop("dtype", None)
+    dtype = given.pop("dtype", None)
     if api.short == "uniform" and job.dtype_name(dtype) == "float32":
         dtype = None
     if api.short == "randint" and job.dtype_name(dtype) and not is_integer(job, dtype):
@@ -47,9 +48,7 @@ def from_random_op(job: PortJob, ref: Reference, api: Api) -> Verdict:
             return v.NO_COUNTERPART.because("The target's uniform takes no array of bounds.")
         if not _is_number(given[name]):
             given[name] = call("float", given[name])
-    if isinstance(size := given.get("size"), ast.List):
-        given["size"] = ast.Tuple(size.elts)  # MindSpore takes no list
-    new = None if "generator" in given else has_native and _native(job, api, given, dtype)
+    new = None if job.to == "jax" else _native(job, api, given, dtype)  # JAX's need a key
     new = new or _in_dialect(job, api, given, dtype) or _in_unisample(job, api, given, dtype)
     if new is None:
         return v.NO_COUNTERPART.because(f"The target has no {api.short} with these arguments.")
@@ -63,11 +62,10 @@ def from_random_op(job: PortJob, ref: Reference, api: Api) -> Verdict:
             "MindSpore gave the same order on every call, and this gives a new one.",
             "If the order must stay, draw it once.",
         )
-    if "seed" in given or ("generator" in given and api.name not in _IN_DIALECT):
+    if "seed" in given:
         return v.GENERATOR
-    placed = " The result is on the target's default device." if device else ""
     typed = " MindSpore's are int32, and torch's int64." if api.short == "multinomial" else ""
-    return v.OTHER_VALUES.because(v.OTHER_VALUES.reason + typed + placed)
+    return v.OTHER_VALUES.because(v.OTHER_VALUES.reason + typed)
 
 
 def _native(job: PortJob, api: Api, given: Values, dtype: ast.expr | None) -> ast.expr | None:

@@ -5,28 +5,43 @@ import re
 
 from unisample.backends import FRAMEWORKS
 from unisample.port import verdicts as v
+from unisample.port.catalog import FAMILIES
+from unisample.port.counterparts import dialect_module
 from unisample.port.job import PortJob
 from unisample.port.names import Binding
-from unisample.port.rules.data import dialect_module
 from unisample.tables.expressions import parse
 
-_DIALECT = re.compile(r"unisample\.dialects\.(torch|mindspore)(?:\.on_(\w+))?((?:\..+)?)")
+_DIALECT = re.compile(
+    r"unisample\.dialects\.(torchvision|torch|mindspore)(?:\.on_(\w+))?((?:\..+)?)"
+)
+_FOR_ANY_BACKEND = re.compile(
+    r"unisample\.dialects\.(torch\.tensors|mindspore\.(tensors|dtype|vision|transforms))\b"
+)
+
+
+def area_of(name: str) -> v.Area:
+    """The area that one of unisample's own names belongs to."""
+    return "init" if name.startswith("unisample.init") else "data"
 
 
 def retarget(job: PortJob) -> None:
-    for binding in (*job.names.bindings, *job.names.stars):
+    only = job.options.only
+    for binding in (*job.names.bindings, *job.names.stars) if only != "init" else ():
         _move(job, binding)
     for root in job.names.reaching:
         meanings = job.names.meanings(root)
         if len(meanings) == 1 and (name := meanings.pop() or "").partition(".")[0] == "unisample":
             node, rest = job.chain(root)[-1]
-            _use(job, node, name + rest)
+            if only in (None, area_of(name + rest)):
+                _use(job, node, name + rest)
 
 
 def _retargeted(name: str, to: str) -> tuple[str, str] | None:
     """The target's module, and the rest of the name, if this is another framework's dialect."""
     found = _DIALECT.fullmatch(name)
-    if found is None or (found[2] or found[1]) in (to, "numpy"):
+    if found is None or _FOR_ANY_BACKEND.match(name):
+        return None
+    if (found[2] or FAMILIES[found[1]]) in (to, "numpy"):
         return None
     return dialect_module(found[1], to), found[3]
 
@@ -35,10 +50,11 @@ def _move(job: PortJob, binding: Binding) -> None:
     if (home := _retargeted(binding.imported or "", job.to)) is None:
         return
     module, rest = home
-    if rest in ("", ".*"):
+    statement = job.names.parents[binding.node]
+    if isinstance(statement, ast.ImportFrom) and rest not in ("", ".*"):
+        job.rewrite.imports.moved[binding] = (module + rest).rpartition(".")[0]
+    else:
         job.rewrite.imports.repoint(binding, module + rest)
-    elif rest.count(".") == 1 and isinstance(job.names.parents[binding.node], ast.ImportFrom):
-        job.rewrite.imports.moved[binding] = module
 
 
 def _use(job: PortJob, node: ast.expr, name: str) -> None:

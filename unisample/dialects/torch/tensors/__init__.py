@@ -11,6 +11,7 @@ from typing import Any
 
 from unisample.dialects.torch.functions import functions_of
 from unisample.dialects.torch.tensors import functional as functional
+from unisample.dialects.torch.tensors import nn as nn
 from unisample.dialects.torch.tensors.arithmetic import (
     add,
     allclose,
