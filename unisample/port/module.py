@@ -132,7 +132,8 @@ def _is_site(job: PortJob, node: ast.AST) -> bool:
     api, verdict = job.verdicts[node]
     ref = job.references.get(node)
     is_call = ref is None or ref.call is not None
-    return is_call or verdict.needs_review or verdict is v.CALLABLE or api.startswith("jax.")
+    is_object = verdict.code == "initializer-object" or api.startswith("jax.")
+    return is_call or is_object or verdict.needs_review
 
 
 def _needless_imports(job: PortJob, outside: Outside) -> list[Binding]:

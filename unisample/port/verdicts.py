@@ -58,12 +58,6 @@ SEEDS = Verdict(
     "It seeds the data order and the target's generator. The model's random values differ.",
     "Nothing to do.",
 )
-CALLABLE = Verdict(
-    "equivalent",
-    "initializer-object",
-    "It is now the target's initializer for the same distribution.",
-    "Apply it to the weight when you port the layer.",
-)
 RETARGETED = Verdict(
     "equivalent",
     "backend",
@@ -84,18 +78,6 @@ GENERATOR = Verdict(
     "Its own generator or seed does not carry over.",
     "Draw with unisample.init and seed=, or rely on the global seed.",
 )
-NEW_ARRAY = Verdict(
-    "flagged",
-    "in-place",
-    "JAX arrays cannot be filled in place, so this makes a new one, in torch's layout.",
-    "Store it in the model's parameters; for a Flax kernel, add layout='jax'.",
-)
-LAYOUT = Verdict(
-    "flagged",
-    "layout",
-    "Its axes are those of a weight in torch's layout.",
-    "For a Flax kernel, take the axis or layout arguments out.",
-)
 OPTION = Verdict("flagged", "option", "", "Take it out, or do its work yourself.")
 NEEDS_X64 = OPTION.because(
     "JAX has 64-bit types only under jax_enable_x64.", "Turn that on, or take a 32-bit type."
@@ -111,7 +93,6 @@ ANY_NAME = Verdict(
 NO_COUNTERPART = Verdict(
     "refused", "no-counterpart", "The target has no equal of this.", "Write it by hand."
 )
-NO_IN_PLACE = NO_COUNTERPART.because("JAX arrays cannot be filled in place.")
 STORED_FORMAT = NO_COUNTERPART.because(
     "Only MindSpore reads this format.",
     "With MindSpore, run unisample.write(dataset, folder) once; then use unisample.read(folder).",

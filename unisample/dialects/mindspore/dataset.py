@@ -44,8 +44,9 @@ class Dataset(Pipeline):
                 f"callbacks must be None, got {show(kwargs['callbacks'])}: a DSCallback needs "
                 "MindSpore's own pipeline. Update the operation between epochs in your loop"
             )
-        parallel = parallel_of(num_parallel_workers, kwargs.get("python_multiprocessing", False))
-        return self._then(Map(self._node, operations, input_columns, output_columns, parallel))
+        processes = kwargs.get("python_multiprocessing", False)
+        workers = parallel_of(num_parallel_workers, processes), num_parallel_workers, processes
+        return self._then(Map(self._node, operations, input_columns, output_columns, *workers))
 
     def batch(
         self,
