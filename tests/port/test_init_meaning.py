@@ -1,5 +1,6 @@
 """A ported initializer computes what its original did, on the live frameworks."""
 
+import mindspore  # noqa: F401 (so that conftest gets past its first operation)
 import pytest
 
 from tests.port.helpers import ported, result_of

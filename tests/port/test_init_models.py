@@ -1,5 +1,6 @@
 """A ported model is built in its old framework, then in its new one, with equal weights."""
 
+import mindspore  # noqa: F401 (so that conftest gets past its first operation)
 import numpy as np
 import pytest
 
