@@ -8,6 +8,8 @@ from tests.port.helpers import ported
 from unisample import init
 from unisample.backends import to_numpy
 from unisample.comparing.isolation import global_generators_kept
+from unisample.port.job import Options
+from unisample.port.module import port_module
 
 TORCH = """
 import functools
@@ -168,3 +170,16 @@ def test_a_flax_matrix_with_no_layout_is_an_error(forgotten):
     code = edited(ported(TORCH, "jax")[0], LAYERS["torch", "jax"] | {forgotten: without})
     with pytest.raises(TypeError, match="needs layout="):
         weights(code)
+
+
+@pytest.mark.parametrize(
+    ("code", "seeding"),
+    [(TORCH, "torch.manual_seed"), (MINDSPORE, "ms.set_seed")],
+    ids=["torch", "mindspore"],
+)
+def test_weights_follow_a_seed_call_that_stays_the_frameworks(code, seeding):
+    code += f"unseeded = build\ndef build(number):\n    {seeding}(number)\n    return unseeded()\n"
+    result = port_module(code, Options("jax", only="init"))
+    new = result.text.edited(result.edits)
+    assert f"{seeding}(us_init.also_seed(number))" in new
+    assert weights(new, 5, number=1) == weights(new, number=1) != weights(new, number=2)
