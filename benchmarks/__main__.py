@@ -27,6 +27,7 @@ GROUPS = {
     "dialects": "The torch-shaped dialect",
     "ported_images": "The torchvision-shaped dialect",
     "mindspore_dialect": "The MindSpore-shaped dialect",
+    "ported_mindspore": "MindSpore's image pipelines, ported",
     "weights": "Initializers",
     "commands": "Commands",
 }

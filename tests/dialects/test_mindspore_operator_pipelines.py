@@ -220,6 +220,14 @@ def test_a_resume_gives_the_same_pixels(code, taken, seed):
     assert_same([list(resumed), list(resumed)], [list(iterator), list(iterator)])
 
 
+@pytest.mark.parametrize("seed", [5489, 3])
+def test_a_split_does_not_fix_the_draws(seed):
+    ds.config.set_seed(seed)
+    part, _ = small(OURS, shuffle=False).map(vision.RandomCrop(9)).split([50, 25], False)
+    passes = [*epochs(part.batch(50), 2), *epochs(part.batch(50), 1)]
+    assert len({batches[0][0].tobytes() for batches in passes}) == 3
+
+
 def test_the_parts_of_a_split_are_disjoint():
     ds.config.set_seed(1)
     parts = small(OURS).map(built(CIFAR, OURS), "image").split([50, 25])

@@ -192,6 +192,14 @@ def test_damaged_files_are_refused(code, name):
             built(code, OURS)(data)
 
 
+def test_a_crop_of_a_jpeg_with_lost_data_is_refused():
+    data = np.delete(FILES["4:2:0"], slice(700, -200))
+    for seed in range(8):
+        OURS.ds.config.set_seed(seed)
+        with pytest.raises(ImageError, match="damaged"):
+            vision.RandomCropDecodeResize(8, (0.5, 0.6))(data)
+
+
 TOKENS, GRID, WORDS = np.array([3, 1, 3, 0]), np.arange(12.0).reshape(3, 4), np.array(["a", "bc"])
 
 

@@ -16,7 +16,7 @@ from unisample.dialects.mindspore.rows import (
     places_of,
 )
 from unisample.dialects.mindspore.running import Work
-from unisample.dialects.mindspore.seeding import Run
+from unisample.dialects.mindspore.seeding import UNSEEDED, Run
 from unisample.dialects.mindspore.settings import tuning
 from unisample.dialects.mindspore.stages import Items, Node, Stage
 from unisample.dialects.mindspore.transforms.lanes import Lanes, with_draws
@@ -65,7 +65,7 @@ class Map(Node):
             self._parallel = replace(parallel, kind="processes") if allowed else None
 
     def open(self, run: Run) -> Stage:
-        (child,), seed = self.children, None if run.probe else run.seed
+        (child,), seed = self.children, _seed_of(run)
         runs = self._cut(seed is not None)
         first = runs[0]
         # Steps that share the global generators must take their turns row by row.
@@ -119,6 +119,11 @@ class Map(Node):
         if self._parallel is None and self._lanes > 1 and all(step.ours for step in steps):
             return threads if costly else None
         return self._parallel
+
+
+def _seed_of(run: Run) -> int | None:
+    """A split and a sharded concat fix a seed for their orders. Draws must not stand still too."""
+    return None if run.probe or run.frozen is not None or run.seed == UNSEEDED else run.seed
 
 
 def _plain(steps: list[Step]) -> bool:

@@ -17,6 +17,7 @@ def dtype_of(argument: str, value: Any) -> np.dtype[Any]:
     """NumPy's dtype for one of its own, of MindSpore's, torch's or JAX's, or for a name."""
     framework = type(value).__module__.partition(".")[0]
     name = str(value).removeprefix("torch.").lower()
+    found: np.dtype[Any] | None
     try:
         found = np.dtype(name if framework in ("mindspore", "torch") else value)
     except TypeError:
@@ -88,7 +89,8 @@ class OneHot(Operator):
         result = (labels[..., None] == np.arange(count)).astype(labels.dtype)
         if self.smoothing_rate:
             result = result * (1 - self.smoothing_rate) + self.smoothing_rate / count
-        return result.reshape(len(labels), *(side for side in result.shape[1:] if side != 1))
+        kept = [side for side in result.shape[1:] if side != 1]
+        return np.reshape(result, (len(labels), *kept))
 
 
 class Fill(Operator):

@@ -54,9 +54,10 @@ def numpy_chance() -> np.random.RandomState:
 
 def direct_draws() -> Draws:
     """With a seed, MindSpore's other operators start from it again at every direct call."""
-    seed = _seed.get()
-    if seed is None and in_seeded_task.get():  # or else every worker would draw the same
-        return draws_from(GLOBAL)
-    if seed is None and (seed := seeding.current().native) == seeding.UNSEEDED:
-        return draws_from(_source.get() or random.SystemRandom())
+    if (seed := _seed.get()) is None:
+        if in_seeded_task.get():  # or else every worker would draw the same
+            return draws_from(GLOBAL)
+        seed = seeding.current().native
+        if seed == seeding.UNSEEDED:
+            return draws_from(_source.get() or random.SystemRandom())
     return TwisterDraws(seed, seed)

@@ -9,7 +9,7 @@ import numpy as np
 from unisample.dialects.mindspore.rows import Block, ColumnPlacement, Row, field, rows_of
 from unisample.dialects.mindspore.transforms.chance import drawing_from, seeded_with
 from unisample.dialects.mindspore.transforms.operator import as_array, as_tuple
-from unisample.dialects.mindspore.transforms.steps import Step
+from unisample.dialects.mindspore.transforms.steps import Kind, Step
 from unisample.dialects.mindspore_backend import mindspore_of
 from unisample.dialects.rng.mindspore_operators import Draws, draws_from
 from unisample.order.keys import derive_key
@@ -68,7 +68,7 @@ class Segment:
 
     def _through(self, values: Row, drawn: Drawn, number: int, task: "_Task") -> Row:
         """One row's results, which own their memory unless they are yet to be stacked."""
-        before = None
+        before: Kind | None = None
         for operation, kind, place in self._by_row:
             if kind == "array":
                 if before != "array":

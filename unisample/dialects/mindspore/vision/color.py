@@ -9,13 +9,19 @@ from PIL import Image, ImageEnhance
 from unisample.arguments import integer
 from unisample.dialects.mindspore.transforms.chance import python_chance
 from unisample.dialects.mindspore.transforms.operator import Function, Operator, unchanged
-from unisample.dialects.mindspore.vision.kinds import ConvertMode, check_image, check_pil, member
+from unisample.dialects.mindspore.vision.kinds import (
+    ConvertMode,
+    check_image,
+    check_pil,
+    member,
+    single,
+)
 from unisample.dialects.mindspore.vision.opencv import call, cv2, without_ipp
 from unisample.dialects.rng.mindspore_operators import Draws
 from unisample.trees import Array
 from unisample.vision.options import around, interval, listed, number, sides
 
-_SMOOTH = np.float32([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / np.float32(13)
+_SMOOTH = single([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / np.float32(13)
 _UNSEEN = 0.00195
 """MindSpore's RandomColor takes a factor that is this near to 0 or 1 for that number."""
 
@@ -227,7 +233,7 @@ class GaussianBlur(Operator):
             raise ValueError(f"kernel_size must be odd, got {kernel_size}")
         self.kernel_size = given[0], given[-1]
         sigmas = [number("sigma", one, 0) for one in listed("sigma", sigma or 0, 1, 2)]
-        usual = np.float32(self.kernel_size) * np.float32(0.15) + np.float32(0.35)
+        usual = single(self.kernel_size) * np.float32(0.15) + np.float32(0.35)
         chosen = [float(np.float32(one) or usual[axis]) for axis, one in enumerate(sigmas)]
         self.sigma = chosen[0], chosen[-1]
 

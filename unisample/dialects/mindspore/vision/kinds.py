@@ -3,6 +3,7 @@
 from enum import Enum, IntEnum
 from typing import Any, TypeVar
 
+import numpy as np
 from PIL import Image
 
 from unisample.arguments import show
@@ -10,6 +11,9 @@ from unisample.trees import Array
 from unisample.vision.options import fill_of
 
 E = TypeVar("E", bound=Enum)
+
+Box = tuple[int, int, int, int]
+"""Top, left, height and width."""
 
 
 class Inter(IntEnum):
@@ -69,6 +73,11 @@ def array_filter(argument: str, value: Any) -> Inter:
 
 def colour_of(value: Any) -> tuple[int, ...]:
     return (fill_of(value) * 3)[:3]
+
+
+def single(values: Any) -> Array:
+    """In float32, as MindSpore's C++ holds its arguments."""
+    return np.asarray(values, np.float32)
 
 
 def size_of(image: Array) -> tuple[int, int]:

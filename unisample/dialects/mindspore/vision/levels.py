@@ -31,7 +31,8 @@ class _Level(Operator):
 
     def on_images(self, images: Array) -> Array:
         """The last three axes are each an image's."""
-        return self.apply(images)
+        result: Array = self.apply(images)
+        return result
 
     def fused(self, following: list[Operator]) -> tuple[Operator, int]:
         run: list[Operator] = []
@@ -137,7 +138,7 @@ class _Table(Operator):
 
     def apply(self, array: Array) -> Array:
         if self._suits(array):
-            return self._looked_up([array])[0]
+            return self._looked_up([array])[0, ...]
         for operator in self._operators:
             array = operator.apply(array)
         return array

@@ -17,15 +17,17 @@ from unisample.dialects.mindspore.vision.cropping import (
     for_each,
     shared_size,
 )
-from unisample.dialects.mindspore.vision.decoding import Box, decoded, stored_size
+from unisample.dialects.mindspore.vision.decoding import decoded, stored_size
 from unisample.dialects.mindspore.vision.kinds import (
     OPENCV_FILTERS,
+    Box,
     Inter,
     array_filter,
     check_image,
     check_pil,
     implementation_for,
     member,
+    single,
     size_of,
 )
 from unisample.dialects.mindspore.vision.opencv import call, cv2, without_ipp
@@ -135,7 +137,7 @@ class RandomResizedCrop(Operator):
         self.python, self.costly = self._resize.python, self._resize.costly
         self.scale, self.ratio = interval("scale", scale, 0), interval("ratio", ratio, _SMALLEST)
         self.max_attempts = integer("max_attempts", max_attempts, 1)
-        self._single_ratio = np.float32(self.ratio).tolist()
+        self._single_ratio = single(self.ratio).tolist()
 
     def draw(self, draws: Draws, *arrays: Array) -> Function:
         return partial(for_each, self._cut, self._box(draws, *shared_size(arrays)))

@@ -159,7 +159,8 @@ class RandomSolarize(Operator):
         self.threshold = _whole_range("threshold", threshold, 0, 255)
 
     def draw(self, draws: Draws, *arrays: Array) -> Function:
-        return partial(_solarized, *sorted(draws.integer(*self.threshold) for _ in range(2)))
+        low, high = sorted(draws.integer(*self.threshold) for _ in range(2))
+        return partial(_solarized, low, high)
 
 
 def _whole_range(argument: str, value: Any, low: int, high: int) -> tuple[int, int]:

@@ -19,14 +19,13 @@ from unisample.dialects.mindspore.vision.kinds import (
     colour_of,
     implementation_for,
     member,
+    single,
     size_of,
 )
 from unisample.dialects.mindspore.vision.opencv import cv2, warped
 from unisample.dialects.rng.mindspore_operators import Draws
 from unisample.trees import Array
 from unisample.vision.options import Range, around, interval, listed, number
-
-single = np.float32
 
 
 class _Warp(Operator):
@@ -114,7 +113,9 @@ class RandomRotation(_Rotation):
     def on_python(self, image: Any) -> Image.Image:
         picture, degrees = check_pil(image), python_chance().uniform(*self.degrees)
         fill = self.fill_value if len(picture.getbands()) > 1 else self.fill_value[0]
-        return picture.rotate(degrees, self.resample.value, self.expand, self.center, None, fill)
+        return picture.rotate(
+            degrees, Image.Resampling(self.resample), self.expand, self.center, None, fill
+        )
 
 
 class _Affine(_Warp):
@@ -208,7 +209,7 @@ class RandomAffine(_Affine):
             picture.size,
             Image.Transform.AFFINE,
             matrix.ravel().tolist(),
-            self.resample.value,
+            Image.Resampling(self.resample),
         )
 
 
