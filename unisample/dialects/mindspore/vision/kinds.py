@@ -72,7 +72,7 @@ def array_filter(argument: str, value: Any) -> Inter:
 
 
 def colour_of(value: Any) -> tuple[int, ...]:
-    return (fill_of(value) * 3)[:3]
+    return tuple(map(int, fill_of(value) * 3))[:3]
 
 
 def single(values: Any) -> Array:
