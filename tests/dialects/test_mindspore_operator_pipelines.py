@@ -125,6 +125,13 @@ def test_later_steps_do_not_move_the_draws(source, code, after):
     check(lambda side: after(source(side).map(built(code, side), "image", num_parallel_workers=2)))
 
 
+@pytest.mark.parametrize("code", [CIFAR, "[lambda image: image, RandomCrop(9)]"])
+@pytest.mark.parametrize("processes", [False, True])
+def test_one_worker_asked_for_in_map(code, processes):
+    options = {"num_parallel_workers": 1, "python_multiprocessing": processes}
+    check(lambda side: small(side).map(built(code, side), "image", **options).batch(8))
+
+
 def test_after_repeat_and_after_batch():
     def pipeline(side):
         data = small(side).repeat(2).map(side.v.RandomCrop(9), "image").batch(8)
