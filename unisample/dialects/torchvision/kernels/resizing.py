@@ -63,7 +63,8 @@ def _nearest(before: int, after: int, mode: str) -> Array:
 
 
 def _triangle(distance: Array, antialias: bool) -> Array:
-    return np.maximum(1 - distance, 0)
+    weights: Array = np.maximum(1 - distance, 0)
+    return weights
 
 
 def _cubic(distance: Array, antialias: bool) -> Array:
