@@ -320,3 +320,9 @@ def test_views_of_views_have_their_own_lengths_and_windows(tmp_path):
     state = us.Loader(stored[:70].windows(4), 2).state_dict()
     with pytest.raises(ValueError, match="split"):
         us.Loader(stored[70:140].windows(4), 2).load_state_dict(state)
+
+
+def test_bytes_in_an_array_keep_the_zeros_at_their_end(tmp_path):
+    values = [b"a\0\0", b"", b"\0b"]
+    us.write([{"data": np.array(value)} for value in values], tmp_path / "rows")
+    assert [row["data"] for row in us.read(tmp_path / "rows")] == values

@@ -35,7 +35,7 @@ class _Label(NamedTuple):
     """For a copy that lacks its file of names."""
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     folders: tuple[str, ...]
     archives: tuple[str, ...]
     train: tuple[str, ...]
@@ -45,7 +45,7 @@ class _Layout(NamedTuple):
     """In the order of a binary record's first bytes."""
 
 
-_TEN = _Layout(
+CIFAR10_LAYOUT = Layout(
     ("cifar-10-batches-py", "cifar-10-batches-bin"),
     ("cifar-10-python.tar.gz", "cifar-10-binary.tar.gz"),
     tuple(f"data_batch_{number}" for number in range(1, 6)),
@@ -53,7 +53,7 @@ _TEN = _Layout(
     "batches.meta",
     (_Label("labels", "label_names", "batches.meta.txt", cifar_classes.TEN),),
 )
-_HUNDRED = _Layout(
+CIFAR100_LAYOUT = Layout(
     ("cifar-100-python", "cifar-100-binary"),
     ("cifar-100-python.tar.gz", "cifar-100-binary.tar.gz"),
     ("train",),
@@ -76,7 +76,7 @@ class CIFAR10(LabelledImages):
     """
 
     def __init__(self, root: Root, train: bool = True, transform: Any = None) -> None:
-        images, (labels,), (classes,) = _load(_TEN, root, train)
+        images, (labels,), (classes,) = _load(CIFAR10_LAYOUT, root, train)
         super().__init__(images, labels, classes, transform)
 
 
@@ -90,7 +90,7 @@ class CIFAR100(LabelledImages):
         self, root: Root, train: bool = True, transform: Any = None, *, coarse: bool = False
     ) -> None:
         chosen = 0 if flag("coarse", coarse) else 1
-        images, labels, classes = _load(_HUNDRED, root, train)
+        images, labels, classes = _load(CIFAR100_LAYOUT, root, train)
         self.coarse_labels, self.coarse_classes = labels[0], classes[0]
         self.coarse_labels.flags.writeable = False
         super().__init__(images, labels[chosen], classes[chosen], transform)
@@ -103,14 +103,14 @@ class _Copy(NamedTuple):
     files: dict[str, Callable[[], bytes]]
 
 
-def _load(layout: _Layout, root: Root, train: bool) -> tuple[Array, list[Ints], list[list[str]]]:
+def _load(layout: Layout, root: Root, train: bool) -> tuple[Array, list[Ints], list[list[str]]]:
     """The images, and the labels and class names of each kind."""
     copy, names = _find(layout, root_path(root), flag("train", train))
     is_binary = names[0].endswith(".bin")
     planes, labels = [], []
     for name in names:
         with naming(copy.path / name):
-            pixels, values = (_binary if is_binary else _pickled)(copy.files[name](), layout)
+            pixels, values = (read_binary if is_binary else _pickled)(copy.files[name](), layout)
             planes.append(pixels.reshape(-1, *_PLANES))
             labels.append(
                 [
@@ -125,7 +125,7 @@ def _load(layout: _Layout, root: Root, train: bool) -> tuple[Array, list[Ints], 
     return images, [np.concatenate(parts) for parts in zip(*labels, strict=True)], classes
 
 
-def _find(layout: _Layout, root: Path, train: bool) -> tuple[_Copy, list[str]]:
+def _find(layout: Layout, root: Path, train: bool) -> tuple[_Copy, list[str]]:
     """The first copy that has any of the batches, and their names in it."""
     batches, places = layout.train if train else layout.test, (*layout.folders, *layout.archives)
     for path in filter(Path.exists, [root, *(root / place for place in places)]):
@@ -153,7 +153,7 @@ def _in_archive(archive: Path) -> dict[str, Callable[[], bytes]]:
     return files
 
 
-def _binary(content: bytes, layout: _Layout) -> tuple[Array, list[Any]]:
+def read_binary(content: bytes, layout: Layout) -> tuple[Array, list[Any]]:
     width = len(layout.labels) + _PIXELS
     if not content or len(content) % width:
         raise ValueError(
@@ -164,7 +164,7 @@ def _binary(content: bytes, layout: _Layout) -> tuple[Array, list[Any]]:
     return records[:, -_PIXELS:], list(records[:, :-_PIXELS].T)
 
 
-def _pickled(content: bytes, layout: _Layout) -> tuple[Array, list[Any]]:
+def _pickled(content: bytes, layout: Layout) -> tuple[Array, list[Any]]:
     pixels, *labels = _values(content, ["data", *(label.key for label in layout.labels)])
     if not isinstance(pixels, np.ndarray) or (pixels.dtype, pixels.shape[1:]) != ("u1", (_PIXELS,)):
         raise ValueError(f"its data must be a uint8 array with {_PIXELS} values in each row")
@@ -178,7 +178,7 @@ def _values(content: bytes, keys: list[str]) -> list[Any]:
     return [loaded[key] for key in keys]
 
 
-def _classes(copy: _Copy, layout: _Layout, label: _Label, is_binary: bool) -> list[str]:
+def _classes(copy: _Copy, layout: Layout, label: _Label, is_binary: bool) -> list[str]:
     if (name := label.names_file if is_binary else layout.meta) not in copy.files:
         return list(label.classes)
     with naming(copy.path / name):

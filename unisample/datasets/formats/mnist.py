@@ -28,9 +28,9 @@ class _IdxImages(LabelledImages):
     def __init__(self, root: Root, train: bool = True, transform: Any = None) -> None:
         image_file, label_file = self._find(root_path(root), flag("train", train))
         with naming(image_file):
-            images = _read_idx(image_file, (28, 28))
+            images = read_idx(image_file, (28, 28))
         with naming(label_file):
-            labels = checked_labels(_read_idx(label_file, ()), len(images), len(self._classes))
+            labels = checked_labels(read_idx(label_file, ()), len(images), len(self._classes))
         super().__init__(images, labels, self._classes, transform)
 
     def _find(self, root: Path, train: bool) -> tuple[Path, Path]:
@@ -73,7 +73,7 @@ def _spelling(folder: Path, name: str, kind: str) -> Path | None:
     return next(filter(Path.is_file, paths), None)
 
 
-def _read_idx(path: Path, row_shape: tuple[int, ...]) -> Array:
+def read_idx(path: Path, row_shape: tuple[int, ...]) -> Array:
     header = struct.Struct(f">4s{1 + len(row_shape)}I")
     magic = _OF_BYTES + bytes([1 + len(row_shape)])
     with unpacked(path) as stream:

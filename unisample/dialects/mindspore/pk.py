@@ -10,7 +10,7 @@ from unisample.arguments import Ints, flag, integer, show
 from unisample.dialects.mindspore.reading import Stored
 from unisample.dialects.mindspore.samplers import BuiltinSampler
 from unisample.dialects.mindspore.seeding import Run
-from unisample.dialects.rng.mindspore_draws import _PAIRED, _below, permutation
+from unisample.dialects.rng.mindspore_draws import PAIRED, draws_below, permutation
 from unisample.dialects.rng.twister import twister
 
 
@@ -56,8 +56,8 @@ class PKSampler(BuiltinSampler):
         def rows(seed: int) -> Ints:
             source = twister(seed)
             if self.shuffle and seed == first:  # one generator serves the classes, then the rows
-                _below(source, _ranges_of_shuffle(classes))
-            places: Ints = starts + _below(source, self._counts[drawn])
+                draws_below(source, _ranges_of_shuffle(classes))
+            places: Ints = starts + draws_below(source, self._counts[drawn])
             return self._members[places]
 
         return map(rows, count(first))
@@ -65,7 +65,7 @@ class PKSampler(BuiltinSampler):
 
 def _ranges_of_shuffle(size: int) -> Ints:
     """The range of each draw that `permutation` makes."""
-    if size > _PAIRED:
+    if size > PAIRED:
         return np.arange(2, size + 1)
     slots = np.arange(size % 2, size, 2)
     return (slots + 1) * (slots + 2)

@@ -11,7 +11,7 @@ from unisample.order.weighted import Floats
 _TOP = 2**32 - 1
 _CHUNK = 4096
 _OFTEN_REJECTED = 2**26
-_PAIRED = 65535  # up to here, one word is enough for two swaps
+PAIRED = 65535  # up to here, one word is enough for two swaps
 
 
 def permutation(seed: int, size: int) -> Ints:
@@ -22,14 +22,14 @@ def permutation(seed: int, size: int) -> Ints:
     """
     source = twister(seed)
     partners = np.zeros(integer("the number of rows", size, maximum=2**31), np.int64)
-    if size > _PAIRED:
-        partners[1:] = _below(source, np.arange(2, size + 1))
+    if size > PAIRED:
+        partners[1:] = draws_below(source, np.arange(2, size + 1))
     elif size > 1:
         first = 2 - size % 2
         if first == 2:
-            partners[1:2] = _below(source, np.array([2]))
+            partners[1:2] = draws_below(source, np.array([2]))
         slots = np.arange(first, size, 2)
-        both = _below(source, (slots + 1) * (slots + 2))
+        both = draws_below(source, (slots + 1) * (slots + 2))
         partners[first::2], partners[first + 1 :: 2] = np.divmod(both, slots + 2)
     return _swapped(partners)
 
@@ -37,7 +37,7 @@ def permutation(seed: int, size: int) -> Ints:
 def integers(seed: int, size: int, count: int) -> Ints:
     """`count` draws below `size`, with replacement."""
     integer("the number of rows", size, maximum=_TOP)
-    return _below(twister(seed), np.broadcast_to(np.int64(size), count))
+    return draws_below(twister(seed), np.broadcast_to(np.int64(size), count))
 
 
 def fractions(source: np.random.MT19937, count: int) -> Floats:
@@ -75,7 +75,7 @@ def _scaled(weights: Floats) -> Floats:
     return scaled
 
 
-def _below(source: np.random.MT19937, ranges: Ints) -> Ints:
+def draws_below(source: np.random.MT19937, ranges: Ints) -> Ints:
     """A draw below each of some ascending ranges. A word past the last whole bucket is skipped."""
     drawn = np.empty(len(ranges), np.int64)
     for start in range(0, len(ranges), _CHUNK):

@@ -163,7 +163,7 @@ def _arrays(values: Sequence[Any]) -> tuple[Any, Form]:
     arrow = pyarrow()
     arrays = [value if type(value) is np.ndarray else as_array(value) for value in values]
     if any(array.dtype.kind in "USTO" for array in arrays):  # text, as MindSpore gives it
-        return _encode([array.tolist() for array in arrays])
+        return _encode(list(map(_as_python, arrays)))
     dimensions = {min(array.ndim, 2) for array in arrays}
     if len(dimensions) > 1:
         raise ColumnError("rows hold arrays with different numbers of dimensions")
@@ -182,6 +182,13 @@ def _arrays(values: Sequence[Any]) -> tuple[Any, Form]:
         return data, VECTOR
     shapes = arrow.array([array.shape for array in arrays], arrow.list_(arrow.int64()))
     return arrow.StructArray.from_arrays([data, shapes], ["data", "shape"]), TENSOR
+
+
+def _as_python(array: Any) -> Any:
+    """A single byte string fills its array, and `tolist` would drop the zeros at its end."""
+    # NumPy gives the empty string one byte.
+    is_bytes = array.dtype.kind == "S" and not array.ndim and array.tobytes() != b"\0"
+    return array.tobytes() if is_bytes else array.tolist()
 
 
 def _lists(items: Any, rows: Sequence[Any]) -> Any:

@@ -8,8 +8,8 @@ import numpy as np
 
 from unisample.arguments import choice
 from unisample.backends import Backend
-from unisample.datasets.formats.cifar import _HUNDRED, _TEN, _binary, _Layout
-from unisample.datasets.formats.mnist import _read_idx
+from unisample.datasets.formats.cifar import CIFAR10_LAYOUT, CIFAR100_LAYOUT, Layout, read_binary
+from unisample.datasets.formats.mnist import read_idx
 from unisample.dialects.mindspore.mappable import MappableDataset
 from unisample.dialects.mindspore.own_samplers import choose
 from unisample.dialects.mindspore.readers.paths import folder_of
@@ -95,7 +95,7 @@ class _IdxImages(_SmallImages):
 
     def _read(self, name: str, row_shape: tuple[int, ...]) -> Array:
         with naming(path := Path(self.dataset_dir, name)):
-            return _read_idx(path, row_shape)
+            return read_idx(path, row_shape)
 
 
 class MnistDataset(_IdxImages):
@@ -114,7 +114,7 @@ class KMnistDataset(_IdxImages):
 
 
 class _Cifar(_SmallImages):
-    _layout: ClassVar[_Layout]
+    _layout: ClassVar[Layout]
     _marks: ClassVar[dict[str, tuple[str, ...]]]
     """For each usage, the words of which a file's name must have one."""
 
@@ -123,8 +123,8 @@ class _Cifar(_SmallImages):
         for name in names:
             if name.endswith(".bin") and any(mark in name for mark in marks):
                 with naming(path := Path(self.dataset_dir, name)):
-                    pixels, columns = _binary(path.read_bytes(), self._layout)
-                most = 50_000 if self._layout is _HUNDRED and "test" not in name else 10_000
+                    pixels, columns = read_binary(path.read_bytes(), self._layout)
+                most = 50_000 if self._layout is CIFAR100_LAYOUT and "test" not in name else 10_000
                 planes.append(pixels[:most].reshape(-1, 3, 32, 32))  # MindSpore reads no more
                 labels.append([column[:most] for column in columns])
         if not planes:
@@ -142,13 +142,13 @@ class Cifar10Dataset(_Cifar):
     `usage` is "train", "test" or by default "all".
     """
 
-    _layout = _TEN
+    _layout = CIFAR10_LAYOUT
     _marks: ClassVar = {"train": ("data_batch",), "test": ("test_batch",), "all": ("batch",)}
 
 
 class Cifar100Dataset(_Cifar):
     """As `Cifar10Dataset`, with the columns `image`, `coarse_label` and `fine_label`."""
 
-    _layout = _HUNDRED
+    _layout = CIFAR100_LAYOUT
     _marks: ClassVar = {"train": ("train",), "test": ("test",), "all": ("train", "test")}
     _names: ClassVar = ["image", "coarse_label", "fine_label"]

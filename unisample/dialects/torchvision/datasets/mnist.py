@@ -84,9 +84,9 @@ class MNIST(Stored):
     def _load_data(self) -> tuple[Any, Any]:
         (image_file, label_file), tensor = self._paths(), host_of(self._backend).tensor
         with naming(image_file):
-            images = idx._read_idx(image_file, (28, 28))
+            images = idx.read_idx(image_file, (28, 28))
         with naming(label_file):
-            labels = idx._read_idx(label_file, ())
+            labels = idx.read_idx(label_file, ())
             if len(labels) != len(images):
                 raise ValueError(f"it must have {len(images)} labels, got {len(labels)}")
         return tensor(images.copy()), tensor(labels.astype(np.int64))
