@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from operator import attrgetter, is_
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -168,8 +168,14 @@ class Torch(TorchFramework):
             torch.autograd.graph.increment_version(tensor)  # so that a stale backward is an error
         else:
             yield (array := np.empty(tensor.shape, dtype))
+            values = _Host().tensor(array)
+            if hasattr(tensor, "device_mesh"):  # a DTensor: each rank keeps its own shard
+                from torch.distributed.tensor import distribute_tensor
+
+                layout = tensor.device_mesh, cast(Any, tensor).placements
+                values = distribute_tensor(values, *layout, src_data_rank=None)
             with torch.no_grad():
-                tensor.copy_(_Host().tensor(array))
+                tensor.copy_(values)
 
     def seed_globally(self, seed: int) -> None:
         torch.manual_seed(seed)

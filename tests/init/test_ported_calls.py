@@ -73,3 +73,17 @@ def test_a_flax_variable_keeps_its_type_and_device():
 def test_bad_input(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_sharded_parameter_gets_its_part_of_the_whole():
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.tensor import Shard, zeros
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", rank=1, world_size=2, store=FakeStore())
+    try:
+        weight = zeros(4, 3, device_mesh=init_device_mesh("cpu", (2,)), placements=[Shard(0)])
+        init.normal_(weight, seed=1)
+    finally:
+        torch.distributed.destroy_process_group()
+    assert weight.to_local().tolist() == init.normal((4, 3), seed=1)[2:].tolist()

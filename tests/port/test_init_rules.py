@@ -242,3 +242,8 @@ def test_comments_inside_a_rewritten_call_survive():
         "torch",
     )
     assert [new.count(f"# {word}") for word in ("one", "two", "three", "four", "five")] == [1] * 5
+
+
+def test_a_tensor_that_stays_mindspores_still_needs_mindspore():
+    code = "from mindspore.common.initializer import initializer\nf(initializer('zeros', 3))\n"
+    assert [need.framework for need in ported(code, "torch")[1].needs] == ["mindspore"]

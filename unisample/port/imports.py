@@ -16,8 +16,6 @@ _ALIASES = {
     "mindspore.dataset.dataloader": "ms_loading",
     "unisample.init": "us_init",
     "unisample.dialects.late_init": "late_init",
-    "unisample.adapters.jax": "us_jax",
-    "unisample.adapters.mindspore": "us_mindspore",
     "unisample.dialects.torch.tensors": "tensors",
     "unisample.dialects.mindspore.tensors": "ms_tensors",
     "unisample.dialects.mindspore.dtype": "ms_dtype",
@@ -50,6 +48,8 @@ class Imports:
                 self._top_imports[binding.imported].setdefault(binding.name, binding)
         self.moved: dict[Binding, str] = {}
         """Imported names that now come from another module. It is empty after `repoint`."""
+        self.new: set[tuple[str, int]] = set()
+        """The modules that new code imports, each with the line that the import follows."""
         self._reused: set[Binding] = set()
         self.unused: list[Binding] = []
         self.removed: set[ast.stmt] = set()
@@ -71,6 +71,7 @@ class Imports:
             local += "_"
         for anchor in anchors:
             self._added[anchor][_import_line(module, local)] = None
+            self.new.add((module, anchor.lineno))
         return local + full.removeprefix(module)
 
     def repoint(self, binding: Binding, full: str) -> None:

@@ -64,6 +64,9 @@ def find_needs(job: PortJob, code: DataCode, unported: list[Unported]) -> list[N
     for binding in _left_imports(job):
         line = job.names.statement(binding.node).lineno
         needs.add(Need(line, str(framework_of(binding.imported)), in_data=False))
+    for module, line in job.rewrite.imports.new:
+        if job.is_foreign(module):
+            needs.add(Need(line, str(framework_of(module)), in_data=False))
     methods = [one.line for one in unported if one.kind == "method"]
     needs |= {Need(line, source, in_data=False) for source in _sources(job) for line in methods}
     return sorted(needs)

@@ -187,8 +187,9 @@ def _arrays(values: Sequence[Any]) -> tuple[Any, Form]:
 def _as_python(array: Any) -> Any:
     """A single byte string fills its array, and `tolist` would drop the zeros at its end."""
     # NumPy gives the empty string one byte.
-    is_bytes = array.dtype.kind == "S" and not array.ndim and array.tobytes() != b"\0"
-    return array.tobytes() if is_bytes else array.tolist()
+    if array.dtype.kind == "S" and array.size == 1 and array.tobytes() != b"\0":
+        array = np.array([array.tobytes()], object).reshape(array.shape)
+    return array.tolist()
 
 
 def _lists(items: Any, rows: Sequence[Any]) -> Any:
