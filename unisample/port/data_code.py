@@ -78,10 +78,10 @@ class DataCode:
 
     def _roots(self) -> Iterator[ast.AST]:
         names = dict(self._data_names())
-        for node in names:
-            parent = self._names.parents[node]
-            yield parent if getattr(parent, "func", None) is node else node
-            if base_of := self._class_with_base(node):
+        for use in names:
+            parent = self._names.parents[use]
+            yield parent if getattr(parent, "func", None) is use else use
+            if base_of := self._class_with_base(use):
                 yield from self._data_class(base_of)
         has_pipelines = any(_PIPELINES.match(name) for name in names.values())
         for node in self._names.parents:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import platform
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tests.dialects.torchvision.sides import DIALECTS, ORIGINAL, assert_close, a
 from unisample.dialects import torch as on_torch
 from unisample.dialects.torch import on_numpy
 from unisample.dialects.torch.collation import TorchCollator
+from unisample.dialects.torchvision.datasets import vision
 from unisample.dialects.whole_batches import whole_batch
 
 pytestmark = pytest.mark.slow
@@ -121,6 +123,13 @@ def test_rows_and_batches_have_the_same_bits(root, name, version, steps):
         return whole(side, data), list(data), batches(side, data)
 
     assert_same(code)
+
+
+def test_the_loader_reads_whole_batches(root, monkeypatch):
+    side = DIALECTS["numpy"]
+    data = make(side, "MNIST", root, transform=composed(side, "v1", "T.ToTensor()"))
+    monkeypatch.setattr(vision.Pairs, "__getitem__", None)
+    assert [images.shape[0] for images, _ in on_numpy.DataLoader(data, 20)] == [20, 4]
 
 
 def test_workers_draw_as_torchs_do(root):
@@ -236,14 +245,18 @@ def test_dataset_folders_and_empty_classes(root):
 
 def test_fake_data():
     def code(side):
-        data = side.datasets.FakeData(5, (3, 20, 31), 7, random_offset=2)
+        data = side.datasets.FakeData(40, (3, 220, 231), 7, random_offset=2)
         return list(data), side.datasets.FakeData(
             2, (1, 4, 4), target_transform=lambda label: label
         )[1]
 
     expected = list(ORIGINAL.run(code))
     assert_close(list(DIALECTS["torch"].run(code)), expected)
-    assert_close(list(DIALECTS["numpy"].run(code)), expected, share=0.001)
+    assert_close(
+        list(DIALECTS["numpy"].run(code)),
+        expected,
+        share=0 if platform.machine() == "x86_64" else 1e-3,
+    )
 
 
 def test_coco(root, tmp_path):

@@ -1,6 +1,5 @@
 """The steps that work on each row: map, filter, project and rename."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from unisample.dialects.mindspore.rows import (
 )
 from unisample.dialects.mindspore.running import Work
 from unisample.dialects.mindspore.seeding import UNSEEDED, Run
-from unisample.dialects.mindspore.settings import tuning
+from unisample.dialects.mindspore.settings import default_workers
 from unisample.dialects.mindspore.stages import Items, Node, Stage
 from unisample.dialects.mindspore.transforms.lanes import Lanes, with_draws
 from unisample.dialects.mindspore.transforms.operator import function_of
@@ -53,7 +52,7 @@ class Map(Node):
         places = [0] if inputs is None else places_of("input_columns", inputs, child.names)
         self._placement = ColumnPlacement(child.names, places, outputs)
         self.names, self._parallel = self._placement.names, parallel
-        self._lanes = workers or (parallel.count if parallel else _default_workers())
+        self._lanes = workers or (parallel.count if parallel else default_workers())
         processes |= parallel is not None and parallel.kind == "processes"
         self._steps = steps_of([function_of("operations", one) for one in listed], processes)
         self.carries_on = any(step.draws for step in self._steps)
@@ -132,11 +131,6 @@ def _plain(steps: list[Step]) -> bool:
 
 def _on_threads(stage: Stage) -> bool:
     return stage.parallel is not None and stage.parallel.kind == "threads"
-
-
-def _default_workers() -> int:
-    count: int = tuning.get("num_parallel_workers", min(8, os.cpu_count() or 1))
-    return count
 
 
 class Filter(Node):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from unisample.arguments import Ints
+from unisample.dialects.rng import cephes
 from unisample.dialects.rng.twister import twister
 from unisample.order.keys import Words
 
@@ -17,6 +18,7 @@ _BY_32, _LOW_53 = np.uint64(32), np.uint64(2**53 - 1)
 _LOW_24, _STEP_24 = np.uint64(2**24 - 1), np.float32(2.0**-24)
 NORMAL_BLOCK = 16
 """From this many on, torch makes normal values by another rule, so many at a time."""
+_CACHED_BLOCKS = 2048  # so many stay in the processor's cache
 _LOOP_LIMIT = 400  # up to here, swapping in Python beats the fixed cost of the array operations
 _STATE = np.dtype(
     {
@@ -164,9 +166,15 @@ class Twister:
 
 def _box_muller(fractions: NDArray[Any]) -> NDArray[Any]:
     """In each block, the first half gives the radii and the second the angles."""
-    halves = fractions.reshape(-1, 2, NORMAL_BLOCK // 2)
-    radii, angles = np.sqrt(-2 * np.log(1 - halves[:, 0])), math.tau * halves[:, 1]
-    return np.stack([radii * np.cos(angles), radii * np.sin(angles)], 1).ravel()
+    blocks = fractions.reshape(-1, 2, NORMAL_BLOCK // 2)
+    values, single = np.empty_like(blocks), fractions.dtype == np.float32
+    for first in range(0, len(blocks), _CACHED_BLOCKS):
+        part = slice(first, first + _CACHED_BLOCKS)
+        rests, angles = 1 - blocks[part, 0], math.tau * blocks[part, 1]
+        radii = np.sqrt(-2 * (cephes.log(rests) if single else np.log(rests)))
+        cos, sin = cephes.cos_and_sin(angles) if single else (np.cos(angles), np.sin(angles))
+        values[part, 0], values[part, 1] = radii * cos, radii * sin
+    return values.ravel()
 
 
 def _swap_in_turn(words: Words, size: int) -> Ints:

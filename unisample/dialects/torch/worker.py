@@ -19,6 +19,7 @@ from unisample.dialects.torch.generators import default_of
 from unisample.dialects.torch.ranks import Ranks, inherit
 from unisample.dialects.torch.samplers import in_lists, started
 from unisample.dialects.torch_backend import loaded_torch
+from unisample.dialects.whole_batches import whole_batch
 from unisample.workers import import_hooks
 from unisample.workers.prefetch import WorkerExhausted
 
@@ -40,6 +41,8 @@ class Fetcher(NamedTuple):
             return collate(dataset[index])
         if not isinstance(collate, TorchCollator):
             return collate(read_rows(dataset, index))
+        if (batch := whole_batch(dataset, index, collate)) is not None:
+            return batch
         if getattr(dataset, "__getitems__", None) and not standard.only_loops(dataset):
             return collate.collate(dataset.__getitems__(index))
         indices = index if type(index) is list else list(index)
