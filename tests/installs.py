@@ -25,6 +25,7 @@ TESTING = [
     "psutil",
     "pillow",
     "simplejpeg",
+    "opencv-python-headless<5",
     "polars",
     "ml_dtypes",
     "scipy",
