@@ -1,5 +1,6 @@
 """The steps that work on each row: map, filter, project and rename."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
