@@ -126,8 +126,8 @@ def test_the_page_finds_what_lookup_finds(browser, page, source, to):
     for query in QUERIES:
         found = search(query, shelf, source, to)
         hits = [
-            [table.concept, entry.name, entry.row, is_repeat, *view_of(table, named, source, to)]
-            for table, entry, named, is_repeat in found.hits
+            [table.concept, entry.name, entry.row, is_secondary, *view_of(table, named, source, to)]
+            for table, entry, named, is_secondary in found.hits
         ]
         expected[query] = [hits, found.uncovered, found.suggestions, found.mentions]
     browser.open(page)
@@ -135,8 +135,8 @@ def test_the_page_finds_what_lookup_finds(browser, page, source, to):
     assert expected == browser.run(
         f"""Object.fromEntries({json.dumps(QUERIES)}.map(query => {{
           const found = search(query, {pair});
-          const hits = found.hits.map(({{table, entry, columns, isRepeat}}) =>
-            [table.concept, entry.name, entry.row, isRepeat,
+          const hits = found.hits.map(({{table, entry, columns, isSecondary}}) =>
+            [table.concept, entry.name, entry.row, isSecondary,
              ...Object.values(viewOf(table, columns, {pair}))]);
           return [query, [hits, found.uncovered, found.suggestions, found.mentions]];
         }}))"""

@@ -96,7 +96,8 @@ def test_no_internal_expression_reaches_a_reader():
     shelf = Shelf()
     for concept, table in TABLES.items():
         found = search(table.api[next(iter(table.api))].name, shelf)
-        found = found._replace(hits=[hit for hit in found.hits if hit.table.concept == concept])
+        (own,) = (hit for hit in found.hits if hit.table.concept == concept)
+        found = found._replace(hits=[own._replace(is_secondary=False)])
         texts = [" ".join(answer_lines(found, None, to)) for to in PYTHON_COLUMNS]
         whole = " ".join(answer_lines(found, None, None, whole=True))
         for text in (*texts, whole.partition("# ---")[0]):

@@ -1,6 +1,8 @@
 """The generated reference is current, and shows the very examples that the checks run."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from unisample.cli.main import main
 from unisample.tables import probes, reference
 from unisample.tables.conformance import checks
 from unisample.tables.schema import PYTHON_COLUMNS
+from unisample.tables.text import example_text
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARKUP = "</script><img src=x onerror='document.title=1'> /*data*/ [a](b) | *c* &amp;"
@@ -75,3 +78,13 @@ def test_text_stays_text_in_markdown(with_markup):
         "# True",
         "```",
     ]
+
+
+@pytest.mark.slow
+def test_an_example_needs_nothing_that_the_checks_process_has_done():
+    """That process is past MindSpore's first operation, which fails under NumPy 2."""
+    table = tables.load_all(containing="random_normal")["random_normal"]
+    (case,) = (case for case in table.cases if case.id == "negative-std")
+    text = example_text(table, case, "mindspore")
+    done = subprocess.run([sys.executable, "-c", text], capture_output=True, text=True)
+    assert f"# {done.stdout}" == f"{text.splitlines()[-1]}\n", done.stderr

@@ -26,7 +26,7 @@ def answer_lines(
 ) -> Iterator[str]:
     if found.uncovered:
         yield from (*wrapped(f"{found.explanation()}. The name is also used here:"), "")
-    answered = [hit for hit in found.hits if not hit.is_repeat][:MOST_ANSWERS]
+    answered = [hit for hit in found.hits if not hit.is_secondary][:MOST_ANSWERS]
     for hit in answered:
         yield from (*_Answer(hit, source, to).lines(), "")
     if whole:

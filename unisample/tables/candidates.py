@@ -6,8 +6,16 @@ from unisample.tables.calls import bind
 from unisample.tables.entries import similarity
 from unisample.tables.expressions import dotted
 from unisample.tables.files import Shelf
+from unisample.tables.misses import FRAMEWORK_OF_PACKAGE, known_as
 from unisample.tables.naming import matches_api
-from unisample.tables.schema import BORROWERS, PYTHON_COLUMNS, Column, Table, family_of
+from unisample.tables.schema import (
+    BORROWERS,
+    PYTHON_COLUMNS,
+    Column,
+    Table,
+    family_of,
+    framework_of,
+)
 
 
 def last_name(node: ast.expr) -> str:
@@ -50,6 +58,16 @@ def candidates(
             )
         return fitting
     return found
+
+
+def refuse_uncovered(node: ast.Call, origin: Column) -> None:
+    """A class of the source framework may not pass for the user's own, which needs no change."""
+    name = dotted(node.func) or ""
+    for full in known_as(name) if last_name(node)[0].isupper() else ():
+        package, *inner = full.split(".")
+        is_value = len(inner) == 1  # such as torch.Tensor, which passes like a variable
+        if FRAMEWORK_OF_PACKAGE[package] == framework_of(origin) and not is_value:
+            raise ValueError(f"{full} is not covered.")
 
 
 def _fits(node: ast.expr, table: Table, column: Column) -> bool:

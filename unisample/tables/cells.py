@@ -35,9 +35,10 @@ def ported_cell(table: Table, row: Parameter, source: Column, target: Column) ->
     """The target's cell, which says of its default only how it differs from the source's."""
     cell = parameter_cell(table, row, target)
     old, new = (row.columns.get(column, Spelling("absent")) for column in (source, target))
-    if new.name in (None, "self"):
-        return cell
     before = _default_as_written(old)
+    if new.name in (None, "self"):
+        is_fixed = old.name is None and before and not cell.code
+        return Cell("", f"{cell.text} In {TITLES[source]} it is {before}.") if is_fixed else cell
     if same_default(old, new):
         text = ""
     elif old.name is None and before and cell.code.endswith("=..."):
@@ -141,7 +142,8 @@ def _absence(table: Table, row: Parameter, column: Column, spelling: Spelling) -
     if used:
         sources = " and ".join(used).replace("self", "the object that it is called on")
         return f"It follows from {sources}."
-    leave = row.minor and not spelling.note
+    is_required = any(default_text(other) is None for other in row.columns.values())
+    leave = row.minor and not spelling.note and not is_required
     return "No such parameter; leave it out." if leave else "No such parameter."
 
 

@@ -47,10 +47,12 @@ def change_of(
     table: Table, row: Parameter, source: Column, target: Column
 ) -> Literal["", "differs", "dropped"]:
     """What a port must do about a parameter: nothing, rewrite it, or simply leave it out."""
+    if row.layout:  # each default suits the weights of that framework's own layers
+        return ""
     old, new = (row.columns.get(column, Spelling("absent")) for column in (source, target))
     before, after = (parameter_cell(table, row, column) for column in (source, target))
     if old.name is None and not before.code:
-        is_fixed = not row.layout and old.gives is not None and (new.name or new.gives) is not None
+        is_fixed = old.gives is not None and (new.name or new.gives) is not None
         differs = default_text(new) is None or (is_fixed and not same_default(old, new))
     elif new.name is None and not after.code and not new.note:
         return "dropped" if row.minor else "differs"

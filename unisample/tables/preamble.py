@@ -1,6 +1,7 @@
 """The imports and the set-up that an example's code needs."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from unisample.tables.expressions import dotted
@@ -33,6 +34,11 @@ _DATASETS: dict[Column, str] = {
     "jax": "grain.MapDataset.source(source)",
     "unisample": "unisample.wrap(source)",
 }
+_COMPUTES_IN_MINDSPORE = re.compile(r"\bmindspore\.(ops|nn|mint|Tensor)\b")
+_FIRST_OPERATION = """\
+with contextlib.suppress(SystemError):  # under NumPy 2, MindSpore's first operation may fail
+    mindspore.Tensor([1.0]) + mindspore.Tensor([1.0])
+"""
 _IMAGE_FOLDER = """\
 image_folder = pathlib.Path(tempfile.mkdtemp())
 for name in ['cat/1.png', 'cat/10.png', 'cat/2.png', 'Dog/1.png']:
@@ -54,6 +60,8 @@ def preamble(code: str, table: Table, case: Case, column: Column) -> tuple[str, 
                 setup.append(definition.strip() + "\n" * ends_in_block)
 
     define_for(code)
+    if any(map(_COMPUTES_IN_MINDSPORE.search, [*setup, code])):
+        setup.insert(0, _FIRST_OPERATION)
     whole = ast.parse("\n".join([*setup, code]))
     free = list(_free_names(whole))
     packages = tuple(name for name in _PACKAGES if name in free)

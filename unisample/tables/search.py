@@ -20,6 +20,7 @@ from unisample.tables.naming import (
 )
 from unisample.tables.pairs import view_of
 from unisample.tables.schema import (
+    BORROWERS,
     COLUMNS,
     Case,
     Column,
@@ -32,6 +33,7 @@ from unisample.tables.schema import (
 )
 
 _Row = TypeVar("_Row", Parameter, Member, Case)
+_SUITING = 3  # how many parts of a rank say whether an entry suits the frameworks
 MAX_LENGTH = 200
 MOST_ANSWERS = 3
 """Further hits are only named."""
@@ -43,8 +45,8 @@ class Hit(NamedTuple):
     """The best of the table's names that fit."""
     columns: list[Column]
     """Where that name was found."""
-    is_repeat: bool
-    """Whether an earlier hit is about the same API."""
+    is_secondary: bool
+    """Whether an earlier hit is about the same API, or suits the frameworks asked about better."""
 
 
 class Found(NamedTuple):
@@ -152,6 +154,7 @@ def _ranked(
         return (
             _is_elsewhere(entry.column, source, to),
             not answers,
+            entry.column in BORROWERS and entry.column != source,
             entry.kind,
             -table.priority if is_bare and entry.row is not None else 0,
             COLUMNS.index(entry.column) if entry.column else 0,
@@ -161,9 +164,11 @@ def _ranked(
 
     hits: dict[str, Hit] = {}
     apis = set()
-    for table, entry in sorted(fitting, key=rank):
+    ordered = sorted(fitting, key=rank)
+    for table, entry in ordered:
         api = table.api[entry.column].name if entry.column else table.concept
-        hit = hits.setdefault(table.concept, Hit(table, entry, [], api in apis))
+        suits_less = rank((table, entry))[:_SUITING] != rank(ordered[0])[:_SUITING]
+        hit = hits.setdefault(table.concept, Hit(table, entry, [], suits_less or api in apis))
         if entry.column and entry.row == hit.entry.row:
             hit.columns.append(entry.column)
             apis.add(api)

@@ -1,15 +1,16 @@
 """Translating one call, as text, from one framework to another, by the tables."""
 
 import ast
+from functools import partial
 from typing import NamedTuple
 
 from unisample.tables.calls import Values, bind, build, receiver
-from unisample.tables.candidates import candidates, last_name
+from unisample.tables.candidates import candidates, last_name, refuse_uncovered
 from unisample.tables.conversion import convert, hazards, layout_for_layers
 from unisample.tables.dtypes import dtype_in, dtype_name
 from unisample.tables.expressions import dotted, parse, substitute
 from unisample.tables.files import Folder, Shelf
-from unisample.tables.misses import FRAMEWORK_OF_PACKAGE, known_as
+from unisample.tables.pairs import concerns
 from unisample.tables.schema import (
     PYTHON_COLUMNS,
     TITLES,
@@ -21,6 +22,7 @@ from unisample.tables.schema import (
     framework_of,
 )
 from unisample.tables.search import search
+from unisample.tables.steps import translated_steps
 
 
 class Translation(NamedTuple):
@@ -199,12 +201,13 @@ def _translate(
         known["dtype"] = dtype_in(kind, target)
     done = convert(table, origin, target, given, known)
     meanings = {row.id: row.meaning for row in table.parameters}
+    traps = [case for case in hazards(table, origin, target) if concerns(case, origin, target)]
     notes = [
         *done.losses,
         *done.remarks,
         *(f"Supply {id}: {meanings[id]}" for id in done.supplied),
         *filter(None, [table.api[target].note]),
-        *(f"Beware: {case.summary} {case.safe}" for case in hazards(table, origin, target)),
+        *(f"Beware: {case.summary} {case.safe}" for case in traps),
         *(note for result in inner for note in result.notes),
     ]
     text = ".".join([ast.unparse(build(table, target, done.arguments)), *done.methods])
@@ -216,16 +219,16 @@ def _nested(
     node: ast.expr, origin: Column, target: Column, shelf: Shelf, results: list[Translation]
 ) -> ast.expr:
     """An argument with the source framework's calls in it translated, and added to `results`."""
-    if isinstance(node, ast.List | ast.Tuple):
-        return type(node)(_steps(node.elts, origin, target, shelf, results))
-    if isinstance(node, ast.IfExp):
-        body, orelse = (
-            _nested(n, origin, target, shelf, results) for n in (node.body, node.orelse)
-        )
-        return ast.IfExp(node.test, body, orelse)
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):  # lists that are joined
-        left, right = (_nested(n, origin, target, shelf, results) for n in (node.left, node.right))
-        return ast.BinOp(left, node.op, right)
+    inner = partial(_nested, origin=origin, target=target, shelf=shelf, results=results)
+    match node:
+        case ast.List(items) | ast.Tuple(items):
+            steps, losses = translated_steps(items, origin, target, shelf, inner)
+            results.append(Translation("", not losses, losses, ""))
+            return type(node)(steps)
+        case ast.IfExp(test, body, orelse):
+            return ast.IfExp(test, inner(body), inner(orelse))
+        case ast.BinOp(left, ast.Add(), right):  # lists that are joined
+            return ast.BinOp(inner(left), node.op, inner(right))
     if not isinstance(node, ast.Call) or not last_name(node):
         return node
     try:
@@ -233,57 +236,9 @@ def _nested(
             result = _chain(node, origin, target, shelf) or _best(node, found, target, shelf)
             results.append(result)
             return parse(result.call)
-        _refuse_uncovered(node, origin)
+        refuse_uncovered(node, origin)
     except ValueError as error:
         results.append(
             Translation("", False, [f"Not translated: {ast.unparse(node)}. {error}"], "")
         )
     return node
-
-
-def _steps(
-    nodes: list[ast.expr], origin: Column, target: Column, shelf: Shelf, results: list[Translation]
-) -> list[ast.expr]:
-    """A list's elements, one by one. One framework's step may be two of another's."""
-    written: list[ast.expr] = []
-    concepts: list[str] = []
-    for place, node in enumerate(nodes):
-        table = _table_of(node, origin, target, shelf)
-        following = nodes[place + 1 : place + 2]
-        after = _table_of(following[0], origin, target, shelf) if following else None
-        is_absorbed = table and after and table.concept in _absorbed(after, target, origin)
-        if not is_absorbed or getattr(node, "args", None) or getattr(node, "keywords", None):
-            for concept in _absorbed(table, origin, target) if table else ():
-                (step,) = (t for t in shelf.containing(concept) if t.concept == concept)
-                written.append(build(step, target, {}))
-            written.append(_nested(node, origin, target, shelf, results))
-        for concept in _absorbed(table, target, origin) if table else ():
-            if concepts[-1:] != [concept]:
-                note = f"Differs: here {ast.unparse(written[-1])} also does the work of {concept}."
-                results.append(Translation("", False, [note], ""))
-        concepts.append(table.concept if table else "")
-    return written
-
-
-def _table_of(node: ast.expr, origin: Column, target: Column, shelf: Shelf) -> Table | None:
-    if not isinstance(node, ast.Call) or not last_name(node):
-        return None
-    found = candidates(node, shelf, framework_of(origin), target, prefer=origin)
-    return found[0][0] if found else None
-
-
-def _absorbed(table: Table, by: Column, but_not: Column) -> list[str]:
-    """The steps whose work this table's API does in one column, and not in the other."""
-    if by not in table.api or but_not not in table.api:
-        return []
-    return [step for step in table.api[by].absorbs if step not in table.api[but_not].absorbs]
-
-
-def _refuse_uncovered(node: ast.Call, origin: Column) -> None:
-    """A class of the source framework may not pass for the user's own, which needs no change."""
-    name = dotted(node.func) or ""
-    for full in known_as(name) if last_name(node)[0].isupper() else ():
-        package, *inner = full.split(".")
-        is_value = len(inner) == 1  # such as torch.Tensor, which passes like a variable
-        if FRAMEWORK_OF_PACKAGE[package] == framework_of(origin) and not is_value:
-            raise ValueError(f"{full} is not covered.")

@@ -43,6 +43,7 @@ function ranked(fitting, from, to, isBare) {
   const rank = ({table, kind, column, row}) => [
     isElsewhere(column, from, to),
     Boolean(to) && !familyOf(to).some(c => c in table.api || table.advised.includes(c)),
+    DATA.borrowers.includes(column) && column !== from,
     kind,
     isBare && row !== null ? -table.priority : 0,
     column ? DATA.columns.indexOf(column) : 0,
@@ -50,9 +51,11 @@ function ranked(fitting, from, to, isBare) {
     table.concept,
   ];
   const hits = new Map(), apis = new Set();
-  for (const entry of sortedBy(fitting, rank)) {
+  const ordered = sortedBy(fitting, rank), suiting = entry => rank(entry).slice(0, 3).join();
+  for (const entry of ordered) {
     const {table, column} = entry, api = column ? table.api[column].names[0] : table.concept;
-    if (!hits.has(table)) hits.set(table, {table, entry, columns: [], isRepeat: apis.has(api)});
+    const isSecondary = suiting(entry) !== suiting(ordered[0]) || apis.has(api);
+    if (!hits.has(table)) hits.set(table, {table, entry, columns: [], isSecondary});
     if (column && entry.row === hits.get(table).entry.row) {
       hits.get(table).columns.push(column);
       apis.add(api);

@@ -104,9 +104,10 @@ function differences(state, table, {source, targets, isPair}) {
   const rows = (change, among) => table.rows.filter(row => among.some(to => row[change].includes(pairKey(source, to))));
   const links = found => found.filter(row => row.names[source]).map(row => rowLink(state, table, row, row.names[source]));
   if (!isPair) return linkList("Parameters that differ:", links(rows("differs", targets)));
-  const [target] = targets;
+  const [target] = targets, differing = rows("differs", [target]);
   return [
-    rowGrid(state, table, "Parameters that differ", rows("differs", [target]), [source, target]),
+    differing.length > 0 && make("h3", "", "Parameters that differ"),
+    rowGrid(state, table, "Parameter", differing, [source, target]),
     linkList("Leave out:", links(rows("dropped", [target]))),
     table.reordered.includes(pairKey(source, target)) && make("p", "", "Their order differs, so pass them by keyword."),
   ];
@@ -126,7 +127,7 @@ function apiAnswer(state, {table, columns: named}) {
 
 function resultsView(state) {
   const found = search(state.q, state.from, state.to);
-  const answered = found.hits.filter(hit => !hit.isRepeat).slice(0, DATA.mostAnswers);
+  const answered = found.hits.filter(hit => !hit.isSecondary).slice(0, DATA.mostAnswers);
   const answer = (hit, place) => {
     const [heading, ...body] = (hit.entry.row === null ? apiAnswer : rowAnswer)(state, hit);
     const isBest = place === 0 && !found.uncovered.length;
