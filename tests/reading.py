@@ -44,3 +44,32 @@ def one_state(streams):
     states = [saved(stream) for stream in streams]
     assert all(state == states[0] for state in states)
     return states[0]
+
+
+class Lazy:
+    """A user's sampler that passes another's indices on."""
+
+    def __init__(self, sampler):
+        self.sampler = sampler
+
+    def __len__(self):
+        return len(self.sampler)
+
+    def __iter__(self):
+        yield from self.sampler
+
+
+class Eager(Lazy):
+    def __iter__(self):
+        return iter(list(self.sampler))
+
+
+class Early(Lazy):
+    def __init__(self, sampler):
+        self.sampler, self.indices = sampler, iter(sampler)
+
+    def __iter__(self):
+        return self.indices
+
+
+WRAPPERS = {"lazy": Lazy, "eager": Eager, "early": Early}

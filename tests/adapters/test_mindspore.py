@@ -5,7 +5,7 @@ import pytest
 from mindspore.train import Callback, Model
 
 import unisample as us
-from tests.reading import flat, items, plain, saved
+from tests.reading import Lazy, flat, items, plain, saved
 from unisample.adapters.mindspore import as_dataset, as_sampler, as_source
 
 N, B = 22, 4
@@ -301,6 +301,8 @@ def test_an_empty_epoch_keeps_its_column_names():
     ("options", "message"),
     [
         ({"sampler": us.RandomSampler(N)}, "as_sampler"),
+        ({"sampler": Lazy(us.RandomSampler(N))}, "as_sampler"),
+        ({"batch_sampler": Lazy(us.RandomSampler(N).batch(B))}, "as_sampler"),
         ({"sampler": as_sampler(us.RandomSampler(N).batch(B))}, "batch_sampler="),
         ({"batch_sampler": as_sampler(us.RandomSampler(N))}, "batch_sampler="),
         ({"sampler": as_sampler(us.WeightedRandomSampler([1, 1]))}, "one value per row"),
@@ -309,3 +311,17 @@ def test_an_empty_epoch_keeps_its_column_names():
 def test_the_wrong_sampler(options, message):
     with pytest.raises((ValueError, TypeError, RuntimeError), match=message):
         list(ds.GeneratorDataset(as_source(DATA), ["x"], **options))
+
+
+def test_a_wrapper_around_as_sampler_gets_each_epoch():
+    wrapper, twin = Lazy(as_sampler(us.RandomSampler(N))), us.RandomSampler(N)
+    dataset = ds.GeneratorDataset(as_source(np.arange(N)), ["x"], sampler=wrapper)
+    for _ in range(2):
+        assert flat(items(dataset)) == list(twin)
+
+
+def test_a_sampler_inside_a_generator_asks_for_consumed():
+    sampler = us.SequentialSampler(1000)
+    items(ds.GeneratorDataset(lambda: ((np.array(index),) for index in sampler), ["x"]), 3)
+    with pytest.raises(ValueError, match=r"state_dict\(consumed=n\)"):
+        sampler.state_dict()

@@ -3,12 +3,12 @@ import multiprocessing
 import numpy as np
 import pytest
 import torch
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import unisample as us
 from tests.processes import run_script
-from tests.reading import flat, items, saved
+from tests.reading import WRAPPERS, flat, items, saved
 from unisample.adapters.torch import as_dataloader, as_sampler
 from unisample.dialects import torch as dialect
 
@@ -54,6 +54,32 @@ def test_a_read_ahead_position_is_never_saved(workers):
     resumed = us.SequentialSampler(40).batch(2)
     resumed.load_state_dict(saved(sampler, consumed=3))
     assert items(DataLoader(range(40), batch_sampler=as_sampler(resumed)), 1) == [[6, 7]]
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_bare_sampler_behind_a_wrapper_asks_for_consumed(wrapper, workers):
+    sampler = us.SequentialSampler(40)
+    items(DataLoader(range(40), 2, sampler=WRAPPERS[wrapper](sampler), **WORKERS[workers]), 3)
+    with pytest.raises(ValueError, match=r"state_dict\(consumed=n\)"):
+        sampler.state_dict()
+    assert saved(sampler, consumed=6)["position"] == 6
+
+
+def test_a_plain_loop_is_counted_under_other_torch_code():
+    sampler = us.SequentialSampler(40)
+    torch.no_grad()(items)(WRAPPERS["lazy"](sampler), 3)
+    assert saved(sampler)["position"] == 3
+
+
+def test_a_sampler_inside_an_iterable_dataset_is_counted():
+    class Rows(IterableDataset):
+        def __iter__(self):
+            yield from sampler
+
+    sampler = us.SequentialSampler(40)
+    items(DataLoader(Rows(), 2), 3)
+    assert saved(sampler)["position"] == 6
 
 
 def test_consumed_counts_indices_up_to_the_end():

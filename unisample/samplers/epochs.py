@@ -13,6 +13,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from unisample.arguments import INT64_MAX, MAX_DEPTH, Ints, integer, within
+from unisample.samplers.callers import is_in_loader
 from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.cursor import Cursor, P, Pass, advance
 from unisample.samplers.checkpoint.progress import FINISHED, START, Point, Progress
@@ -22,7 +23,6 @@ from unisample.samplers.positions import Positions
 Order = Callable[[Ints], Ints]
 Item = TypeVar("Item")
 
-_FRAMEWORK_PACKAGES = ("torch", "torchdata", "mindspore")
 _read_ahead: ContextVar[list[Pass[Any]] | None] = ContextVar("read_ahead", default=None)
 
 
@@ -120,15 +120,7 @@ class SamplerBase(ABC, Generic[Item, P]):
         return self.plan(Point(self.epoch)).count
 
     def __iter__(self) -> Iterator[Item]:
-        # Users hand samplers straight to the frameworks' loaders. Who is asking never changes
-        # the order: it is only a reason to refuse, now or in `state_dict`.
-        caller = sys._getframe(1).f_globals.get("__name__", "").split(".")
-        if caller[0] == "mindspore" and "dataloader" not in caller:
-            raise ValueError(
-                "GeneratorDataset copies its sampler, and would repeat one epoch; pass "
-                "unisample.adapters.mindspore.as_sampler(sampler)"
-            )
-        return chain.from_iterable(self._run(counted=caller[0] not in _FRAMEWORK_PACKAGES))
+        return chain.from_iterable(self._run())
 
     def __repr__(self) -> str:
         name = type(self).__name__
@@ -147,7 +139,8 @@ class SamplerBase(ABC, Generic[Item, P]):
         other.__setstate__(self.__getstate__() | {"epoch_cursor": copy.deepcopy(self.epoch_cursor)})
         return other
 
-    def _run(self, counted: bool) -> Iterator[Iterator[Item]]:
+    def _run(self) -> Iterator[Iterator[Item]]:
+        counted = not is_in_loader(sys._getframe(1))
         current = self.begin_pass()
         current.counted = counted
         if (read_ahead := _read_ahead.get()) is not None:
