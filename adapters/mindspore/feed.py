@@ -6,13 +6,14 @@ So the state never depends on how far the pipeline has read.
 """
 
 from collections.abc import Callable, Generator, Iterator
+from itertools import islice
 from typing import Any
 
 from unisample.adapters.mindspore import private_api
 from unisample.adapters.mindspore.stages import NextEpoch, Stage, Stages
 from unisample.adapters.private_names import changed
 from unisample.samplers.base import Sampler
-from unisample.samplers.checkpoint.cursor import Pass
+from unisample.samplers.checkpoint.cursor import Pass, advance
 from unisample.samplers.checkpoint.progress import START, Point
 from unisample.samplers.epochs import SamplerBase
 
@@ -53,6 +54,8 @@ class Feed:
         self.stream, self.is_probe = stream, is_probe
         self.plans = _Plans(stream)
         self.stages = Stages(stages, self.plans.length)
+        self.foreseen = self.stages.with_zips_cut
+        """What decides the epochs to hand out. The tracker checks it against the rows."""
         self.unread_epoch = 0
         """No epoch from this one on has been handed out."""
         self.reading: Generator[Any, None, None] | None = None
@@ -66,7 +69,7 @@ class Feed:
         return self._schedule is not None
 
     def start_at(self, start: Point) -> None:
-        self.plans.start, self._schedule = start, self.stages.schedule(start.epoch)
+        self.plans.start, self._schedule = start, self.foreseen.schedule(start.epoch)
 
     def first_length(self) -> int:
         start = self.plans.start if self.started else self.stream.epoch_cursor.upcoming()
@@ -164,8 +167,14 @@ class Tracker:
 
     def failed(self) -> None:
         """An error ends a pipeline, and the rows that it had read ahead are never delivered."""
-        if self._pass is not None and not self._pass.ended:
-            self._pass.failed = self._pass.closed = True
+        current, plans = self._pass, self._feed.plans
+        if current is None or current.ended:
+            return
+        current.failed = current.closed = True
+        if not self._counted and self._stages.in_order:
+            last = next(islice(self._stages.rows(current.start.epoch), current.yielded - 1, None))
+            start = plans.start_of(last.latest - 1)
+            current.failed_at = advance(start, plans.at(start), last.given)
 
     def close(self) -> None:
         if self._pass is not None:
@@ -206,9 +215,16 @@ class Tracker:
 
     def _due_after(self, previous: Pass[Any]) -> Point:
         """The epoch that the pipeline has gone on to."""
-        if previous.ended and not self._stages.endless:
-            return Point(self._stages.next_start(self._first_epoch))
-        return previous.following
+        if not previous.ended or self._stages.endless:
+            return previous.following
+        due = Point(self._feed.foreseen.next_start(self._first_epoch))
+        if self._stages.may_drop_epochs and previous.epochs_known and due != previous.following:
+            raise ValueError(
+                f"epoch {previous.following.epoch} is due, but this iterator has read ahead into "
+                f"epoch {due.epoch}, because .zip did not end its pass where its inputs' sizes "
+                "say; make a new iterator for each pass"
+            )
+        return due
 
     def _return_to(self, due: Point) -> None:
         """Another iterator may have moved the cursor since this one's last row."""
@@ -240,5 +256,5 @@ def _begin_unobserved(feed: Feed, passes: int) -> None:
     current.counted, current.yielded = False, 2  # more than a peek
     end = start.epoch
     for _ in range(passes):
-        end = end + 1 if feed.stages.endless else feed.stages.next_start(end)
+        end = end + 1 if feed.stages.endless else feed.foreseen.next_start(end)
     current.epochs = end - start.epoch

@@ -109,14 +109,16 @@ def _recognise(
     source = nodes[0]
     batched = isinstance(source, ds.GeneratorDataset) and _get(source, "has_batch_sampler")
     own_sampler = _get(source, "sampler") is sampler  # and not one that add_sampler put on top
-    stages = _stages(root, nodes[1:] if batched else nodes)  # a node is added to join each batch
+    num_epochs = builder.f_locals["num_epochs"]
+    nodes = nodes[1:] if batched else nodes  # a node is added to join each batch
+    stages = _stages(root, nodes, num_epochs)
     skips_errors = ds.config.get_error_samples_mode() == ds.config.ErrorSamplesMode.SKIP
     init_step, outer = _get(root, "get_init_step")(), list(callers)
     return Pipeline(
         builder.f_locals["self"] if builder.f_code is iterator else None,
         stages if own_sampler and not skips_errors else (Stage("opaque"), *stages),
         batched if own_sampler and sampler is not None else None,
-        builder.f_locals["num_epochs"],
+        num_epochs,
         _initial_epoch(root, outer),
         _spare_passes(outer),
         init_step,
@@ -142,22 +144,30 @@ def _spare_passes(callers: list[FrameType]) -> int:
     return int(variables["initial_epoch"])
 
 
-def _stages(root: Any, nodes: list[Any]) -> tuple[Stage, ...]:
+def _stages(root: Any, nodes: list[Any], num_epochs: int) -> tuple[Stage, ...]:
     """What the nodes after the first do to the rows. `root` is the original of the last."""
     stages: list[Stage] = []
     for copied, child in itertools.pairwise(reversed(nodes)):
         node, root = root, _get(root, "children")[_get(copied, "children").index(child)]
         repeated = any(stage.kind == "repeat" for stage in stages)
-        if repeated and _is(node, "ZipDataset") and _has_shorter_input(node, root):
+        is_zip = _is(node, "ZipDataset")
+        if is_zip and repeated and _others_size(node, root) < root.get_dataset_size():
             stages.append(Stage("opaque"))  # it cuts each repetition short, unseen
+        elif is_zip and num_epochs != 1 and _has_repeat(nodes[: nodes.index(copied)]):
+            stages.append(Stage("zip", _others_size(node, root)))
         elif (stage := _stage(node)) is not None:
             stages.append(stage)
     return tuple(reversed(stages))
 
 
-def _has_shorter_input(node: Any, ours: Any) -> bool:
-    sizes = [child.get_dataset_size() for child in _get(node, "children")]
-    return bool(min(sizes) < ours.get_dataset_size())
+def _others_size(node: Any, ours: Any) -> int:
+    """The rows of a zip's shortest other input. MindSpore may read an input to count them."""
+    others = [child for child in _get(node, "children") if child is not ours]
+    return int(min(child.get_dataset_size() for child in others or [ours]))
+
+
+def _has_repeat(nodes: list[Any]) -> bool:
+    return any(_is(node, "RepeatDataset") and _get(node, "count") > 1 for node in nodes)
 
 
 def _stage(node: Any) -> Stage | None:

@@ -22,7 +22,7 @@ class Stage(NamedTuple):
 
     kind: Literal["repeat", "batch", "take", "skip", "shuffle", "zip", "opaque"]
     size: int = 0
-    """The operation's count, batch size or buffer size."""
+    """Its count, batch size or buffer size. For a zip, the rows of its other inputs, if asked."""
     drop_remainder: bool = False
 
     @property
@@ -37,6 +37,8 @@ class NextEpoch(NamedTuple):
     latest: int
     at_boundary: bool = False
     """Whether the last row holds the last item of an epoch."""
+    given: int = 0
+    """Which item of that epoch's pass ends the last row, counted from 1. Lost in a shuffle."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,20 @@ class Stages:
     def one_for_one(self) -> bool:
         """Whether the n-th row delivered is our n-th item."""
         return all(stage.kind in ("repeat", "zip") for stage in self.stages)
+
+    @property
+    def in_order(self) -> bool:
+        """Whether the rows are all of our items, in order, so that a new pass can follow on."""
+        return all(stage.kind in ("repeat", "zip", "batch") for stage in self.stages)
+
+    @property
+    def with_zips_cut(self) -> "Stages":
+        """Each zip as the `take` that its size foretells."""
+        cut = (
+            Stage("take", stage.size) if stage.kind == "zip" and stage.size else stage
+            for stage in self.stages
+        )
+        return replace(self, stages=tuple(cut))
 
     @property
     def may_drop_epochs(self) -> bool:
@@ -134,10 +150,10 @@ class Stages:
 
 
 def _source_rows(epoch: int, length: Callable[[], int]) -> Iterator[NextEpoch]:
-    row, given = NextEpoch(epoch + 1, epoch + 1), 0
+    given = 0
     while given < length():
         given += 1
-        yield row if given < length() else row._replace(at_boundary=True)
+        yield NextEpoch(epoch + 1, epoch + 1, given >= length(), given)
 
 
 def _batched(rows: Iterator[NextEpoch], size: int, drop_remainder: bool) -> Iterator[NextEpoch]:

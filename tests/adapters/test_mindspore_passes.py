@@ -97,6 +97,11 @@ def test_new_iterators_skip_no_epoch_and_repeat_none(make, pipeline):
         (lambda d: d.filter(even).repeat(2), 2),
         (lambda d: d.repeat(2).shuffle(15), 2),
         (lambda d: ds.zip((d, other(4))).repeat(2), 2),
+        (lambda d: ds.zip((d.repeat(4), other(12))), 2),
+        (lambda d: ds.zip((d.repeat(4), other(20))), 2),
+        (lambda d: ds.zip((d.repeat(2), other(50))), 2),
+        (lambda d: ds.zip((d.repeat(4), other(12))).batch(5), 2),
+        (lambda d: ds.zip((d.batch(4).repeat(4), other(4))), 2),
     ],
 )
 def test_whole_passes_follow_each_other(make, one_iterator, pipeline, each):
@@ -106,6 +111,18 @@ def test_whole_passes_follow_each_other(make, one_iterator, pipeline, each):
     for first in range(0, 3 * each, each):
         assert epochs_in(iterable) == list(range(first, first + each))
         assert stream.epoch == first + each
+
+
+def test_a_zip_that_ends_elsewhere_than_its_sizes_say_is_refused():
+    rows = [12]
+    varying = ds.GeneratorDataset(lambda: ((np.array(n),) for n in range(rows[0])), ["y"])
+    dataset = ds.zip((via_sampler()[1].repeat(4), varying))
+    iterator = dataset.create_tuple_iterator()
+    rows[0] = 25
+    assert epochs_in(iterator) == [0, 1, 2]
+    with pytest.raises(ValueError, match=r"epoch 3 is due.* new iterator"):
+        items(iterator, 1)
+    assert epochs_in(dataset, 2) == [3]
 
 
 def test_the_loader_itself_goes_on_after_a_repeating_pipeline():
@@ -190,22 +207,58 @@ def test_a_new_iterator_goes_on_after_a_failed_read(options, row, repeats):
     assert seen + values(dataset) == list(range(400)) * repeats
 
 
-def test_a_failure_after_one_batch_is_not_a_peek():
-    go, failing = threading.Event(), [1]
+def until_failure(dataset, count):
+    """The values of `count` rows, after which the pipeline fails, once."""
+    go, left = threading.Event(), [count]
 
     def fail_once(x):
-        if x.item() in failing:
-            failing.clear()
+        left[0] -= 1
+        if left[0] == -1:
             assert go.wait(60)
             raise OSError("the disk is busy")
         return x
 
-    dataset = via_loader()[1].map(fail_once, num_parallel_workers=1)
-    iterator = iter(dataset)
-    assert values(iterator, 1) == [0]
+    iterator = iter(dataset.map(fail_once, num_parallel_workers=1))
+    seen = values(iterator, count)
     go.set()
     with pytest.raises(RuntimeError, match="the disk is busy"):
         next(iterator)
+    return seen
+
+
+@every_source
+@pytest.mark.parametrize(
+    ("pipeline", "count"),
+    [
+        (lambda d: d.batch(4), 1),
+        (lambda d: d.batch(2).batch(2), 2),
+        (lambda d: d.batch(4).repeat(3), 3),
+        (lambda d: d.batch(4).repeat(3), 4),
+        (lambda d: d.repeat().batch(4), 6),
+    ],
+)
+def test_a_new_iterator_goes_on_after_a_failure_behind_batch(make, pipeline, count):
+    dataset = pipeline(make()[1])
+    seen = until_failure(dataset, count)
+    seen += values(dataset, 2)
+    assert seen == list(range(len(seen)))
+
+
+@pytest.mark.parametrize(
+    "pipeline", [lambda d: d.shuffle(3), lambda d: d.filter(even), lambda d: d.skip(1)]
+)
+def test_a_failure_at_an_unknown_place_is_refused(pipeline):
+    sampler, source = via_sampler()
+    until_failure(pipeline(source), 2)
+    with pytest.raises(ValueError, match=r"an error ended the last pass.* set_epoch"):
+        items(source, 1)
+    sampler.load_state_dict(saved(sampler, consumed=3))
+    assert values(source) == list(range(3, N))
+
+
+def test_a_failure_after_one_batch_is_not_a_peek():
+    dataset = via_loader()[1]
+    assert until_failure(dataset, 1) == [0]
     assert values(dataset) == list(range(1, N))
 
 

@@ -69,6 +69,8 @@ class Pass(Generic[P]):
     """For each of the plan's items that was passed over, how many had been received before it."""
     ended: bool = False
     failed: bool = False
+    failed_at: Point | None = None
+    """Where an error ended a pass that is not `counted`, if its loader can tell."""
     closed: bool = False
     """Whether its iterator is gone."""
     superseded: bool = False
@@ -132,6 +134,8 @@ class Pass(Generic[P]):
             return origin
         if self.failed and self.counted:
             return Origin(self.reached.onward())
+        if self.failed_at is not None:
+            return Origin(self.failed_at.onward())
         if not self.is_peek:
             return Origin(self.following)
         if not origin.peeks or (origin.loaded and origin.inside_epoch):
@@ -222,7 +226,16 @@ class Cursor(Generic[P]):
                 f"position inside epoch {epoch}. Use peek() to look at a batch, and steps(n) to "
                 f"train by steps; set_epoch({epoch}) returns to the loaded position"
             )
-        if latest is not None and not latest.epochs_known and origin.point == latest.following:
+        if latest is None or origin.point != latest.following or latest.failed_at is not None:
+            return origin.point
+        if latest.failed and not latest.counted:
+            raise ValueError(
+                f"an error ended the last pass, from epoch {latest.start.epoch} on, inside a "
+                "pipeline that hides which rows the loop had received. Load "
+                "state_dict(consumed=n) to go on after those, or choose the next epoch with "
+                f"set_epoch; those from {epoch} on are unused"
+            )
+        if not latest.epochs_known:
             raise ValueError(
                 f"the last iterator stopped somewhere from epoch {latest.start.epoch} to "
                 f"{epoch - 1}: its pipeline has .repeat with an operation that hides which "
