@@ -1,5 +1,6 @@
 import hashlib
 import math
+import sys
 import tracemalloc
 
 import flax.linen
@@ -20,6 +21,7 @@ from unisample import init
 from unisample.adapters import jax as to_jax
 from unisample.adapters import mindspore as to_mindspore
 from unisample.backends import to_numpy
+from unisample.init import seeds
 
 RANDOM = ["uniform", "normal", "trunc_normal", "xavier_uniform", "xavier_normal"]
 RANDOM += ["kaiming_uniform", "kaiming_normal", "lecun_normal", "orthogonal"]
@@ -347,6 +349,42 @@ def test_seeds():
     ]
     assert len(set(map(tuple, first + unseeded() + named))) == 10
     assert (torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()) == states
+
+
+@pytest.fixture
+def never_seeded(monkeypatch):
+    monkeypatch.setattr(seeds, "_is_seeded", False)
+    monkeypatch.setattr(seeds, "_stream", seeds._stream)
+
+
+@pytest.mark.parametrize(
+    ("library", "reseed"), [("torch", torch.manual_seed), ("numpy", np.random.seed)]
+)
+def test_following_a_global_generator(never_seeded, library, reseed):
+    def weights(seed):
+        reseed(seed)
+        return init.normal(1).item(), init.normal(1).item()
+
+    init.follow(library)
+    assert weights(1) == weights(1)
+    assert len({*weights(1), *weights(2)}) == 4
+
+    init.seed(7)
+    expected = weights(1)
+    init.seed(7)
+    init.follow(library)
+    assert weights(2) == expected
+
+
+def test_following_torch_in_a_program_without_it(never_seeded, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    init.follow("torch")
+    np.random.seed(1)
+    first = init.normal(1).item()
+    np.random.seed(1)
+    assert init.normal(1).item() == first != init.normal(1).item()
+    with pytest.raises(ValueError, match="library"):
+        init.follow("jax")
 
 
 def test_as_a_mindspore_initializer():

@@ -44,7 +44,7 @@ from unisample.init.in_place import (
     xavier_uniform_,
     zeros_,
 )
-from unisample.init.seeds import also_seed, seed, seed_for
+from unisample.init.seeds import also_seed, follow, seed, seed_for
 
 __all__ = [
     "also_seed",
@@ -55,6 +55,7 @@ __all__ = [
     "dirac_",
     "eye",
     "eye_",
+    "follow",
     "kaiming_normal",
     "kaiming_normal_",
     "kaiming_uniform",

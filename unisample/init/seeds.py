@@ -1,21 +1,45 @@
 """Seeds for parameters: from a name, or from the stream that calls with no seed share."""
 
 import itertools
-from typing import Any, TypeVar
+import sys
+from collections.abc import Iterator
+from typing import Any, Literal, TypeVar
 
-from unisample.arguments import seed_of, show
-from unisample.backends import adapter_for
+import numpy as np
+
+from unisample.arguments import choice, seed_of, show
+from unisample.backends import adapter, adapter_for
 from unisample.order.keys import derive_key
 
 T = TypeVar("T")
 
-_stream = zip(itertools.repeat(0), itertools.count())  # one `next` is atomic among threads
+# A seed and a count for each call. One `next` is atomic among threads.
+_stream: Iterator[tuple[int, int]] = zip(itertools.repeat(0), itertools.count())
+_is_seeded = False
 
 
 def seed(seed: int) -> None:
     """Restart the stream of the calls that are given no seed. It starts as after `seed(0)`."""
+    global _stream, _is_seeded
+    _stream, _is_seeded = zip(itertools.repeat(seed_of(seed)), itertools.count()), True
+
+
+def follow(library: Literal["torch", "numpy"]) -> None:
+    """Unless `seed` is called, have each call with no seed draw one from a global generator.
+
+    Weights then follow whatever seeds that library, and are new in each run if nothing does.
+    MindSpore's own initializers follow NumPy. In a program without torch, so does "torch".
+    """
     global _stream
-    _stream = zip(itertools.repeat(seed_of(seed)), itertools.count())
+    choice("library", library, ("torch", "numpy"))
+    if not _is_seeded:
+        _stream = zip(map(_global_seed, itertools.repeat(library)), itertools.repeat(0))
+
+
+def _global_seed(library: str) -> int:
+    if library == "torch" and sys.modules.get("torch"):
+        return seed_from(adapter("torch").global_generator())
+    return int(np.random.randint(1, 2**63, dtype=np.int64))
 
 
 def also_seed(value: T) -> T:
