@@ -88,6 +88,8 @@ def install(folder, python, *requirements):
 
 def use(folder, backend, source):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    if backend != "torch":  # the model is torch's
+        example = example[: example.index("from torch import")] + "assert list(loader)\n"
     others = {*FRAMEWORKS} - {backend}
     check = f"import importlib.util\nassert not any(map(importlib.util.find_spec, {others}))\n"
     (folder / "example.py").write_text(check + example.replace('="torch"', f'="{backend}"'))
