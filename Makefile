@@ -26,8 +26,11 @@ installs: .venv/dev.installed
 bench: .venv/dev.installed .venv/bench.installed
 	@$(BIN)/python -m benchmarks $(GROUPS)
 
-docs: .venv/dev.installed
+docs: .venv/dev.installed .venv/docs.installed
 	$(BIN)/unisample reference docs
+	rm -rf build/site docs/api
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
+	@echo "Open build/site/index.html"
 
 # The reference page is tested in Debian's Chromium and Firefox.
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
