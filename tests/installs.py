@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.extras import USES
 from tests.vision.pictures import write_folder
 
 ROOT = Path(__file__).parents[1]
@@ -133,6 +134,15 @@ def main(oldest_python, newest_python):
                 )
                 install(folder, oldest_python, f"unisample{extra} @ {source}", *also)
                 use(folder, backend, source)
+        for extra in USES:
+            print(f"== the extra {extra}, alone", flush=True)
+            install(folder, oldest_python, f"unisample[{extra}] @ {wheel}")
+            run(folder, "env/bin/python", shutil.copy(ROOT / "tests/extras.py", folder), extra)
+        for extra, also in ("transformers", []), ("keras", [pin["jax"]]):
+            print(f"== the extra {extra}, alone", flush=True)
+            install(folder, oldest_python, f"unisample[{extra}] @ {wheel}", *also)
+            adapter = f"import unisample.adapters.{extra}"
+            run(folder, "env", "KERAS_BACKEND=jax", "env/bin/python", "-c", adapter)
         print("== the oldest dependencies that are allowed", flush=True)
         install(folder, oldest_python, wheel, *oldest, pin["torch"], pin["mindspore"], *TESTING)
         run_core_tests(folder)  # no JAX that the adapter takes runs on this NumPy

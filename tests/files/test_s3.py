@@ -50,10 +50,10 @@ def running():
             "client_kwargs": {"region_name": "eu-west-1"},
             "config_kwargs": {"retries": {"total_max_attempts": 1}},  # so that ours are tested
         }
-        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True)
         thread.start()
         store.system = s3fs.S3FileSystem(**store.options, skip_instance_cache=True)
-        store.system.mkdir("bucket")
+        store.system.makedirs("bucket", exist_ok=True)  # moto keeps one store for the process
         yield store
         server.shutdown()
         thread.join()
