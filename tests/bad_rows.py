@@ -21,6 +21,18 @@ def check_all(bad, rows):
     return np.array([check(bad, row) for row in rows])
 
 
+class Flaky:
+    """The `fatal` row fails for no fault of its own."""
+
+    def __init__(self, bad):
+        self.bad, self.fatal = bad, None
+
+    def __call__(self, row):
+        if row == self.fatal:
+            raise MemoryError
+        return check(self.bad, row)
+
+
 def failing(size, *bad):
     return us.wrap(range(size)).map(partial(check, bad))
 

@@ -1,11 +1,13 @@
 """The cache of row indexes: an entry per file, in the user's cache folder."""
 
+import errno
 import hashlib
 import os
+import platform
 import uuid
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +16,7 @@ from unisample.files.identity import Stamp
 from unisample.files.paths import File
 
 _VARIABLE = "UNISAMPLE_CACHE"
+OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 SEAL = hashlib.sha256().digest_size
 
 
@@ -30,10 +33,10 @@ def cached_index(kind: str, file: File, stamp: Stamp, build: Callable[[], bytes]
     if (index := _load(entry, key)) is not None:
         return index
     with ExitStack() as stack:
-        wait_for_others(entry, stack)
+        draft = own_draft(entry, stack)
         if (index := _load(entry, key)) is None:
             index = build()
-            _store(entry, seal_of(key, index) + index)
+            _store(entry, draft, seal_of(key, index) + index)
     return index
 
 
@@ -61,7 +64,21 @@ def _load(entry: Path, key: bytes) -> bytes | None:
     return index if stored[:SEAL] == seal_of(key, index) else None
 
 
-def wait_for_others(entry: Path, stack: ExitStack) -> bool:
+def own_draft(entry: Path, stack: ExitStack) -> Path:
+    """Where to write the entry, once others are done with it. It is removed with the stack."""
+    # With a fixed name, a draft takes the place of what a killed process has left.
+    writer = platform.node() if _wait_for_others(entry, stack) else uuid.uuid4().hex
+    draft = entry.with_name(f"{entry.name}.{writer}.draft")
+
+    @stack.callback
+    def remove() -> None:
+        with suppress(OSError):
+            draft.unlink()
+
+    return draft
+
+
+def _wait_for_others(entry: Path, stack: ExitStack) -> bool:
     """Let one of several ranks do the work. Without locks each does it, with the same result."""
     with suppress(ImportError, OSError):
         import fcntl
@@ -74,16 +91,25 @@ def wait_for_others(entry: Path, stack: ExitStack) -> bool:
     return False
 
 
-def _store(entry: Path, content: bytes) -> None:
-    draft = entry.with_suffix(f".{uuid.uuid4().hex}")
+def _store(entry: Path, draft: Path, content: bytes) -> None:
     try:
         entry.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(content)
         draft.replace(entry)
     except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
         warn_of(error)
+
+
+@contextmanager
+def needing_room(folder: Path) -> Iterator[None]:
+    """Say which disk is full, as the user has asked only to read."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in OUT_OF_SPACE:
+            raise
+        reason = f"{error.strerror}; make room in the cache, or set {_VARIABLE} to another folder"
+        raise OSError(error.errno, reason, str(folder)) from None
 
 
 def warn_of(error: OSError) -> None:

@@ -3,7 +3,6 @@
 import atexit
 import functools
 import os
-import platform
 import shutil
 import struct
 import tempfile
@@ -19,8 +18,9 @@ from unisample.files.cache import (
     cache_folder,
     entry_key,
     entry_name,
+    needing_room,
+    own_draft,
     seal_of,
-    wait_for_others,
     warn_of,
 )
 from unisample.files.identity import Stamp
@@ -67,14 +67,11 @@ def cached_entry(
     elif (error := _why_unwritable(path.parent)) is not None:
         warn_of(error)
         path = _scratch_folder() / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        # With a fixed name, a draft takes the place of what a killed process has left.
-        writer = platform.node() if wait_for_others(path, stack) else uuid.uuid4().hex
+    with needing_room(path.parent), ExitStack() as stack:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = own_draft(path, stack)
         if entry := _open_entry(path, key, checked):
             return entry
-        draft = path.with_name(f"{path.name}.{writer}.draft")
-        stack.callback(draft.unlink, missing_ok=True)
         with draft.open("w+b") as out:
             note, size = build(out), out.tell()
             crc = _crc(out, size) if checked else 0

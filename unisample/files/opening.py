@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
+from unisample.files.expansion import Limited
 from unisample.files.identity import Stamp
 from unisample.files.paths import File
 from unisample.files.ranges import RemoteFile, RemoteStream, remote_spans
@@ -55,7 +56,9 @@ def codec_of(file: File) -> str | None:
 
 
 @contextmanager
-def open_stream(file: File, stamp: Stamp, *, unpack: bool = True) -> Iterator[IO[bytes]]:
+def open_stream(
+    file: File, stamp: Stamp, *, unpack: bool = True, max_unpacked: int | None = None
+) -> Iterator[IO[bytes]]:
     """A file that still has its `stamp` once it is read, unpacked. Only a plain local one seeks."""
     with ExitStack() as stack:
         if file.is_local:
@@ -63,8 +66,13 @@ def open_stream(file: File, stamp: Stamp, *, unpack: bool = True) -> Iterator[IO
         else:
             raw = RemoteStream(file, stamp)
             stream = stack.enter_context(io.BufferedReader(raw, _REMOTE_BUFFER))
-        codec = unpack and file.codec
-        yield stack.enter_context(_decompressed(stream, codec)) if codec else stream
+        if codec := unpack and file.codec:
+            plain = stack.enter_context(_decompressed(stream, codec))
+            yield cast(
+                IO[bytes], Limited(plain, stream, max_unpacked, "pass a larger max_unpacked=")
+            )
+        else:
+            yield stream
     if file.is_local:
         stamp.confirm(Stamp.of(file))
 
@@ -110,7 +118,12 @@ def _decompressed(stream: IO[bytes], codec: str) -> Any:
 def unpacked(path: Path) -> Iterator[Any]:
     """A download, gzipped or not. Its name does not tell: browsers unpack one and keep the name."""
     with path.open("rb") as stream:
-        yield gzip.open(stream) if stream.peek().startswith(_GZIP) else stream  # noqa: SIM115
+        if stream.peek().startswith(_GZIP):
+            yield Limited(
+                cast(IO[bytes], gzip.GzipFile(fileobj=stream)), stream, None, "unpack it first"
+            )
+        else:
+            yield stream
 
 
 def read_up_to(stream: IO[bytes], size: int) -> bytes:
@@ -122,6 +135,12 @@ def read_up_to(stream: IO[bytes], size: int) -> bytes:
         pieces.append(piece)
         size -= len(piece)
     return b"".join(pieces)
+
+
+def skip(stream: IO[bytes], size: int) -> None:
+    """Read past `size` bytes, or all that are left, and hold none of them."""
+    while size and (piece := stream.read(min(size, _REMOTE_BUFFER))):
+        size -= len(piece)
 
 
 def read_spans(file: File, stamp: Stamp, spans: Sequence[Span]) -> list[bytes]:

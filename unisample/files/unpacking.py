@@ -3,7 +3,6 @@
 import codecs
 import io
 import json
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, BinaryIO
@@ -14,7 +13,6 @@ from unisample.files.opening import open_stream
 from unisample.files.paths import File
 
 _PIECE = 1 << 18
-_FLOOR, _RATIO = 1 << 28, 200  # real text packs 3 to 30 times, and a bomb 1,000 times or more
 _NO_TEXT = {
     b"\x1f\x8b": "it is gzip; add .gz to its name",
     b"\x28\xb5\x2f\xfd": "it is zstd; add .zst to its name",
@@ -47,21 +45,11 @@ def encoding_of(file: File, stamp: Stamp, given: str | None) -> str:
 def plain_copy(
     file: File, stamp: Stamp, encoding: str, limit: int | None, advance: Callable[[int], None]
 ) -> Entry:
-    """The file, unpacked and in UTF-8. It may take up to `limit` bytes."""
-
-    def allowance(stream: IO[bytes]) -> int:
-        """By what has been read so far, where that is known, so that a bomb is stopped early."""
-        read = os.lseek(stream.fileno(), 0, os.SEEK_CUR) if file.is_local else stamp.size
-        return max(_FLOOR, _RATIO * (read or _FLOOR)) if limit is None else limit
+    """The file, unpacked and in UTF-8. It may unpack to `limit` bytes."""
 
     def unpack(out: BinaryIO) -> bytes:
-        with open_stream(file, stamp) as stream:
+        with open_stream(file, stamp, max_unpacked=limit) as stream:
             for piece in _as_utf8(stream, encoding):
-                if out.tell() + len(piece) > (allowed := allowance(stream)):
-                    raise ValueError(
-                        f"it unpacks to more than the limit of {allowed:,} bytes; if that is "
-                        "right, pass a larger max_unpacked="
-                    )
                 advance(out.write(piece))
         return b""
 

@@ -10,6 +10,7 @@ import numpy as np
 from unisample.arguments import Ints
 from unisample.datasets.fetcher import BatchFetcher, Task
 from unisample.datasets.sources import notes
+from unisample.files.cache import OUT_OF_SPACE
 from unisample.files.opening import is_files_fault
 from unisample.trees import Tree
 from unisample.workers.base import UnsendableError
@@ -17,7 +18,7 @@ from unisample.workers.kept_errors import KeptError, keep
 
 # These tell of the program or the machine, whichever row meets them.
 _NO_ROWS_FAULT = (MemoryError, ImportError, TimeoutError, BrokenExecutor, UnsendableError)
-_OUT_OF_RESOURCES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC)
+_OUT_OF_RESOURCES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, *OUT_OF_SPACE)
 
 
 class BadRow(NamedTuple):

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -159,9 +160,9 @@ def _load(data: bytes, max_pixels: int) -> Image.Image:
             f"the image has too many pixels; if that is right, raise max_pixels and "
             f"PIL.Image.MAX_IMAGE_PIXELS. {error}"
         ) from None
-    except ImageError:
+    except (ImageError, MemoryError):
         raise
-    except (OSError, SyntaxError, EOFError, ValueError) as error:
+    except Exception as error:  # each of Pillow's decoders has types of its own
         raise ImageError(f"the image is cut short or damaged: {error}") from error
     return image
 
@@ -171,7 +172,8 @@ def _upright(pixels: Array, image: Image.Image) -> Array:
         return pixels
     exif = image.info.get("exif") or b""
     if not exif and (text := image.info.get("Raw profile type exif")):  # as ImageMagick writes it
-        exif = bytes.fromhex("".join(text.split("\n")[3:]))
+        with suppress(ValueError):  # as in viewers, an invalid one turns nothing
+            exif = bytes.fromhex("".join(text.split("\n")[3:]))
     return orientation_in(exif, image.info.get("xmp") or b"").apply(pixels)
 
 

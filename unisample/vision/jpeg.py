@@ -15,6 +15,7 @@ from unisample.vision.resampling import from_pil
 SIGNATURE = b"\xff\xd8\xff"
 REDUCTIONS = (8, 4, 2)
 """The factors by which libjpeg can shrink an image while it decodes, at a real saving."""
+_MAX_SCANS = 500  # encoders write about ten; each takes a pass over all pixels, but few bytes
 _COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 
 # Markers, from ITU-T T.81, table B.1.
@@ -62,6 +63,8 @@ class Jpeg:
             self._scan = self._scan[:-3] + _ALL_COEFFICIENTS
         one_scan = sequential and self._scan[4] == self.components
         self._top_to_bottom = one_scan and not self._restarts
+        if not one_scan and data.count(b"\xff\xda", start) >= _MAX_SCANS:
+            _check_scans(data, start)
 
     def decode(self, rows: int, reduction: int = 1) -> tuple[Array, int]:
         """At least the first `rows`, shrunk by `reduction` if that can be; and the factor used."""
@@ -146,3 +149,12 @@ class Jpeg:
             return from_pil(image.convert("RGB" if self.channels == 3 else "L"))
         except (OSError, SyntaxError) as error:
             raise ImageError(f"the JPEG cannot be decoded: {error}") from error
+
+
+def _check_scans(data: bytes, position: int) -> None:
+    """From the first scan's data on. What follows the image, such as a video, does not count."""
+    scans = 1
+    while (found := _MARKER.search(data, position)) and not found[0].startswith(_END_OF_IMAGE):
+        position = found.start() + 2 + max(int.from_bytes(found[2]), 2)
+        if (scans := scans + (found[1][0] == _START_OF_SCAN)) > _MAX_SCANS:
+            raise ImageError(f"the JPEG is past the limit of {_MAX_SCANS} scans; save it again")

@@ -62,7 +62,7 @@ class ArrowReader(TableReader):
                 for start, size in spans:
                     source.seek(start)
                     messages.append(source.read(size))
-            yield arrow.ipc.open_stream(b"".join(messages)).read_next_batch()
+            yield _checked(arrow.ipc.open_stream(b"".join(messages)).read_next_batch())
             return
         chosen = [n for n, name in enumerate(places.names) if name in self.columns] or [0]
         is_all = len(chosen) == len(places.names)
@@ -73,4 +73,14 @@ class ArrowReader(TableReader):
             else:
                 remote = open_random(file, stamp, [batch] * is_all, places.footer)
                 source = arrow.PythonFile(stack.enter_context(remote), "r")
-            yield arrow.ipc.open_file(source, options=options).get_batch(part)
+            yield _checked(arrow.ipc.open_file(source, options=options).get_batch(part))
+
+
+def _checked(batch: Any) -> Any:
+    """pyarrow trusts a file's sizes and offsets, and with damaged ones reads any memory."""
+    batch.validate()
+    types = pyarrow().types
+    for column in batch.columns:
+        if not (types.is_primitive(column.type) or types.is_decimal(column.type)):
+            column.validate(full=True)
+    return batch

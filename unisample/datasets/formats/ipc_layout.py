@@ -39,6 +39,8 @@ def file_layout(source: IO[bytes], size: int) -> tuple[bytes, list[Message]]:
         first = (vector := _follow(footer, field)) + 4
         blocks = footer[first : first + _number(footer, vector, "<I") * _BLOCK.size]
         for start, head, body in _BLOCK.iter_unpack(blocks):
+            if min(start, head, body) < 0 or start + head + body > size:
+                raise ValueError("it is damaged: its footer puts a batch outside the file")
             source.seek(start)
             metadata = source.read(head)
             prefix = 8 if metadata.startswith(_CONTINUATION) else 4
@@ -78,7 +80,9 @@ def _describe(metadata: bytes) -> tuple[int, int | None]:
     if _scalar(metadata, message, _MESSAGE_KIND, "<B") != _RECORD_BATCH:
         return body, None
     batch = _follow(metadata, _field(metadata, message, _MESSAGE_HEADER))
-    return body, _scalar(metadata, batch, _BATCH_ROWS, "<q")
+    if (rows := _scalar(metadata, batch, _BATCH_ROWS, "<q")) < 0:
+        raise ValueError(f"it is damaged: a batch claims {rows} rows")
+    return body, rows
 
 
 # FlatBuffers

@@ -2,22 +2,19 @@
 
 import io
 import pickle
-import pickletools
 import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from unisample.datasets.formats.pickle_bounds import check_bounded
 from unisample.trees import Array
 
 
 def load_plain_dict(content: bytes) -> dict[str, Any]:
     """A pickled dict, with str keys. Python 2's strings among its values are bytes."""
-    # The unpickler allocates what the pickle declares, so see first that it is all there.
-    for count, (opcode, argument, _) in enumerate(pickletools.genops(content)):
-        if opcode.name.endswith("PUT") and isinstance(argument, int) and argument > count:
-            raise ValueError("its pickle is damaged; copy it again")
+    check_bounded(content)
     loaded = _Unpickler(io.BytesIO(content), encoding="bytes").load()
     if not isinstance(loaded, dict):
         raise ValueError(f"it must be a pickled dict, got a {type(loaded).__name__}")

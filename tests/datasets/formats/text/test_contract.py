@@ -15,7 +15,7 @@ import pytest
 
 import unisample as us
 from tests.files.server import serving
-from unisample.files import line_index, lines, progress, unpacking
+from unisample.files import expansion, line_index, lines, progress, unpacking
 
 WORDS = ["é", "two words", "a\u2028b\x85c\x0cd\x1ee", "日本語", "last"]
 
@@ -175,7 +175,7 @@ def test_a_cache_that_cannot_be_written_is_only_slower(form, write, monkeypatch)
 
 def test_limits_and_broken_archives_leave_nothing_behind(form, write, cache, monkeypatch):
     packed = gzip.compress(form.text(["a" * 99] * 10_000).encode())
-    monkeypatch.setattr(unpacking, "_FLOOR", 1000)
+    monkeypatch.setattr(expansion, "_FLOOR", 1000)
     with pytest.raises(ValueError, match=r"a\.gz: it unpacks to more than .* max_unpacked="):
         form.dataset(path := write("a.gz", packed))
     with pytest.raises(ValueError, match=r"cannot read .*b\.gz"):

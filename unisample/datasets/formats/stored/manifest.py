@@ -1,8 +1,9 @@
 """The file that makes a folder a finished one, and lists its parts."""
 
+import hashlib
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -10,6 +11,8 @@ from unisample.arguments import show
 
 MANIFEST, UNFINISHED = "_unisample.json", "_unfinished"
 VERSION = 1
+
+T = TypeVar("T")
 
 
 class Part(msgspec.Struct):
@@ -40,16 +43,34 @@ def local_folder(folder: Any) -> Path:
 
 
 def load(folder: Path) -> Manifest:
+    return load_sealed(folder / MANIFEST, Manifest)
+
+
+def load_sealed(path: Path, kind: type[T]) -> T:
+    """What `save_sealed` has stored."""
+    fix = "restore it, or write again with overwrite=True"
     try:
-        manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
-    except msgspec.DecodeError as error:
-        raise ValueError(f"{folder / MANIFEST} is damaged: {error}") from None
-    if manifest.version > VERSION:
-        raise ValueError(f"{folder} is in format {manifest.version}; upgrade unisample to read it")
-    return manifest
+        fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: {error}; {fix}") from None
+    if isinstance(version := fields.get("version"), int) and version > VERSION:
+        raise ValueError(f"{path} is in format {version}; upgrade unisample to read it")
+    if fields.pop("checksum", None) != _checksum(fields):
+        raise ValueError(f"{path} is damaged, as its checksum does not fit; {fix}")
+    return msgspec.convert(fields, kind)
 
 
-def replace_file(path: Path, content: bytes) -> None:
+def save_sealed(path: Path, record: msgspec.Struct) -> None:
+    """As JSON, with a checksum."""
+    fields = msgspec.to_builtins(record)
+    _replace_file(path, msgspec.json.encode(fields | {"checksum": _checksum(fields)}))
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(msgspec.json.encode(fields)).hexdigest()[:16]
+
+
+def _replace_file(path: Path, content: bytes) -> None:
     """All of it or nothing, also if the power fails."""
     draft = path.with_name(f"{path.name}.draft")
     with draft.open("wb") as file:

@@ -89,6 +89,16 @@ def _columns_of(form: Form) -> dict[str, Form]:
     return forms.fields_in(form) or {"value": form}
 
 
+def _without_text(kind: Any) -> Any:
+    """The type with bytes for text, whose validation would read all of it from the disk."""
+    arrow = forms.pyarrow()
+    if arrow.types.is_struct(kind):
+        return arrow.struct([field.with_type(_without_text(field.type)) for field in kind])
+    if arrow.types.is_large_list(kind):
+        return arrow.large_list(_without_text(kind.value_type))
+    return arrow.large_binary() if arrow.types.is_large_string(kind) else kind
+
+
 class _PartFile:
     """It is mapped on first use, in each process."""
 
@@ -106,7 +116,11 @@ class _PartFile:
             if (batch.schema.metadata or {}).get(DIGEST_KEY) != self.digest.encode():
                 raise ValueError("it has been replaced since the folder was opened or written")
             batch.validate()
-        return dict(zip(batch.schema.names, batch.columns, strict=True))
+            if batch.num_rows != self.rows:
+                raise ValueError(f"it is damaged: it has {batch.num_rows} rows, not {self.rows}")
+            for column in batch.columns:  # with damaged offsets, pyarrow would read any memory
+                column.view(_without_text(column.type)).validate(full=True)
+            return dict(zip(batch.schema.names, batch.columns, strict=True))
 
     @cached_property
     def numbers(self) -> dict[str, tuple[Array, Array | None]]:
@@ -162,13 +176,15 @@ class _PartRows(Source):
         return [self._file.digest]
 
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
-        columns = {name: self._column(name, form, indices) for name, form in self._forms.items()}
+        numbers = self._file.numbers
+        with naming(self._file.name):
+            columns = {name: self._column(name, numbers.get(name), indices) for name in self._forms}
         if forms.fields_in(self._form) is None:
             return columns["value"]
         return columns if "dict" in self._form else tuple(columns.values())
 
-    def _column(self, name: str, form: Form, indices: Ints) -> Any:
-        numbers = self._file.numbers.get(name)
+    def _column(self, name: str, numbers: tuple[Array, Array | None] | None, indices: Ints) -> Any:
+        form = self._forms[name]
         if numbers is None or (form == {"list": SCALAR} and name in self._as_written):
             return Rows(forms.decode(self._file.columns[name].take(indices), form))
         values, edges = numbers

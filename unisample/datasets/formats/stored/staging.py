@@ -10,6 +10,7 @@ import shutil
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from unisample.trees import ColumnTypeError
 PART_BYTES = 1 << 27
 DIGEST_KEY = b"unisample.digest"
 
+_FIRST_MESSAGE = 8  # an Arrow file's mark, padded
 _RECORD = struct.Struct("<QI")  # its size, and its CRC-32
 
 
@@ -52,8 +54,6 @@ class Progress(msgspec.Struct):
     """The place in the source at which the last block began."""
     last_digest: str | None = None
     ended: bool = False
-    replaces: list[str] = []
-    """The files of the folder's earlier data, once the rows have ended."""
 
 
 class Staging:
@@ -63,7 +63,7 @@ class Staging:
         record = self._inside / "progress.json"
         self.progress = Progress()
         if record.exists():
-            self.progress = msgspec.json.decode(record.read_bytes(), type=Progress)
+            self.progress = manifest.load_sealed(record, Progress)
         self._schema = None
         for number in range(0 if self.progress.ended else len(self.progress.manifest.parts)):
             self._schema = _unified(self._schema, self._open(number).schema)
@@ -89,18 +89,17 @@ class Staging:
             for number, part in enumerate(progress.manifest.parts):
                 if not (table := self._open(number)).schema.equals(self._schema):
                     self._write_part(number, [table], part.digest)
-            if (folder / MANIFEST).exists():
-                progress.replaces = manifest.load(folder).names()
             progress.ended = True
             self._save()
         names = progress.manifest.names()
         (folder / MANIFEST).unlink(missing_ok=True)
-        for name in set(progress.replaces) - set(names):
-            (folder / name).unlink(missing_ok=True)
+        for path in sorted(set(folder.glob("part-*-of-*.arrow")) - {folder / n for n in names}):
+            if _is_part(path):  # of earlier data, which may have lost its manifest
+                path.unlink()
         for number, name in enumerate(names):
             if self._part(number).exists():
                 self._part(number).replace(folder / name)
-        manifest.replace_file(folder / MANIFEST, msgspec.json.encode(progress.manifest))
+        manifest.save_sealed(folder / MANIFEST, progress.manifest)
         discard(folder)
 
     @property
@@ -166,7 +165,7 @@ class Staging:
         draft.replace(self._part(number))
 
     def _save(self) -> None:
-        manifest.replace_file(self._inside / "progress.json", msgspec.json.encode(self.progress))
+        manifest.save_sealed(self._inside / "progress.json", self.progress)
 
 
 def discard(folder: Path) -> None:
@@ -176,6 +175,15 @@ def discard(folder: Path) -> None:
         shutil.rmtree(waste)
     if (folder / UNFINISHED).exists():
         shutil.rmtree((folder / UNFINISHED).rename(waste))
+
+
+def _is_part(path: Path) -> bool:
+    """Whether `write` has made it. The schema at its start tells that, also if it has been cut."""
+    arrow = forms.pyarrow()
+    with suppress(arrow.ArrowException, OSError), arrow.OSFile(str(path)) as file:
+        file.seek(_FIRST_MESSAGE)
+        return DIGEST_KEY in (arrow.ipc.read_schema(file).metadata or {})
+    return False
 
 
 def _unified(known: Any, schema: Any) -> Any:

@@ -36,6 +36,8 @@ class TarDataset(View):
             has None there.
         index: With False nothing is read in advance, and shards may be compressed. It then
             serves only as a `ChunkDataset`'s reader.
+        max_unpacked: The most bytes that a compressed shard may unpack to. By default 200 times
+            its size, and at least 256 MiB.
         storage_options: Passed on to fsspec.
     """
 
@@ -45,9 +47,11 @@ class TarDataset(View):
         columns: Sequence[str] | None = None,
         *,
         index: bool = True,
+        max_unpacked: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         self._asked = asked_columns(columns)
+        self._limit = None if max_unpacked is None else integer("max_unpacked", max_unpacked)
         files = find(paths, _SUFFIXES, storage_options or {})
         self._shards = each_file(lambda file: Shard(file, Stamp.of(file)), files, "Opening")
         self._source: TarSource | None = None
@@ -106,7 +110,7 @@ class TarDataset(View):
     def read_chunk(self, index: int) -> Tree:
         shard = self._shards[integer("index", index, maximum=len(self._shards) - 1)]
         with naming(shard.file.plain_path):
-            with open_stream(*shard) as stream:
+            with open_stream(*shard, max_unpacked=self._limit) as stream:
                 found = samples(members(stream, contents=True))
             if self._source is not None:
                 columns = self._source.columns

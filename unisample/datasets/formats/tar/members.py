@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from unisample.files.opening import read_up_to
+from unisample.files.opening import read_up_to, skip
 
 BLOCK = 512
 
@@ -74,7 +74,7 @@ def members(stream: IO[bytes], *, contents: bool, seeks: bool = False) -> Iterat
             elif seeks:
                 stream.seek(padded, 1)
             else:
-                read_up_to(stream, padded)
+                skip(stream, padded)
             # A member that is cut short shows at the next header, which is then missing.
             yield Member(name, start, size, zlib.crc32(header), content)
             start += padded

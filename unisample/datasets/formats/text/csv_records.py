@@ -17,6 +17,7 @@ from unisample.files.line_scan import Scanned
 from unisample.files.lines import MAX_ROW, decoded, is_blank, split_lines
 
 _END = rb"(?:\r\n|\n|\r|\Z)"
+_LINE = re.compile(rb"[^\r\n]*+" + _END)
 
 
 class Syntax(NamedTuple):
@@ -63,6 +64,8 @@ class _Patterns(NamedTuple):
     """A record, or else a line: wrong quotes spoil only that, and not all that follows."""
     unfinished: re.Pattern[bytes]
     """The start of a record whose last quote is still open."""
+    reach: re.Pattern[bytes]
+    """A record as far as its quotes are right."""
     template: bytes
     """A record with `%d` delimiters."""
 
@@ -82,6 +85,7 @@ def _patterns(syntax: Syntax) -> _Patterns:
         re.compile(record),
         re.compile(rb"%b|[^\r\n]*+%b" % (record, _END)),
         re.compile(rb"(?:%b%b)*%b\Z" % (field, delimiter, opened)),
+        re.compile(rb"(?:%b%b)*(?:%b)?" % (field, delimiter, opened)),
         (rb"%b(?:%b%b){" % (field, delimiter, field)).replace(b"%", b"%%") + rb"%d}" + _END,
     )
 
@@ -121,18 +125,30 @@ def _cut_quoted(
     patterns = _patterns(syntax)
     good = re.compile(patterns.template % (width - 1)).match
     pieces: list[bytes] = []
-    odd, start, size = [], 0, len(text)
+    odd, start, size, spoilt = [], 0, len(text), 0
     while start < size:
-        found = good(text, start)
+        # A record that runs on into a spoilt one's quotes fails where that did. Trying each
+        # would take quadratic time.
+        if start >= spoilt or (stop := _end_of(_LINE, text, start)) > spoilt:
+            stop = size
+        found = good(text, start, stop)
         if found is None:
-            if more and size - start <= MAX_ROW and patterns.unfinished.match(text, start):
+            if more and stop == size <= start + MAX_ROW and patterns.unfinished.match(text, start):
                 break
             odd.append(len(pieces))
-            found = patterns.anything.match(text, start)
+            found = patterns.anything.match(text, start, stop)
             assert found is not None
+            if found[1] is None and stop == size:
+                spoilt = _end_of(patterns.reach, text, start)
         pieces.append(found[0])
         start = found.end()
     return pieces, odd, size - start
+
+
+def _end_of(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:
+    found = pattern.match(text, start)
+    assert found is not None
+    return found.end()
 
 
 def refuse(record: bytes, syntax: Syntax, width: int) -> None:
