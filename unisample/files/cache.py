@@ -67,7 +67,7 @@ def _load(entry: Path, key: bytes) -> bytes | None:
 def own_draft(entry: Path, stack: ExitStack) -> Path:
     """Where to write the entry, once others are done with it. It is removed with the stack."""
     # With a fixed name, a draft takes the place of what a killed process has left.
-    writer = platform.node() if _wait_for_others(entry, stack) else uuid.uuid4().hex
+    writer = platform.node() if wait_for_others(entry, stack) else uuid.uuid4().hex
     draft = entry.with_name(f"{entry.name}.{writer}.draft")
 
     @stack.callback
@@ -78,7 +78,7 @@ def own_draft(entry: Path, stack: ExitStack) -> Path:
     return draft
 
 
-def _wait_for_others(entry: Path, stack: ExitStack) -> bool:
+def wait_for_others(entry: Path, stack: ExitStack) -> bool:
     """Let one of several ranks do the work. Without locks each does it, with the same result."""
     with suppress(ImportError, OSError):
         import fcntl

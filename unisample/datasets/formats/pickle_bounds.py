@@ -5,6 +5,7 @@ of any size or depth, which hashing or printing it would then walk through.
 """
 
 import pickletools
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +59,7 @@ def _is_bounded(content: bytes) -> bool:
             if not _add(stack[-1], parts):
                 return False
         elif opcode.stack_after:
-            stack.append(_Value(1 + len(argument) if hasattr(argument, "__len__") else 1))
+            stack.append(_Value(1 + len(argument) if isinstance(argument, Sized) else 1))
     return True
 
 
