@@ -33,8 +33,22 @@ autodoc_typehints = "none"
 
 autosummary_ignore_module_all = False
 autosummary_imported_members = True  # the lazy modules' dir() hides their __all__
-# Their methods are shown once, and not again under each subclass.
-autosummary_context = {"shared_bases": ["RandomAccessDataset", "Sampler", "tuple", "BaseException"]}
+# A base class's methods are shown once, and not again under each subclass.
+BASES = unisample.RandomAccessDataset, unisample.Sampler, unisample.BatchSampler
+autosummary_context = {
+    "inherited": {
+        name: {"base": base.__name__, "members": dir(base)}
+        for base in BASES
+        for name in unisample.__all__
+        if base in getattr(getattr(unisample, name), "__mro__", ())[1:]
+    },
+    # The library's parts call these on each other; users do not.
+    "internal": (
+        "adopt, check, checks, extends, fetcher, fingerprints, first_release_fingerprints, follow, "
+        "follow_pass, indices_at, plan, resume_at, run_pass, seals, single_rows, sized_by, "
+        "steps_received, structured"
+    ),
+}
 
 html_theme = "furo"
 html_static_path = ["site/site.css"]
