@@ -44,7 +44,7 @@ autosummary_context = {
     },
     # The library's parts call these on each other; users do not.
     "internal": (
-        "adopt, check, checks, extends, fetcher, fingerprints, first_release_fingerprints, follow, "
+        "adopt, checks, extends, fetcher, fingerprints, first_release_fingerprints, follow, "
         "follow_pass, indices_at, plan, resume_at, run_pass, seals, single_rows, sized_by, "
         "steps_received, structured"
     ),
