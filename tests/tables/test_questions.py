@@ -17,7 +17,8 @@ DATA = Path(__file__).parents[1] / "data"
 QUESTIONS = tomllib.loads((DATA / "lookup_questions.toml").read_text())["questions"]
 TABLES = tables.load_all()
 INTERNAL = re.compile(
-    r"\bis_literal\b|\b(plain_call|unwrap|listed|sizes|stop)\(|\bif \w+ (is|==)|\}\["
+    r"\bis_literal\b|\b(plain_call|unwrap|listed|sizes|stop|inside|outside|option|padding)\("
+    r"|\bif \w+ (is|==)|\}\["
 )
 
 
@@ -53,7 +54,7 @@ def test_nine_in_ten_questions_have_their_answer_in_the_first_15_lines(lookup):
         ("trunc_normal_.a --to jax", 2, "truncated_normal(lower=a / std)"),
         ("BatchSampler --to mindspore", 2, "mindspore.dataset.dataloader.BatchSampler"),
         ("Dataset.batch --from torch --to mindspore", 1, "No counterpart. Pass batch_size="),
-        ("split --from torch --to mindspore", 0, "not covered: no table has torch.split"),
+        ("concatenate --from torch --to jax", 0, "not covered: no table has torch.concatenate"),
         ("overlap", 0, "it is mentioned in random_split"),
         ("DataLoder", 0, "did you mean DataLoader?"),
     ],

@@ -78,7 +78,7 @@ def build(table: Table, column: Column, arguments: Values) -> ast.expr:
     for name in sorted(arguments, key=lambda name: _position(spellings[name])):
         value = arguments[name]
         if name.startswith("**"):
-            keywords.append(ast.keyword(None, value))
+            keywords += _keywords(value)
         elif name.startswith("*"):
             positional += (
                 value.elts if isinstance(value, ast.Tuple | ast.List) else [ast.Starred(value)]
@@ -91,6 +91,15 @@ def build(table: Table, column: Column, arguments: Values) -> ast.expr:
     if api.form == "method":
         function = ast.Attribute(positional.pop(0), api.name.rpartition(".")[2])
     return ast.Call(function, positional, keywords)
+
+
+def _keywords(options: ast.expr) -> list[ast.keyword]:
+    """`**options`, with the names written out if it is a dict of them."""
+    if isinstance(options, ast.Dict):
+        names = [key.value if isinstance(key, ast.Constant) else None for key in options.keys]
+        if all(isinstance(name, str) and name.isidentifier() for name in names):
+            return list(map(ast.keyword, map(str, names), options.values))
+    return [ast.keyword(None, options)]
 
 
 def _position(spelling: Spelling) -> float:

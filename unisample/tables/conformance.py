@@ -115,6 +115,7 @@ class _Claim(NamedTuple):
         """A native call runs in its own framework, and ours also through each adapter."""
         # A translation's arguments may still be the first framework's tensors.
         needs = (*_needs(self.table, self.target), *_needs(self.table, self.source))
+        needs += (*self.table.api[self.source].needs, *self.table.api[self.target].needs)
         needs += example(self.table, self.case, self.source).packages
         is_read = self.case.observe != "value" and not usage(self.table, self.case, self.target)
         if self.target == "unisample" and is_read:

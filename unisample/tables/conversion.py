@@ -49,7 +49,7 @@ def convert(
     }
 
     losses: list[str] = []
-    remarks: list[str] = []
+    remarks = [s.note for id, s in table.spellings(target).items() if chained.get(id) and s.note]
     for row in table.parameters:
         value, target_spelling = values.get(row.id), row.columns.get(target)
         hint = f" {target_spelling.note}" if target_spelling and target_spelling.note else ""

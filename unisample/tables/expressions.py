@@ -7,6 +7,8 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from unisample.tables import paths
+
 _MAX_LENGTH = 10_000
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -87,6 +89,15 @@ def _cancels(outer: ast.BinOp, inner: ast.BinOp) -> bool:
     return kinds == {ast.Mult, ast.Div} and equal(outer.right, inner.right)
 
 
+def _branch_outcomes(choice: ast.expr, other: ast.expr) -> ast.expr | None:
+    """`('a' if test else 'b') == 'a'` is `test`, and it never equals `'c'`."""
+    match choice, other:
+        case ast.IfExp(test, ast.Constant(first), ast.Constant(second)), ast.Constant(wanted):
+            if wanted != second:
+                return test if wanted == first else ast.Constant(False)
+    return None
+
+
 class _ConstantFolder(ast.NodeTransformer):
     def __init__(self, values: Mapping[str, ast.expr]) -> None:
         self._values = values
@@ -124,6 +135,8 @@ class _ConstantFolder(ast.NodeTransformer):
             return ast.Constant(is_none(left))
         if isinstance(op, ast.Gt) and None not in (_number(left), _number(right)):
             return ast.Constant(_number(left) > _number(right))
+        if isinstance(op, ast.Eq) and (outcomes := _branch_outcomes(left, right)):
+            return outcomes
         literals = all(
             isinstance(side, ast.Constant) or _number(side) is not None for side in (left, right)
         )
@@ -144,7 +157,8 @@ class _ConstantFolder(ast.NodeTransformer):
                     return value
         if not isinstance(held, ast.List | ast.Tuple) or ast.Starred in map(type, held.elts):
             return node
-        parts = {"0": held.elts[0], "1:": type(held)(held.elts[1:])} if held.elts else {}
+        parts = {str(place): item for place, item in enumerate(held.elts)}
+        parts |= {"1:": type(held)(held.elts[1:])} if held.elts else {}
         return parts.get(ast.unparse(index), node)
 
     def visit_Starred(self, node: ast.Starred) -> Any:
@@ -191,6 +205,20 @@ def _plain_call(node: ast.expr) -> ast.expr:
     return ast.Constant("")
 
 
+def _option(options: ast.expr, name: ast.expr, default: ast.expr) -> ast.expr:
+    pairs = zip(options.keys, options.values, strict=True) if isinstance(options, ast.Dict) else ()
+    return next((value for key, value in pairs if key and equal(key, name)), default)
+
+
+def _padding(pad_info: ast.expr) -> ast.expr:
+    match pad_info:
+        case ast.Constant(None) | ast.Dict([], []):
+            return parse("(None, 0)")
+        case ast.Dict([_], [ast.Tuple([ast.List([size]) | (ast.Constant(None) as size), value])]):
+            return ast.Tuple([size, value])
+    return ast.Tuple([ast.Name("..."), ast.Name("...")])
+
+
 def _sizes(node: ast.expr) -> ast.expr:
     match node:
         case ast.Tuple([size]) if _number(size) is None and not isinstance(size, ast.Starred):
@@ -219,10 +247,14 @@ def _each_one(node: ast.expr, operation: str, factor: ast.expr) -> ast.expr:
 
 _HELPERS: dict[str, Callable[..., ast.expr]] = {  # docs/tables.md says what each does
     "divided": lambda node, factor: _each(node, "/", factor),
+    "inside": paths.inside,
     "is_literal": lambda node, literal: ast.Constant(equal(node, literal)),
     "length": _length,
     "listed": lambda node: node if isinstance(node, ast.List | ast.Tuple) else ast.List([node]),
     "multiplied": lambda node, factor: _each(node, "*", factor),
+    "option": _option,
+    "outside": paths.outside,
+    "padding": _padding,
     "plain_call": _plain_call,
     "sizes": _sizes,
     "stop": _stop,

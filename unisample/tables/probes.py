@@ -1,7 +1,9 @@
 """What runs in the checking process: a table's code, on the installed frameworks."""
 
 import builtins
+import dis
 import importlib
+import inspect
 import os
 import pkgutil
 import sys
@@ -45,7 +47,7 @@ def signature_mismatch(table: Table, column: Column) -> str | None:
     faults = [f"the table lists {_shown(one)}" for one in sorted(listed - set(found), key=str)]
     faults += [f"the installed one has {_shown(one)}" for one in found if one not in listed]
     members = filter(None, (member.columns.get(column) for member in table.members))
-    faults += [f"it has no {name}" for name in members if not hasattr(installed, name)]
+    faults += [f"it has no {name}" for name in members if not _has(installed, name)]
     strings = [s for s in api.strings if not _observers().is_string_for(s, installed)]
     faults += [f"{string!r} does not name it" for string in strings]
     return "; ".join(faults) or None
@@ -66,6 +68,17 @@ def run_example(code: str, route: str, case: Case) -> Run:
         kind = next(base for base in type(error).__mro__ if hasattr(builtins, base.__name__))
         message = f"{error}".strip().partition("\n")[0][:200]
         return Run(f"raises {kind.__name__} ({message})")
+
+
+def _has(owner: Any, member: str) -> bool:
+    """Whether it is the class's, or a name that a constructor sets."""
+    name = member.partition("(")[0]
+    constructors = [vars(base).get("__init__") for base in getattr(owner, "__mro__", ())]
+    return hasattr(owner, name) or any(
+        step.opname == "STORE_ATTR" and step.argval == name
+        for function in filter(inspect.isfunction, constructors)
+        for step in dis.get_instructions(inspect.unwrap(function))
+    )
 
 
 def _shown(parameter: signatures.SignatureEntry) -> str:

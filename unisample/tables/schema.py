@@ -53,6 +53,8 @@ class Api(_Strict):
     """A method is called on its first parameter. A value is used without being called."""
     absorbs: list[str] = []
     """The concepts of the steps just before it in a list, whose work it does too."""
+    needs: list[str] = []
+    """The packages that it imports only when it is used."""
     note: str = ""
 
 

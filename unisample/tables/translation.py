@@ -8,9 +8,10 @@ from unisample.tables.calls import Values, bind, build, receiver
 from unisample.tables.candidates import candidates, last_name, refuse_uncovered
 from unisample.tables.conversion import convert, hazards, layout_for_layers
 from unisample.tables.dtypes import dtype_in, dtype_name
-from unisample.tables.expressions import dotted, parse, substitute
+from unisample.tables.expressions import dotted, equal, parse, substitute
 from unisample.tables.files import Folder, Shelf
 from unisample.tables.pairs import concerns
+from unisample.tables.readers import reader_for_loader
 from unisample.tables.schema import (
     PYTHON_COLUMNS,
     TITLES,
@@ -23,6 +24,8 @@ from unisample.tables.schema import (
 )
 from unisample.tables.search import search
 from unisample.tables.steps import translated_steps
+
+_COMPOSE = "mindspore.dataset.transforms.Compose"  # what a list amounts to in MindSpore's map
 
 
 class Translation(NamedTuple):
@@ -88,7 +91,12 @@ def _best(
         table = found[0][0]
         advice = table.instead.get(target, table.summary)
         raise ValueError(f"{TITLES[target]} has no counterpart of {last_name(node)}. {advice}")
-    return max(results, key=lambda result: result.exact)
+    return min(results, key=_distance)
+
+
+def _distance(result: Translation) -> tuple[bool, int]:
+    """Of several counterparts, the nearest is exact, or else differs in the fewest values."""
+    return not result.exact, sum(note.startswith("Differs") for note in result.notes)
 
 
 def _chain(
@@ -101,6 +109,7 @@ def _chain(
         node = inner
     if not methods or not last_name(node):
         return None
+    results = []
     for table, column in candidates(node, shelf, origin, target):
         left, appended, notes = list(methods), Values(), list[str]()
         for id, spelling in table.spellings(column).items():
@@ -110,8 +119,8 @@ def _chain(
                 del left[0]
         if not left and column != target and target in table.api:
             result = _translate(node, table, column, target, shelf, appended)
-            return result._replace(notes=notes + result.notes)
-    return None
+            results.append(result._replace(notes=notes + result.notes))
+    return min(results, key=_distance, default=None)
 
 
 def _initializer_call(
@@ -174,8 +183,13 @@ def _method(
             if inner.name in given and inner.name not in model and id not in minor:
                 return None
             slot = model.get(inner.name or "")
-            if isinstance(slot, ast.Name) and inner.position != 0:
-                values[slot.id] = given.get(inner.name or "") or parse(inner.default or "None")
+            value = given.get(inner.name or "") or parse(inner.default or "None")
+            if isinstance(slot, ast.Constant) and isinstance(slot.value, str):  # a column's name
+                if not equal(substitute("listed(x)", {"x": value}), ast.List([slot])):
+                    return None
+            elif isinstance(slot, ast.Name) and inner.position != 0:
+                is_steps = inner.name == "operations" and isinstance(value, ast.List)
+                values[slot.id] = ast.Call(parse(_COMPOSE), [value], []) if is_steps else value
             elif inner.name in given and id in minor:
                 notes.append(f"Left out: {inner.name}={ast.unparse(given[inner.name])}.")
         return values, notes
@@ -193,13 +207,16 @@ def _translate(
     given = bind(node, table, origin)
     inner: list[Translation] = []
     given = {name: _nested(value, origin, target, shelf, inner) for name, value in given.items()}
-    known = dict(appended or {})
+    known = {id: _nested(v, origin, target, shelf, inner) for id, v in (appended or {}).items()}
     if "shape" not in known:
         known |= layout_for_layers(table, origin, target, given)
     written = ast.unparse(given["dtype"]) if "dtype" in given else ""
     if (kind := dtype_name(written)) and written != table.spellings(origin)["dtype"].default:
         known["dtype"] = dtype_in(kind, target)
     done = convert(table, origin, target, given, known)
+    new = build(table, target, done.arguments)
+    if merged := reader_for_loader(table.api[target].name, done, shelf):
+        new, done = merged
     meanings = {row.id: row.meaning for row in table.parameters}
     traps = [case for case in hazards(table, origin, target) if concerns(case, origin, target)]
     notes = [
@@ -210,7 +227,8 @@ def _translate(
         *(f"Beware: {case.summary} {case.safe}" for case in traps),
         *(note for result in inner for note in result.notes),
     ]
-    text = ".".join([ast.unparse(build(table, target, done.arguments)), *done.methods])
+    methods = [f".{method}".removeprefix(".__call__") for method in done.methods]
+    text = "".join([ast.unparse(new), *methods])
     exact = not done.losses and all(result.exact for result in inner)
     return Translation(text, exact, list(dict.fromkeys(notes)), table.concept)
 

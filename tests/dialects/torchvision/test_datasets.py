@@ -259,7 +259,10 @@ def test_fake_data():
     )
 
 
-def test_coco(root, tmp_path):
+@pytest.mark.parametrize("has_pycocotools", [True, False])
+def test_coco(root, tmp_path, monkeypatch, has_pycocotools):
+    if not has_pycocotools:
+        monkeypatch.setattr("unisample.dialects.torchvision.datasets.coco.find_spec", {}.get)
     notes = [
         {"id": 5, "image_id": 9, "category_id": 1, "area": 4, "iscrowd": 0, "caption": "one"},
         {"id": 2, "image_id": 9, "category_id": 2, "area": 50, "iscrowd": 1, "caption": "two"},
