@@ -84,6 +84,17 @@ map_columns = partial(map_tree, Containers())
 """`map_tree` over a batch, in which a list is one column."""
 
 
+def leaves(nest: Tree) -> list[Any]:
+    """What the lists, tuples and dicts hold.
+
+    >>> leaves({"a": [(1,), (2,)], "b": 3})
+    [1, 2, 3]
+    """
+    found: list[Any] = []
+    map_tree(WITH_LISTS, found.append, nest)
+    return found
+
+
 def map_children(
     function: Callable[[Any], Any], branch: Tree, containers: Containers | None = None
 ) -> list[Any]:

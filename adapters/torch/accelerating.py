@@ -11,11 +11,10 @@ import torch
 from torch.utils import data
 
 from unisample.adapters.torch import private_api
-from unisample.adapters.torch.nests import leaves
 from unisample.backends import Converter, read_ahead
 from unisample.loading.engine import PassIterator
 from unisample.loading.loader import Loader
-from unisample.trees import Tree
+from unisample.trees import Tree, leaves
 
 
 def prepare(loader: Loader) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 
 from unisample.adapters.private_names import changed
 from unisample.adapters.torch import private_api
-from unisample.adapters.torch.nests import leaves
 from unisample.adapters.torch.private_api import FitLoop, SavedFitLoop
 from unisample.loading.loader import Loader
 from unisample.samplers.checkpoint.progress import Point
+from unisample.trees import leaves
 
 _FORMATS = ("unisample", "unisample-torch-dialect")
 
