@@ -238,7 +238,7 @@ def loaded_frameworks() -> list[Framework]:
 
 
 def global_generators() -> dict[str, Any]:
-    """The global generators of `random`, of NumPy, and of the loaded frameworks and dialects."""
+    """The global generators of `random`, NumPy, `init`, and the loaded frameworks and dialects."""
     theirs = {framework.name: framework.global_generator() for framework in loaded_frameworks()}
     theirs = {name: one for name, one in theirs.items() if one is not None}
     return standard_generators() | theirs | own_globals

@@ -7,6 +7,7 @@ import random
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from operator import length_hint
 from types import FunctionType
 from typing import Any
 
@@ -22,7 +23,34 @@ _FROM_NUMPY = (
 )
 _TORCH_METHODS = ("manual_seed", "get_state", "set_state")
 
-own_globals: dict[str, Any] = {}
+
+class SeedStream:
+    """Numbers the calls of `unisample.init` that have no seed. It has a torch generator's methods.
+
+    It is here so that workers reseed it, also if a row is the first to import that package.
+    """
+
+    def __init__(self) -> None:
+        self.set_state({"seed": None, "calls": 0, "follows": None})
+
+    def next_call(self) -> int:
+        return next(self._numbers)  # atomic among threads
+
+    def manual_seed(self, seed: int) -> None:
+        self.set_state({"seed": seed, "calls": 0, "follows": None})
+
+    def get_state(self) -> dict[str, Any]:
+        calls = sys.maxsize - length_hint(self._numbers)
+        return {"seed": self.seed, "calls": calls, "follows": self.follows}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.seed: int | None = state["seed"]
+        self.follows: str | None = state["follows"]
+        self._numbers = iter(range(state["calls"], sys.maxsize))
+
+
+INIT_STREAM = SeedStream()
+own_globals: dict[str, Any] = {"unisample.init": INIT_STREAM}
 """Our own modules add the generators that their functions draw from by default."""
 
 

@@ -472,3 +472,12 @@ def test_a_class_is_not_known_by_its_name():
         __module__, count = "train_mindspore", -1
 
     assert compare(RepeatDataset([1, 2]), [1, 2])
+
+
+def test_each_side_meets_the_same_unseeded_initializers():
+    noise = us.wrap(range(4)).map(lambda _: us.init.normal(2))
+    us.init.seed(3)
+    assert us.compare(us.Loader(noise, 2), us.Loader(noise, 2))
+    after = us.init.normal(2).tolist()
+    us.init.seed(3)
+    assert after == us.init.normal(2).tolist()

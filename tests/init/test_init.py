@@ -21,7 +21,7 @@ from unisample import init
 from unisample.adapters import jax as to_jax
 from unisample.adapters import mindspore as to_mindspore
 from unisample.backends import to_numpy
-from unisample.init import seeds
+from unisample.generators import INIT_STREAM, SeedStream, generators_kept
 
 RANDOM = ["uniform", "normal", "trunc_normal", "xavier_uniform", "xavier_normal"]
 RANDOM += ["kaiming_uniform", "kaiming_normal", "lecun_normal", "orthogonal"]
@@ -352,9 +352,10 @@ def test_seeds():
 
 
 @pytest.fixture
-def never_seeded(monkeypatch):
-    monkeypatch.setattr(seeds, "_is_seeded", False)
-    monkeypatch.setattr(seeds, "_stream", seeds._stream)
+def never_seeded():
+    with generators_kept([INIT_STREAM]):
+        INIT_STREAM.set_state(SeedStream().get_state())
+        yield
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,15 @@ def test_the_dialects_default_generator_is_reseeded_too(kind):
     assert len(set(flat(items(us.Loader(data, 1, num_workers=2, workers=kind))))) == 8
 
 
+def test_unseeded_initializers_are_reseeded_too(kind):
+    data = us.wrap(range(8)).map(lambda _: us.init.uniform(1, dtype=float)[0])
+    with us.Loader(data, 1, num_workers=2, workers=kind) as loader:
+        peeked, first = loader.peek().tolist(), items(loader)
+        assert len(set(flat([first, items(loader)]))) == 16
+    assert peeked == first[0]
+    assert items(us.Loader(data, 1, num_workers=1, workers=kind)) == first
+
+
 def test_generators_that_a_stored_one_spawns(kind):
     rng = np.random.default_rng(0)
     data = us.wrap(range(16)).map(lambda _: rng.spawn(1)[0].random())

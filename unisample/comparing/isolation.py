@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol, runtime_checkable
 
 from unisample.dialects.seeds import saved_seeds
-from unisample.generators import generators_among, generators_kept
+from unisample.generators import INIT_STREAM, generators_among, generators_kept
 from unisample.reachable import of_types, reachable
 from unisample.samplers.epochs import SamplerBase
 
@@ -29,7 +29,7 @@ class _SavesDraws(Protocol):
 @contextmanager
 def global_generators_kept() -> Iterator[None]:
     """Put the global generators back afterwards, so that each loader meets the same ones."""
-    with generators_kept(), ExitStack() as undo:
+    with generators_kept(), generators_kept([INIT_STREAM]), ExitStack() as undo:
         for restore in saved_seeds():
             undo.callback(restore)
         yield

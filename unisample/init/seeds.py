@@ -1,27 +1,21 @@
 """Seeds for parameters: from a name, or from the stream that calls with no seed share."""
 
-import itertools
 import sys
-from collections.abc import Iterator
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from unisample.arguments import choice, seed_of, show
 from unisample.backends import adapter, adapter_for
+from unisample.generators import INIT_STREAM
 from unisample.order.keys import derive_key
 
 T = TypeVar("T")
 
-# A seed and a count for each call. One `next` is atomic among threads.
-_stream: Iterator[tuple[int, int]] = zip(itertools.repeat(0), itertools.count())
-_is_seeded = False
-
 
 def seed(seed: int) -> None:
     """Restart the stream of the calls that are given no seed. It starts as after `seed(0)`."""
-    global _stream, _is_seeded
-    _stream, _is_seeded = zip(itertools.repeat(seed_of(seed)), itertools.count()), True
+    INIT_STREAM.manual_seed(seed_of(seed))
 
 
 def follow(library: Literal["torch", "numpy"]) -> None:
@@ -30,10 +24,7 @@ def follow(library: Literal["torch", "numpy"]) -> None:
     Weights then follow whatever seeds that library, and are new in each run if nothing does.
     MindSpore's own initializers follow NumPy. In a program without torch, so does "torch".
     """
-    global _stream
-    choice("library", library, ("torch", "numpy"))
-    if not _is_seeded:
-        _stream = zip(map(_global_seed, itertools.repeat(library)), itertools.repeat(0))
+    INIT_STREAM.follows = choice("library", library, ("torch", "numpy"))
 
 
 def _global_seed(library: str) -> int:
@@ -76,6 +67,8 @@ def seed_from(generator: Any) -> int:
 
 
 def key_for(seed: int | None, shape: tuple[int, ...]) -> int:
-    if seed is None:
-        return derive_key("unseeded weights", *next(_stream))
-    return derive_key("weights", seed, *shape)
+    if seed is not None:
+        return derive_key("weights", seed, *shape)
+    if INIT_STREAM.seed is None and INIT_STREAM.follows:
+        return derive_key("unseeded weights", _global_seed(INIT_STREAM.follows), 0)
+    return derive_key("unseeded weights", INIT_STREAM.seed or 0, INIT_STREAM.next_call())
