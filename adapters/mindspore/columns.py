@@ -21,8 +21,8 @@ class Flattener:
         self.names = own if names is None else [names] if isinstance(names, str) else list(names)
         picks = set(self.names) <= set(own)
         self._chosen, self._count = self.names if picks else own, len(own)
-        # Where the columns are a flat tuple's own, in their order, there is no tree to walk.
-        self._is_flat = not masked and self._chosen == own and type(example) is tuple
+        # Where the columns are a flat tuple's or dict's own, in order, there is no tree to walk.
+        self._flat_type = type(example) if not masked and self._chosen == own else None
         if example is None:
             return
         if not picks and not _renames(self.names, own):
@@ -33,12 +33,18 @@ class Flattener:
         self(example)  # refuses what a pipeline cannot carry
 
     def __call__(self, batch: Tree) -> tuple[Array, ...]:
-        if self._is_flat and type(batch) is tuple and len(batch) == self._count:
-            for column in batch:
+        kind = type(batch)
+        flat: tuple[Array, ...] | None = None
+        if kind is self._flat_type is tuple:
+            flat = batch
+        elif kind is self._flat_type is dict and list(batch) == self._chosen:
+            flat = tuple(batch.values())
+        if flat is not None and len(flat) == self._count:
+            for column in flat:
                 if type(column) is not np.ndarray or column.dtype.char not in _DTYPES:
                     break
             else:
-                return batch
+                return flat
         named = self._named(batch)
         if len(named) != self._count or not all(map(named.__contains__, self._chosen)):
             raise ColumnError(f"every row must have the columns {self._chosen}, got {list(named)}")

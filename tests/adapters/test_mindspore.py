@@ -325,3 +325,10 @@ def test_a_sampler_inside_a_generator_asks_for_consumed():
     items(ds.GeneratorDataset(lambda: ((np.array(index),) for index in sampler), ["x"]), 3)
     with pytest.raises(ValueError, match=r"state_dict\(consumed=n\)"):
         sampler.state_dict()
+
+
+def test_a_dict_rows_columns_go_by_name_in_any_order():
+    source = as_source([{"a": 1, "b": 2}, {"b": 4, "a": 3}, {"a": 5, "c": 6}])
+    assert [list(map(int, source[index])) for index in range(2)] == [[1, 2], [3, 4]]
+    with pytest.raises(ValueError, match="every row must have the columns"):
+        source[2]
