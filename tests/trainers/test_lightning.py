@@ -225,6 +225,20 @@ def test_fabric_keeps_an_epoch_that_the_user_sets():
     assert items(batches) == own_batches()[2 * STEPS : 3 * STEPS]
 
 
+def test_fabric_resumes_after_an_epoch_that_break_and_set_epoch_ended():
+    def train(loader, epochs):
+        batches, seen = set_up(loader)[1], []
+        for epoch in range(loader.epoch, epochs):
+            seen.append(items(batches, 2))
+            loader.set_epoch(epoch + 1)
+        return seen
+
+    first, second = shuffled(), shuffled()
+    before = train(first, 1)
+    second.load_state_dict(first.state_dict())
+    assert before + train(second, EPOCHS) == train(shuffled(), EPOCHS)
+
+
 def test_fabric_may_not_rewind_a_loader_or_a_sampler():
     fabric, ours = set_up(shuffled())[0], as_dataloader(shuffled())
     items(fabric.setup_dataloaders(ours))
