@@ -184,3 +184,8 @@ def test_folders_that_number_their_classes_differently_do_not_join(root, tmp_pat
     (tmp_path / "ant").mkdir()
     both = us.ImageFolder(root) + us.ImageFolder(tmp_path, allow_empty=True)
     assert both.labels[12:].tolist() == [1] * 4
+
+
+def test_a_url_is_refused_with_the_remedy():
+    with pytest.raises(ValueError, match="TarDataset"):
+        us.ImageFolder("memory://photos")

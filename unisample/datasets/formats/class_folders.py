@@ -40,6 +40,11 @@ class ClassFolders(Source):
     ) -> None:
         if not isinstance(root, str | os.PathLike):
             raise TypeError(f"root must be the path of a folder, got {show(root)}")
+        if "://" in str(root):
+            raise ValueError(
+                "root must be a local folder, not a URL; for remote images, pack "
+                "them as tar shards and use TarDataset"
+            )
         self.root = str(Path(root).expanduser().absolute())
         scan = _Scan(self.root, suffixes)
         self.classes = scan.classes()
