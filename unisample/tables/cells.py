@@ -4,6 +4,7 @@ import ast
 import re
 from typing import NamedTuple
 
+from unisample.tables.dtypes import dtype_name
 from unisample.tables.expressions import parse, substitute
 from unisample.tables.schema import TITLES, Column, Member, Parameter, Spelling, Table
 
@@ -54,7 +55,7 @@ def ported_cell(table: Table, row: Parameter, source: Column, target: Column) ->
 
 def member_cell(member: Member, column: Column) -> Cell:
     if column in member.columns:
-        return Cell(f".{member.columns[column]}", "")
+        return Cell(f".{member.columns[column]}", member.notes.get(column, ""))
     return Cell("", f"No such member. {member.instead.get(column, '')}".strip())
 
 
@@ -80,6 +81,7 @@ def same_default(old: Spelling, new: Spelling) -> bool:
     first, second = default_text(old), default_text(new)
     if first is None or second is None:
         return first == second
+    first, second = (dtype_name(text) or text for text in (first, second))
     return first.removesuffix(".0") == second.removesuffix(".0")
 
 

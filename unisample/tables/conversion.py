@@ -155,6 +155,7 @@ def _target_arguments(
     arguments: Values = {}
     chained: dict[str, str] = {}
     supplied = []
+    initializers = {row.id for row in table.parameters if row.initializes}
     for id, spelling in spellings.items():
         if spelling.chain and isinstance(method := substitute(spelling.chain, known), ast.Call):
             nodes = ast.walk(parse(spelling.chain))
@@ -171,6 +172,8 @@ def _target_arguments(
         value = substitute(spelling.write or id, known)
         default = default_of(spelling)
         if is_none(value) and not required and (id not in values or spelling.default == "None"):
+            continue
+        if is_none(value) and id in initializers:
             continue
         if id in explicit or default is None or not equal(value, _as_choice(default, spelling)):
             arguments[spelling.name] = _as_written(value, spelling)

@@ -2,9 +2,10 @@
 
 import ast
 import re
+from collections.abc import Mapping
 
 from unisample.tables.expressions import parse
-from unisample.tables.schema import Column
+from unisample.tables.schema import Column, Spelling
 
 _SIZED = re.compile(r"bfloat16|float(16|32|64)|u?int(8|16|32|64)|complex(64|128)|bool")
 _ALIASES = {
@@ -32,6 +33,15 @@ def dtype_name(full: str) -> str | None:
     module, _, last = full.rpartition(".")
     name = _ALIASES.get(last, last)
     return name if module and _SIZED.fullmatch(name) else None
+
+
+def dtype_of(spelling: Spelling | None, given: Mapping[str, ast.expr]) -> str | None:
+    """NumPy's name for the element type of a call, if it passes one or the table states one."""
+    if spelling is None:
+        return None
+    written = ast.unparse(given[spelling.name]) if spelling.name in given else spelling.default
+    is_omitted = written == spelling.default
+    return dtype_name(((spelling.unset or spelling.gives) if is_omitted else written) or "")
 
 
 def dtype_in(name: str, column: Column) -> ast.expr:

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from unisample.tables import paths
+from unisample.tables import axes, paths
 
 _MAX_LENGTH = 10_000
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -15,6 +15,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
     ast.Pow: math.pow,
 }
 
@@ -110,6 +111,13 @@ class _ConstantFolder(ast.NodeTransformer):
         left, right = _number(node.left), _number(node.right)
         if isinstance(inner := node.left, ast.BinOp) and _cancels(node, inner):
             return inner.left
+        match node:
+            case ast.BinOp(whole, ast.Sub(), ast.BinOp(same, ast.Sub(), part)) if equal(
+                whole, same
+            ):
+                return part
+            case ast.BinOp(kept, ast.Add() | ast.Sub(), _) if right == 0 and left is None:
+                return kept
         if left is None or right is None or type(node.op) not in _OPERATORS:
             return node
         try:
@@ -143,10 +151,11 @@ class _ConstantFolder(ast.NodeTransformer):
         return ast.Constant(equal(left, right)) if literals and isinstance(op, ast.Eq) else node
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
-        self.generic_visit(node)
-        if isinstance(node.test, ast.Constant):
-            return node.body if node.test.value else node.orelse
-        return node
+        test = self.visit(node.test)
+        if isinstance(test, ast.Constant):
+            taken: ast.expr = self.visit(node.body if test.value else node.orelse)
+            return taken
+        return ast.IfExp(test, self.visit(node.body), self.visit(node.orelse))
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         self.generic_visit(node)
@@ -245,17 +254,31 @@ def _each_one(node: ast.expr, operation: str, factor: ast.expr) -> ast.expr:
     return substitute(f"x {operation} factor", {"x": node, "factor": factor})
 
 
+def _folded(left: ast.expr, operator: ast.operator, right: ast.expr) -> ast.expr:
+    operation = ast.BinOp(ast.Name("left"), operator, ast.Name("right"))
+    return _ConstantFolder({"left": left, "right": right}).visit_BinOp(operation)
+
+
 _HELPERS: dict[str, Callable[..., ast.expr]] = {  # docs/tables.md says what each does
+    "by_axis": lambda node: axes.by_axis(node, _folded),
     "divided": lambda node, factor: _each(node, "/", factor),
+    "flat": axes.flat,
     "inside": paths.inside,
     "is_literal": lambda node, literal: ast.Constant(equal(node, literal)),
     "length": _length,
     "listed": lambda node: node if isinstance(node, ast.List | ast.Tuple) else ast.List([node]),
     "multiplied": lambda node, factor: _each(node, "*", factor),
+    "not_negative": axes.not_negative,
     "option": _option,
     "outside": paths.outside,
     "padding": _padding,
+    "paired": axes.paired,
+    "per_axis": axes.per_axis,
     "plain_call": _plain_call,
+    "product": lambda node: axes.product(node, _folded),
+    "rank": axes.rank,
+    "side": axes.side,
+    "sides": axes.sides,
     "sizes": _sizes,
     "stop": _stop,
     "unwrap": _unwrap,

@@ -82,9 +82,9 @@ def ends_in_any(full: str, names: list[str]) -> bool:
 
 
 def full_names(api: Api) -> list[str]:
-    return [name.replace("::", ".") for name in (api.name, *api.aliases)]
+    return [name.replace("::", ".") for name in (api.name, *api.aliases, *api.relatives)]
 
 
 def matches_api(name: str, api: Api) -> bool:
     names = readings(name)
-    return any(ends_in_any(full, names) for full in full_names(api))
+    return any(ends_in_any(full, names) for full in full_names(api) if full not in api.relatives)

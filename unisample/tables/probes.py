@@ -37,7 +37,7 @@ def signature_mismatch(table: Table, column: Column) -> str | None:
     api = table.api[column]
     try:
         installed = pkgutil.resolve_name(api.name)
-        for alias in api.aliases:
+        for alias in (*api.aliases, *api.relatives):
             pkgutil.resolve_name(alias)
         found = [] if api.form == "value" else signatures.parameters(installed)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
@@ -71,11 +71,11 @@ def run_example(code: str, route: str, case: Case) -> Run:
 
 
 def _has(owner: Any, member: str) -> bool:
-    """Whether it is the class's, or a name that a constructor sets."""
+    """Whether it is the class's, or a name that a constructor sets or registers."""
     name = member.partition("(")[0]
     constructors = [vars(base).get("__init__") for base in getattr(owner, "__mro__", ())]
     return hasattr(owner, name) or any(
-        step.opname == "STORE_ATTR" and step.argval == name
+        step.opname in ("STORE_ATTR", "LOAD_CONST") and step.argval == name
         for function in filter(inspect.isfunction, constructors)
         for step in dis.get_instructions(inspect.unwrap(function))
     )

@@ -47,6 +47,8 @@ class Api(_Strict):
     verified: str
     aliases: list[str] = []
     """Other full names that take the same arguments."""
+    relatives: list[str] = []
+    """Full names that do the same with other arguments. They are found, but not translated."""
     strings: list[str] = []
     """The strings by which MindSpore's layers know this initializer."""
     form: Literal["call", "method", "value"] = "call"
@@ -98,6 +100,8 @@ class Parameter(_Strict):
     """Whether a call has the same result without it."""
     layout: bool = False
     """Whether it names an axis of a weight, which each framework's layers lay out their way."""
+    initializes: Literal["kernel", "array"] | None = None
+    """What it is a layer's initializer of: a kernel, which Flax transposes, or another array."""
 
     def __post_init__(self) -> None:
         for spelling in self.columns.values():
@@ -113,6 +117,7 @@ class Member(_Strict):
     columns: dict[Column, str]
     instead: dict[Column, str] = {}
     """What to do in a column that lacks it."""
+    notes: dict[Column, str] = {}
 
 
 class Distribution(_Strict):

@@ -1,5 +1,6 @@
 """An installed API's parameters, in the form that tables list them."""
 
+import functools
 import inspect
 import re
 import typing
@@ -19,6 +20,9 @@ def parameters(api: Any) -> list[SignatureEntry]:
         signature = inspect.signature(api)
     except ValueError:
         return _documented(api)
+    if inspect.isclass(api) and list(signature.parameters) == ["args", "kwargs"]:
+        # A metaclass, such as that of Flax's layers, hides the constructor's.
+        signature = inspect.signature(functools.partial(api.__init__, None))
     found = []
     for position, parameter in enumerate(signature.parameters.values()):
         if typing.get_origin(parameter.annotation) is typing.Unpack:  # unisample.init's options

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from unisample.tables.calls import Values, bind, build, receiver
 from unisample.tables.candidates import candidates, last_name, refuse_uncovered
 from unisample.tables.conversion import convert, hazards, layout_for_layers
-from unisample.tables.dtypes import dtype_in, dtype_name
-from unisample.tables.expressions import dotted, equal, parse, substitute
+from unisample.tables.dtypes import dtype_in, dtype_name, dtype_of
+from unisample.tables.expressions import dotted, equal, is_none, parse, substitute
 from unisample.tables.files import Folder, Shelf
 from unisample.tables.pairs import concerns
 from unisample.tables.readers import reader_for_loader
@@ -16,6 +16,7 @@ from unisample.tables.schema import (
     PYTHON_COLUMNS,
     TITLES,
     Column,
+    Parameter,
     Spelling,
     Table,
     column_named,
@@ -206,12 +207,16 @@ def _translate(
 ) -> Translation:
     given = bind(node, table, origin)
     inner: list[Translation] = []
-    given = {name: _nested(value, origin, target, shelf, inner) for name, value in given.items()}
+    rows = {row.columns[origin].name: row for row in table.parameters if origin in row.columns}
+    for name, value in given.items():
+        if rows[name].initializes:
+            given[name] = _layer_initializer(value, rows[name], origin, target, shelf, inner)
+        elif target in rows[name].columns or not rows[name].minor:  # or else it is left out
+            given[name] = _nested(value, origin, target, shelf, inner)
     known = {id: _nested(v, origin, target, shelf, inner) for id, v in (appended or {}).items()}
     if "shape" not in known:
         known |= layout_for_layers(table, origin, target, given)
-    written = ast.unparse(given["dtype"]) if "dtype" in given else ""
-    if (kind := dtype_name(written)) and written != table.spellings(origin)["dtype"].default:
+    if kind := dtype_of(table.spellings(origin).get("dtype"), given):
         known["dtype"] = dtype_in(kind, target)
     done = convert(table, origin, target, given, known)
     new = build(table, target, done.arguments)
@@ -231,6 +236,36 @@ def _translate(
     text = "".join([ast.unparse(new), *methods])
     exact = not done.losses and all(result.exact for result in inner)
     return Translation(text, exact, list(dict.fromkeys(notes)), table.concept)
+
+
+def _layer_initializer(
+    node: ast.expr,
+    row: Parameter,
+    origin: Column,
+    target: Column,
+    shelf: Shelf,
+    results: list[Translation],
+) -> ast.expr:
+    """A layer's initializer as the target's layer takes it, with its notes added to `results`."""
+    old, new = framework_of(origin), framework_of(target)
+    if old == new or is_none(node) or not getattr(row.columns.get(target), "name", None):
+        return node
+    call = _as_call(node, shelf)
+    # Given a shape, an initializer keeps its axes. Without, it gets those of the target's kernels.
+    known: Values = {} if row.initializes == "kernel" else {"shape": ast.Name("shape")}
+    try:
+        if last_name(call) and (found := candidates(call, shelf, old, new)):
+            results.append(_best(call, found, new, shelf, known))
+            return parse(results[-1].call)
+        if dotted(node) is None:
+            raise ValueError("No table has this initializer.")
+    except ValueError as error:
+        results.append(_untranslated(node, error))
+    return node
+
+
+def _untranslated(node: ast.expr, error: ValueError) -> Translation:
+    return Translation("", False, [f"Not translated: {ast.unparse(node)}. {error}"], "")
 
 
 def _nested(
@@ -256,7 +291,5 @@ def _nested(
             return parse(result.call)
         refuse_uncovered(node, origin)
     except ValueError as error:
-        results.append(
-            Translation("", False, [f"Not translated: {ast.unparse(node)}. {error}"], "")
-        )
+        results.append(_untranslated(node, error))
     return node
