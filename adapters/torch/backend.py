@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from operator import attrgetter, is_
+from pkgutil import resolve_name
 from typing import Any, cast
 
 import numpy as np
@@ -207,8 +208,12 @@ class Torch(TorchFramework):
 
         return place if pin or device is not None else None
 
-    def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        return function(*_real(args), **{name: _real(value) for name, value in kwargs.items()})
+    def call(self, function: Callable[..., Any] | str, args: Any, kwargs: Any) -> Any:
+        called = resolve_name(function) if isinstance(function, str) else function
+        return called(*_real(args), **{name: _real(value) for name, value in kwargs.items()})
+
+    def is_device(self, place: Any) -> bool:
+        return isinstance(place, str | int | torch.device)
 
     def collate_as_tensors(self, kind: type) -> None:
         private_api.add_to_default_collate(

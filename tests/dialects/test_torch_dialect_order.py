@@ -15,8 +15,9 @@ from unisample.dialects.torch import on_jax, on_mindspore, on_numpy
 
 DRAWS = ("Generator", "default_generator", "manual_seed", "initial_seed")
 DRAWS += ("randperm", "randint", "multinomial")
+TORCHS = [name for name in plain.__all__ if name != "delivers"]
 REAL = SimpleNamespace(
-    **{name: getattr(torch if name in DRAWS else torch.utils.data, name) for name in plain.__all__}
+    **{name: getattr(torch if name in DRAWS else torch.utils.data, name) for name in TORCHS}
 )
 # Our classes over a real generator.
 MIXED = SimpleNamespace(**vars(on_numpy) | {"Generator": torch.Generator})
@@ -308,7 +309,7 @@ def parameters(function):
 @pytest.mark.parametrize("api", [plain, on_mindspore, on_jax, on_numpy])
 def test_names_and_signatures(api):
     assert api.__all__ == plain.__all__
-    for name in {*api.__all__, "manual_seed"} - {*DRAWS, "Sampler", "random_split"}:
+    for name in {*TORCHS} - {*DRAWS, "Sampler", "random_split"}:
         assert parameters(getattr(api, name)) == parameters(getattr(REAL, name)), name
     *first, last = parameters(api.random_split)
     assert first == parameters(REAL.random_split)[:-1]

@@ -90,7 +90,7 @@ def test_a_script_that_uses_another_library_keeps_its_tensors():
     ("head", "code", "kept"),
     [
         (TORCH, ROWS + "g = torch.Generator()\n        torch.poisson(i, g)", "Generator"),
-        (TORCH, ROWS + "return torch.load(i).to(torch.float32)", "float32"),
+        (TORCH, ROWS + "return torch.hann_window(i).to(torch.float32)", "float32"),
         (TORCH, ROWS + "return torch.hann_window(3, dtype=torch.double)", "double"),
         (TORCH, ROWS + "torch.save(torch.ones(1) + 1, i)", "ones"),
         (TORCH, "x = torch.ones(1)\nTensorDataset(x)\nnn.Parameter(x)", "ones"),
@@ -104,6 +104,11 @@ def test_a_script_that_uses_another_library_keeps_its_tensors():
             TORCH,
             "T.ElasticTransform(interpolation=T.InterpolationMode.NEAREST)",
             "InterpolationMode",
+        ),
+        (
+            MINDSPORE,
+            "def row(): return ms.Tensor(x)\nds.GeneratorDataset(row, c)\nnet(row())",
+            "Tensor",
         ),
         (
             MINDSPORE,
@@ -129,7 +134,7 @@ def test_both_ends_of_a_flow_are_ported_or_neither(head, code, kept):
     [
         ("torch.fft.fft(i)", "fft"),
         ("torch.ones(1).erfinv()", "ones"),
-        ("torch.ones(1, device=self.device)", "ones"),
+        ("torch.Generator(self.device)", "Generator"),
         ("torch.ones(1, requires_grad=True)", "ones"),
         ("torch.ones(1, layout=i)", "ones"),
         ("torch.cuda.is_available()", "is_available"),

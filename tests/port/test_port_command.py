@@ -182,7 +182,7 @@ def test_a_magic_keeps_the_import_that_it_uses(run):
     run(".", "--write")
     ported = json.loads(Path("a.ipynb").read_text())["cells"][0]["source"]
     assert ported.startswith("import torch\n")
-    assert "torch_data.manual_seed(0)" in ported
+    assert "torch_data.manual_seed(0, with_torch=True)" in ported
 
 
 def test_a_suffix_may_be_in_capitals(run):

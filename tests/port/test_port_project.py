@@ -73,7 +73,7 @@ def test_a_file_needs_what_it_imports(port):
 def test_data_code_that_needs_the_source_fails_the_run(port):
     sources = {
         "main.py": "import torch\nfrom util import join\n" + LOOP.format("join"),
-        "util.py": COLLATE.replace("tensor", "load"),
+        "util.py": COLLATE.replace("tensor", "hann_window"),
     }
     for _ in range(2):
         status, out = port(sources, "--json")

@@ -18,7 +18,7 @@ MINDSPORE = (
         for row in [
             ("torch.randn(2, *s)", "tensors.randn(2, *s)", "global-generator"),
             ("torch.randn(2, requires_grad=True)", None, "no-counterpart"),
-            ("torch.randperm(4, device=d)", None, "no-counterpart"),
+            ("torch.randperm(4, device=d)", "tensors.randperm(4, device=d)", "global-generator"),
             ("torch.randperm(4, generator=g)", "tensors.randperm(4, generator=g)", "same"),
             ("torch.manual_seed(s)", "torch_data.manual_seed(s)", "seed"),
             ("torch.Generator('cuda')", None, "no-counterpart"),
@@ -50,6 +50,16 @@ MINDSPORE = (
             ),
             ("ops.randperm(3)", "torch.randperm(3)", "own-generator"),
             ("ds.WeightedRandomSampler(w)", "ms_data.WeightedRandomSampler(w)", "mended"),
+            (
+                "ds.GeneratorDataset(r, c, num_parallel_workers=2)",
+                "ms_data.GeneratorDataset(r, c, num_parallel_workers=2)",
+                "other-values",
+            ),
+            (
+                "f(ds.PKSampler(2)).batch(2, per_batch_map=g, num_parallel_workers=n)",
+                "f(ms_data.PKSampler(2)).batch(2, per_batch_map=g, num_parallel_workers=n)",
+                "other-values same",
+            ),
             ("ds.PKSampler(2)", "ms_data.PKSampler(2)", "same"),
             (
                 "ds.NumpySlicesDataset(x).batch(2).save(p)",

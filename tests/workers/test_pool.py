@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -201,7 +202,7 @@ def test_an_exception_keeps_its_type_traceback_and_row(mode, error, nothing_left
     with loader, pytest.raises(expected, match=r"7\.jpg") as caught:
         got.extend(loader)
     text = "".join(traceback.format_exception(caught.value))
-    assert "in fragile_row" in text
+    assert re.search(r'test_pool\.py", line \d+, in fragile_row', text)
     assert "row at index 7" in text
     resumed = us.Loader(range(20), 3)
     resumed.load_state_dict(saved(loader))

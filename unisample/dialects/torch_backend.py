@@ -24,8 +24,15 @@ class TorchFramework(Framework):
         """What pins a batch's leaf and moves it to `device`; None where neither is to be done."""
 
     @abstractmethod
-    def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """Call one of torch's functions, with its own tensors and types for the dialect's."""
+    def call(self, function: Callable[..., Any] | str, args: Any, kwargs: Any) -> Any:
+        """Call one of torch's functions, with its own tensors and types for the dialect's.
+
+        A string is the function's full name.
+        """
+
+    @abstractmethod
+    def is_device(self, place: Any) -> bool:
+        """Whether this is one of torch's ways to name a device."""
 
     @abstractmethod
     def collate_as_tensors(self, kind: type) -> None:

@@ -22,6 +22,9 @@ FAMILIES = {
     **dict.fromkeys(["jax", "flax", "optax"], "jax"),
 }
 """The framework that each package belongs to."""
+_TRANSFORMERS_ON_TORCH = re.compile(
+    r"(?!TF|Flax|DataCollator)(\w*(Trainer|TrainingArguments|Model|[a-z0-9]For[A-Z]\w+)|AutoModel\w+)"
+)
 
 _SOURCES: tuple[Column, ...] = ("torch", "mindspore", "mindspore_dataloader", "jax")
 
@@ -54,6 +57,8 @@ def framework_of(name: str | None) -> str | None:
     package, *inner = (name or "").split(".")[:3]
     if package == "unisample" and len(inner) == 2:
         return FAMILIES.get(inner[1]) if inner[0] == "adapters" else None
+    if package == "transformers":  # its tokenizers need no framework
+        return "torch" if inner and _TRANSFORMERS_ON_TORCH.fullmatch(inner[0]) else None
     return FAMILIES.get(package)
 
 

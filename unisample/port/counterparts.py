@@ -113,7 +113,7 @@ def counterpart(name: str, to: str) -> Counterpart | None:
     if source == "torch" and last in {*_TORCH_SEEDS, "Generator"}:
         kind: Kind = "seed" if last in _TORCH_SEEDS else "tensor"
         return Counterpart(kind, dialect_module("torch", to), last)
-    if source == "torch.utils.data" and last in _TORCH_SEEDS | _TORCH_DRAWS:
+    if source == "torch.utils.data" and last in {*_TORCH_SEEDS, *_TORCH_DRAWS, "delivers"}:
         return None
     if source == "mindspore" and (dtype := counterpart(f"mindspore.dtype.{last}", to)):
         return dtype

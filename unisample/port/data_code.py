@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from unisample.port.counterparts import counterpart
+from unisample.port.home_made import Loader, home_made_loaders
 from unisample.port.job import PortJob, Reference
 from unisample.port.kinds import DATA_KINDS, kind_of
 from unisample.port.links import import_path
@@ -39,11 +40,14 @@ class DataCode:
         self._followed: set[tuple[Binding, str]] = set()
         self._pending: list[ast.AST] = []
         self._models = self._find_models()
-        self._pending += self._roots()
+        loaders = [one for one in home_made_loaders(job) if one[0] not in self._models]
+        self._pending += self._roots({definition for definition, _ in loaders})
         for name in exported:
             first, dot, rest = name.partition(".")
             self._follow_all(self._names.top_level(first), first, dot + rest)
         self._spread()
+        self.delivering = self._add_loaders(loaders)
+        """The functions whose batches go to the loop with no loader between."""
         self.feeding = set(self.nodes)
         """`nodes`, without the rest of a script that has no model."""
         self._data_definitions = set(self._definitions)
@@ -57,6 +61,10 @@ class DataCode:
     def in_definition(self, node: ast.AST) -> bool:
         """Whether a node lies in a dataset, sampler, transform or collate function."""
         return self._in_any(node, self._data_definitions)
+
+    def in_model_class(self, node: ast.AST) -> bool:
+        around = self._names.ancestors(node)
+        return any(isinstance(one, ast.ClassDef) and one in self._models for one in around)
 
     def needs(self, ref: Reference) -> bool:
         """Whether data code cannot run without this.
@@ -76,7 +84,22 @@ class DataCode:
                 models.update(n for n in around if isinstance(n, (*_FUNCTIONS, ast.ClassDef)))
         return models
 
-    def _roots(self) -> Iterator[ast.AST]:
+    def _add_loaders(self, loaders: list[Loader]) -> list[ast.FunctionDef]:
+        """One that other data code names does not face the loop, and so is not returned."""
+        fresh = [pair for pair in loaders if pair[0] not in self._definitions]
+        for definition, _ in fresh:
+            self._definitions.add(definition)
+            self._pending.append(definition)
+            for call in self._calls_of(definition):
+                self._pending += [*call.args, *call.keywords]
+        self._spread()
+        return [
+            function
+            for definition, function in fresh
+            if self.nodes.isdisjoint(self._names.made_by[definition].uses)
+        ]
+
+    def _roots(self, loaders: set[ast.stmt]) -> Iterator[ast.AST]:
         names = dict(self._data_names())
         for use in names:
             parent = self._names.parents[use]
@@ -87,7 +110,7 @@ class DataCode:
         for node in self._names.parents:
             match node:
                 case ast.ClassDef() if node not in self._models and _has_rows(node):
-                    yield from self._data_class(node)
+                    yield from () if node in loaders else self._data_class(node)
                 case ast.Call(ast.Attribute(_, step), args, keywords) if step in _STEPS:
                     if has_pipelines or _STEP_KEYWORDS & {keyword.arg for keyword in keywords}:
                         yield from (*args, *keywords)

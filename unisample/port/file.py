@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _MAX_BYTES = {Notebook: 200 << 20, Script: 2 << 20}  # a notebook is mostly its 
 # The group is atomic, so that a long line is read once.
 _IMPORT = rb"(?m)^(?>.*?(?:import|from))(?:\\\r?\n|.)*?(?<![\w.])(?:%s)\b"
 _FRAMEWORK_IMPORT = re.compile(_IMPORT % "|".join([*FAMILIES, "unisample"]).encode())
+_TV_TENSORS = re.compile(rb"tv_tensors|wrap_dataset_for_transforms_v2")
 
 
 @dataclass
@@ -57,6 +59,12 @@ def port_file(path: Path, options: Options, outside: Outside | None = None) -> F
     if old is None or _imports_a_framework(old):
         return FileResult(path, errors=[failure])
     return FileResult(path, needs_seed=b"random" in old)
+
+
+def makes_tv_tensors(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:  # `port_file` reports it
+        return _TV_TENSORS.search(file.read(_MAX_BYTES[Notebook])) is not None
+    return False
 
 
 def _imports_a_framework(content: bytes) -> bool:

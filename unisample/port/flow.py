@@ -28,6 +28,10 @@ class Uses(NamedTuple):
     """The attributes that are taken from the value, or from what its methods return."""
     operations: list[ast.AST]
     """The arithmetic and the comparisons on it."""
+    nested: list[ast.Call]
+    """Those of `calls` that take something that holds it."""
+    results: list[ast.Call]
+    """The calls of the value itself."""
 
 
 class Flow:
@@ -37,7 +41,7 @@ class Flow:
         self._names = names
 
     def uses(self, start: ast.AST) -> Uses:
-        found, seen = Uses([], [], []), set()
+        found, seen = Uses([], [], [], [], []), set()
         pending = [(start, True)]  # False once it is inside something else
         while pending:
             if (item := pending.pop()) not in seen:
@@ -52,7 +56,12 @@ class Flow:
         match parent:
             case ast.Call() if parent.func is not node:
                 found.calls.append(parent)
+                found.nested.extend([parent] * (not bare))
                 yield from self._through_call(parent, node, bare)
+            case ast.Call():
+                found.results.extend([parent] * bare)
+            case ast.Attribute(_, "requires_grad", ast.Store()):
+                found.methods.extend([parent] * bare)
             case ast.Attribute(ctx=ast.Load()):
                 found.methods.extend([parent] * bare)
                 call = self._names.parents[parent]
@@ -85,8 +94,9 @@ class Flow:
         elif isinstance(function, ast.Name) and function.id in _CONTAINERS:
             yield call, False
         for binding in self._names.bindings_of(function):
-            if isinstance(binding.node, ast.FunctionDef):
-                for parameter, argument in arguments_of(call, binding.node.args).items():
+            if called := _function_of(binding.node):
+                is_method = called is not binding.node
+                for parameter, argument in arguments_of(call, called.args, is_method).items():
                     uses = self._names.made_by[parameter].uses if argument is node else ()
                     yield from ((use, bare) for use in uses)
 
@@ -99,11 +109,22 @@ class Flow:
                     yield from binding.uses
             case ast.Attribute():
                 yield from self._attribute_reads.get(ast.unparse(target), ())
+                yield from self._reads_on_instances(target)
             case ast.Subscript() | ast.Starred():
                 yield from self._readers(target.value)
             case ast.Tuple() | ast.List():
                 for element in target.elts:
                     yield from self._readers(element)
+
+    def _reads_on_instances(self, target: ast.Attribute) -> Iterator[ast.AST]:
+        """For `self.x` in a class `A`: `a.x` after `a = A()`."""
+        names = self._names
+        owner = next((n for n in names.ancestors(target) if isinstance(n, ast.ClassDef)), None)
+        is_member = owner is not None and ast.unparse(target.value) == "self"
+        for use in names.made_by[owner].uses if owner and is_member else ():
+            for instance in names.assigned.get(names.parents[use], ()):
+                reads = map(names.parents.get, instance.uses)
+                yield from (n for n in reads if n and getattr(n, "attr", "") == target.attr)
 
     def _callers(self, statement: ast.Return) -> Iterator[ast.AST]:
         around = map(self._names.made_by.get, self._names.ancestors(statement))
@@ -121,3 +142,11 @@ class Flow:
             if isinstance(parent, ast.Attribute) and isinstance(parent.ctx, ast.Load):
                 reads[f"{name.id}.{parent.attr}"].append(parent)
         return reads
+
+
+def _function_of(definition: ast.AST) -> ast.FunctionDef | None:
+    """What a call of a function or class runs."""
+    if isinstance(definition, ast.ClassDef):
+        methods = (node for node in definition.body if isinstance(node, ast.FunctionDef))
+        return next((method for method in methods if method.name == "__init__"), None)
+    return definition if isinstance(definition, ast.FunctionDef) else None

@@ -31,6 +31,10 @@ class Options(NamedTuple):
     only: Area | None = None
     own_packages: frozenset[str] = frozenset()
     """The packages that are being ported, which need no framework just for their name."""
+    torch_stays: bool = False
+    """Whether some code of the run goes on to use torch, and so its global generator."""
+    has_tv_tensors: bool = False
+    """Whether some code of the run makes boxes or masks that only torchvision's v2 transforms."""
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ _KINDS = {
     r"|mindspore\.(context|[gs]et_(auto_parallel_)?context|set_device|ParallelMode|\w+_MODE)\b",
     "other": r"torch\.nn\.(functional|utils\.rnn)\b",
     "model": r"\w+\.(nn|models|optim|train|Model|Parameter|autograd|amp|jit|compile|hub)\b"
-    r"|mindspore\.mint\.nn\b|(timm|flax|optax|lightning|pytorch_lightning)\b",
+    r"|mindspore\.mint\.nn\b|(timm|flax|optax|lightning|pytorch_lightning|transformers)\b",
 }
 DATA_KINDS = ("reader", "transform", "loading")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from unisample.port import files
 from unisample.port.catalog import FAMILIES
-from unisample.port.file import FileResult, port_file
+from unisample.port.file import FileResult, makes_tv_tensors, port_file
 from unisample.port.job import Options
 from unisample.port.links import Links
 from unisample.port.module import Outside
@@ -31,12 +31,17 @@ def port(
     """The report, and the diff. Nothing is written until every file has been read."""
     found = files.find(paths)
     links = Links(found)
-    options = options._replace(own_packages=links.packages.intersection(FAMILIES))
+    options = options._replace(
+        own_packages=links.packages.intersection(FAMILIES),
+        has_tv_tensors=any(map(makes_tv_tensors, found)),
+    )
     asked = dict.fromkeys(found, Outside())
     results = {one.path: one for one in progress(_port_all(asked, options), len(found))}
     while more := _more_asked(results, links, asked):
         asked |= more
         results |= {one.path: one for one in _port_all(more, options)}
+    if any(one.framework == "torch" for result in results.values() for one in result.needed):
+        results |= _seeded_again(results, asked, options._replace(torch_stays=True))
     if options.native:
         results = _with_native_seeds(results, asked, options)
     report = Report(options.to, write, options.only, files=_outcomes(results, links, options))
@@ -88,15 +93,19 @@ def _more_asked(results: Results, links: Links, asked: dict[Path, Outside]) -> d
     return {path: outside for path, outside in wanted.items() if outside != asked[path]}
 
 
-def _with_native_seeds(results: Results, asked: dict[Path, Outside], options: Options) -> Results:
-    """The target's own seed calls, if then no file draws from a dialect's generator."""
+def _seeded_again(results: Results, asked: dict[Path, Outside], options: Options) -> Results:
+    """The files that have a seed call, ported with other options."""
     seeded = {
         path: asked[path]
         for path, result in results.items()
         if any(site.code == "seed" for site in result.sites)
     }
-    again = _port_all(seeded, options._replace(native_seeds=True))
-    native = results | {one.path: one for one in again}
+    return {one.path: one for one in _port_all(seeded, options)}
+
+
+def _with_native_seeds(results: Results, asked: dict[Path, Outside], options: Options) -> Results:
+    """The target's own seed calls, if then no file draws from a dialect's generator."""
+    native = results | _seeded_again(results, asked, options._replace(native_seeds=True))
     return results if any(one.needs_seed for one in native.values()) else native
 
 

@@ -54,6 +54,7 @@ class Rewrite:
         self._replacements: dict[Span, _Replacement] = {}
         self._comments: dict[ast.stmt, dict[str, None]] = {}
         self._removals: list[Edit] = []
+        self._decorators: dict[ast.FunctionDef, tuple[str, list[Binding]]] = {}
         self._order: list[Span] = []
         self._replaced: list[Span] = []
         self._copied: list[Span] = []
@@ -82,6 +83,10 @@ class Rewrite:
         else:
             self._removals.append(Edit(self._text.line_span(start)[0], end, ""))
 
+    def decorate(self, function: ast.FunctionDef, full: str, sources: list[Binding]) -> None:
+        """Give a function an innermost decorator."""
+        self._decorators[function] = full, sources
+
     def comment(self, node: ast.AST, comment: str) -> None:
         """Put a comment on a line of its own above the node's statement, unless it is there."""
         statement = self._names.statement(node)
@@ -100,6 +105,7 @@ class Rewrite:
         edits = sorted([*self._within((0, len(self._text.data))), *self._removals])
         self._replaced = [edit[:2] for edit in edits]
         self._copied.sort()
+        edits += self._decorator_edits()
         if edits or needless or self.imports.moved:
             edits += self.imports.edits(self.is_live, also_used, needless)
         return [*self._comment_edits(), *edits]
@@ -165,6 +171,12 @@ class Rewrite:
         for comment in lost_comments(old, new):
             self.comment(replacement.old, comment)
         return assigned + new
+
+    def _decorator_edits(self) -> Iterator[Edit]:
+        text = self._text
+        for function, (full, sources) in self._decorators.items():
+            start, name = text.span(function)[0], self.imports.spell(full, sources)
+            yield Edit(start, start, f"@{name}{text.newline}{text.before(start)}")
 
     def _comment_edits(self) -> Iterator[Edit]:
         text = self._text

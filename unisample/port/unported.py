@@ -69,7 +69,21 @@ def find_needs(job: PortJob, code: DataCode, unported: list[Unported]) -> list[N
             needs.add(Need(line, str(framework_of(module)), in_data=False))
     methods = [one.line for one in unported if one.kind == "method"]
     needs |= {Need(line, source, in_data=False) for source in _sources(job) for line in methods}
+    for node in _requests_for_torch(job):
+        needs.add(Need(node.lineno, "torch", node in code.feeding))
     return sorted(needs)
+
+
+def _requests_for_torch(job: PortJob) -> Iterator[ast.Constant]:
+    """Where Hugging Face's tokenizers and datasets are asked for torch's tensors."""
+    for node in job.names.parents if job.to != "torch" else ():
+        match node:
+            case ast.keyword("return_tensors", ast.Constant("pt") as value):
+                yield value
+            case ast.Call(ast.Attribute(_, "set_format" | "with_format"), args, keywords):
+                for given in (*args, *(keyword.value for keyword in keywords)):
+                    if isinstance(given, ast.Constant) and given.value in ("torch", "pt"):
+                        yield given
 
 
 def _sources(job: PortJob) -> set[str]:

@@ -40,11 +40,21 @@ WORKER_SEEDS = GLOBAL_VALUES.because(
     "The order is the same. Its workers' seeds come from the global generator, which the model "
     "shares, so what they draw may differ from the original's."
 )
+ROUNDING = Verdict(
+    "equivalent",
+    "rounding",
+    "On tensors, its results may be rounded otherwise: in a float's last bits, or by a grey level.",
+    "Compare with --atol.",
+)
 OTHER_VALUES = Verdict(
     "equivalent",
     "other-values",
     "It draws other random values from the same distribution.",
     "For identical values, use unisample.init with a seed on both sides.",
+)
+WORKER_DRAWS = OTHER_VALUES.because(
+    "It gives the same rows, but a function of yours that draws on its workers gets other values.",
+    "For identical values, set num_parallel_workers=1 on both sides.",
 )
 OTHER_ORDER = Verdict(
     "equivalent",
@@ -96,6 +106,10 @@ NO_COUNTERPART = Verdict(
 STORED_FORMAT = NO_COUNTERPART.because(
     "Only MindSpore reads this format.",
     "With MindSpore, run unisample.write(dataset, folder) once; then use unisample.read(folder).",
+)
+TRAINER = NO_COUNTERPART.because(
+    "It reads datasets with torch's loader and collators, which need torch's tensors.",
+    "Replace it with a loop over a DataLoader, and port again.",
 )
 KEPT = Verdict("refused", "kept", "", "Replace that, and port again.")
 ARGUMENTS = Verdict("refused", "arguments", "", "Write the arguments out, and port again.")

@@ -3,7 +3,7 @@
 import io
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from types import TracebackType
+from types import CodeType, TracebackType
 from typing import Any
 
 import cloudpickle
@@ -83,11 +83,17 @@ class TensorPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Sends plain tensors as arrays, whose memory can go out of band."""
 
     def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType and value.co_filename:  # cloudpickle would drop the file's name
+            return _in_file, (value.replace(co_filename=""), value.co_filename)
         pickles_itself = isinstance(value, type) or type(value) in backends.own_tensors
         framework = None if pickles_itself else backends.adapter_for(type(value))
         if framework is not None and (array := framework.plain_array(value)) is not None:
             return _tensor, (framework.name, array)
         return super().reducer_override(value)
+
+
+def _in_file(code: CodeType, name: str) -> CodeType:
+    return code.replace(co_filename=name)
 
 
 def _tensor(framework: str, array: Array) -> Any:

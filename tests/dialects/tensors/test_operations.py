@@ -287,9 +287,7 @@ def test_signatures_name_the_keywords():
         ("torch.fft", AttributeError, r"torch\.fft is not among.*in NumPy"),
         ("x.backward()", AttributeError, r"Tensor\.backward is not among"),
         ("F.conv2d", AttributeError, r"functional\.conv2d is not among"),
-        ("x.to('cuda:0')", ValueError, "pass device= to the DataLoader"),
-        ("torch.device('cuda')", ValueError, "device must be 'cpu'"),
-        ("torch.zeros(1, device=0)", ValueError, "device must be 'cpu'"),
+        ("torch.device('cuda')", ValueError, "pass device= to the DataLoader"),
         ("x.type('torch.cuda.FloatTensor')", ValueError, "device must be 'cpu'"),
         ("torch.ones(1, requires_grad=True)", ValueError, "requires_grad must be False"),
         ("x.requires_grad = True; x", ValueError, "requires_grad must be False"),
@@ -297,6 +295,16 @@ def test_signatures_name_the_keywords():
         ("torch.from_numpy(np.ones(1, complex))", TypeError, "booleans, integers or floats"),
     ],
 )
-def test_what_is_left_out_is_a_clear_error(code, error, words):
+def test_what_is_left_out_is_a_clear_error(code, error, words, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(error, match=words):
         run(code, tensors)
+
+
+def test_a_device_is_torchs_where_that_is_loaded_and_else_left_to_the_loader(monkeypatch):
+    ones = tensors.ones(2)
+    assert ones.to("meta").is_meta
+    assert tensors.zeros(1, device=torch.device("meta")).is_meta
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert ones.to("cuda:0") is ones.cuda() is ones
+    assert tensors.zeros(1, device=0).tolist() == [0]

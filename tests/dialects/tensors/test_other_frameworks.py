@@ -86,10 +86,12 @@ def test_functions_take_any_frameworks_tensors(make):
     assert isinstance(values, tensors.FloatTensor) == (make is not np.array)
 
 
-def test_a_tensor_that_records_gradients_is_refused():
+def test_a_tensor_that_records_gradients_goes_to_torch():
     weight = torch.ones(2, requires_grad=True)
+    (tensors.ones(2) * 3 * tensors.stack([weight, tensors.ones(2)])).sum().backward()
+    assert weight.grad.tolist() == [3, 3]
     with pytest.raises(ValueError, match=r"detach\(\)"):
-        tensors.stack([weight])
+        tensors.ones(2).add_(weight)
     with tensors.no_grad():
         assert tensors.stack([weight * 2]).tolist() == [[2, 2]]
 

@@ -354,7 +354,11 @@ def test_torchs_default_type_is_followed():
         ("T.Normalize([0, 0], [1])(torch.zeros(3, 2, 2))", ValueError, "mean must have one"),
         ("T.Normalize([0], [0])(torch.zeros(3, 2, 2))", ValueError, "std must not be 0"),
         ("T.ToTensor()(torch.zeros(3, 2, 2))", TypeError, "pic must be a PIL image"),
-        ("T.Pad(1)(torch.zeros(3, 2, 2, requires_grad=True))", TypeError, "no gradient"),
+        (
+            "T.Pad(1)(torch.zeros(3, 2, 2).as_subclass(type('Mask', (torch.Tensor,), {})))",
+            TypeError,
+            "no gradient",
+        ),
         ("T.Resize(9, 'box')(torch.zeros(3, 2, 2))", ValueError, "before ToTensor"),
         ("T.Resize(9, 'cubic')", ValueError, "interpolation must be one of"),
         ("T.RandomCrop(99)(pil)", ValueError, "pad_if_needed"),

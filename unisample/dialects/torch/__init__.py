@@ -52,6 +52,7 @@ __all__ = [
     "default_collate",
     "default_convert",
     "default_generator",
+    "delivers",
     "get_worker_info",
     "initial_seed",
     "manual_seed",
@@ -64,6 +65,7 @@ __all__ = [
 _functions = functions_of("torch")
 default_collate = _functions.default_collate
 default_convert = _functions.default_convert
+delivers = _functions.delivers
 initial_seed = _functions.initial_seed
 manual_seed = _functions.manual_seed
 multinomial = _functions.multinomial

@@ -1,9 +1,10 @@
 """The functions whose results depend on the backend."""
 
 import functools
+import inspect
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec
 
 import numpy as np
 
@@ -12,9 +13,17 @@ from unisample.backends import to_numpy
 from unisample.dialects.rng.torch_draws import weighted
 from unisample.dialects.seeds import seed_models
 from unisample.dialects.torch.collation import TorchCollator
-from unisample.dialects.torch.generators import Generator, default_of, draws_of, torch_seed
+from unisample.dialects.torch.generators import (
+    Generator,
+    default_of,
+    draws_of,
+    share_with_torch,
+    torch_seed,
+)
 from unisample.dialects.torch.weights import drawable
 from unisample.dialects.torch_backend import loaded_torch
+
+P = ParamSpec("P")
 
 
 class Functions:
@@ -48,9 +57,34 @@ class Functions:
         """
         return self._collator.convert(data)
 
-    def manual_seed(self, seed: int) -> Generator:
-        """Seed `default_generator`, `unisample.init` and the frameworks' global generators."""
+    def delivers(self, function: Callable[P, Any]) -> Callable[P, Any]:
+        """Decorates a function that makes batches with no `DataLoader`.
+
+        The tensors in what it returns or yields become the backend's, as a `collate_fn`'s do.
+
+        >>> from unisample.dialects.torch import tensors
+        >>> functions_of("numpy").delivers(lambda: (tensors.arange(2), "a"))()
+        (array([0, 1]), 'a')
+        """
+
+        @functools.wraps(function)
+        def delivering(*args: P.args, **options: P.kwargs) -> Any:
+            finish = self._collator.finisher(custom=True, pin=False, owned=False)
+            assert finish is not None
+            made = function(*args, **options)
+            return (finish(one) for one in made) if inspect.isgenerator(made) else finish(made)
+
+        return delivering
+
+    def manual_seed(self, seed: int, *, with_torch: bool = False) -> Generator:
+        """Seed `default_generator`, `unisample.init` and the frameworks' global generators.
+
+        Args:
+            with_torch: If torch is loaded, draw from its global generator from now on. Data code
+                and unported code then take turns in one stream, as they did before the port.
+        """
         generator = default_of(self._backend).manual_seed(seed)  # loads torch, if it is the backend
+        share_with_torch(with_torch or self._backend == "torch")
         absent = self._backend == "torch" and loaded_torch() is None
         seed_models(torch_seed(seed), "numpy" if absent else self._backend)
         return generator

@@ -73,8 +73,13 @@ class Generator(metaclass=TorchShaped):
 
     def save_draws(self) -> Restore:
         """What puts it back as it is now. `set_state` would count as seeding it."""
-        state, seeded = self.get_state(), self._seeded
-        return lambda: vars(self.set_state(state)).update(_seeded=seeded)
+        state, attributes = self._draws.get_state(), dict(vars(self))
+
+        def restore() -> None:
+            self._draws.set_state(state)
+            vars(self).update(attributes)
+
+        return restore
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _blank, (type(self),), vars(self) | {"_draws": self.get_state()}
@@ -89,11 +94,53 @@ def _blank(kind: type[Generator]) -> Generator:
 
 
 class _Default(Generator):
-    """Each process has its own, so it is pickled by name."""
+    """The `on_` modules' generator. Each process has its own, so it is pickled by name.
+
+    In a program that is only partly ported, it may stand for torch's global one.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.seed()
+        super().seed()
+        self._shared = False
+
+    def share_with_torch(self, wanted: bool) -> None:
+        self._shared = wanted and loaded_torch() is not None
+
+    def torchs(self) -> Any:
+        """torch's global generator where that is to be drawn from, and else None."""
+        if (torch := loaded_torch()) is None:
+            return None
+        # torch's own workers, and calls such as Lightning's seed_everything, seed only torch's.
+        worker = torch.worker_info()
+        in_torchs_worker = worker is not None and worker.seed != self._draws.seed
+        if self._shared or in_torchs_worker or (not self._seeded and torch.was_seeded()):
+            return torch.global_generator()
+        return None
+
+    def manual_seed(self, seed: int) -> Self:
+        super().manual_seed(seed)
+        if (theirs := self.torchs()) is not None:
+            theirs.manual_seed(self._draws.seed)
+        return self
+
+    def initial_seed(self) -> int:
+        theirs = self.torchs()
+        return super().initial_seed() if theirs is None else int(theirs.initial_seed())
+
+    def seed(self) -> int:
+        theirs = self.torchs()
+        return super().seed() if theirs is None else int(theirs.seed())
+
+    def get_state(self) -> Array:
+        theirs = self.torchs()
+        return super().get_state() if theirs is None else np.asarray(theirs.get_state())
+
+    def set_state(self, new_state: Any) -> Self:
+        if (theirs := self.torchs()) is None:
+            return super().set_state(new_state)
+        theirs.set_state(adapter("torch").from_numpy(np.array(to_numpy(new_state))))
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return default_of, ("numpy",)
@@ -107,7 +154,7 @@ class _Global(Generator):
 
     def manual_seed(self, seed: int) -> Self:
         _OWN.manual_seed(seed)
-        self._target().manual_seed(_OWN.initial_seed())
+        self._target().manual_seed(torch_seed(seed))
         return self
 
     def initial_seed(self) -> int:
@@ -145,10 +192,21 @@ def default_of(backend: Any) -> Generator:
     return _GLOBAL if backend == "torch" else _OWN
 
 
+def share_with_torch(wanted: bool) -> None:
+    """Say whether the `on_` modules draw from torch's global generator, if torch is loaded."""
+    _OWN.share_with_torch(wanted)
+
+
+def is_shared_with_torch() -> bool:
+    return _OWN.torchs() is not None
+
+
 def resolved(generator: Any, backend: Any) -> Any:
     """The generator that is really drawn from: for None, the backend's default one."""
     if generator is None:
         generator = default_of(backend)
+    if generator is _OWN:
+        return _OWN.torchs() or _OWN
     if generator is not _GLOBAL:
         return generator
     torch = loaded_torch()
@@ -170,8 +228,8 @@ def draws_of(generator: Any, backend: Any) -> Draws:
 
 def never_seeded(generator: Any) -> bool:
     """Whether this is a default generator that still runs on the entropy it started with."""
-    torch = loaded_torch()
-    if torch is not None and (generator is _GLOBAL or generator is torch.global_generator()):
-        ours = _OWN._seeded and _OWN.initial_seed() == generator.initial_seed()
+    torch, generator = loaded_torch(), resolved(generator, None)
+    if torch is not None and generator is torch.global_generator():
+        ours = _OWN._seeded and _OWN._draws.seed == generator.initial_seed()
         return not (ours or torch.was_seeded())
-    return (generator is _OWN or generator is _GLOBAL) and not _OWN._seeded
+    return generator is _OWN and not _OWN._seeded

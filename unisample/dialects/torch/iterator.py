@@ -18,7 +18,7 @@ from unisample.dialects.torch.checkpoint import (
 )
 from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.functions import Functions
-from unisample.dialects.torch.generators import draws_of
+from unisample.dialects.torch.generators import draws_of, is_shared_with_torch
 from unisample.dialects.torch.ranks import distributed_of
 from unisample.dialects.torch.samplers import started
 from unisample.dialects.torch.worker import Answer, Fetcher, Worker, unchanged
@@ -175,9 +175,8 @@ class DataLoaderIterator:
         seeds, pool, workers = self.seeds, loader._pool, loader.num_workers
         if self._group is None or not pool.is_running(self._group):
             setup = loader.worker_init_fn, workers, seeds.base_seed, seeds.resumed
-            worker = Worker(
-                fetcher, loader._streamed, *setup, distributed_of(loader._backend)._world()
-            )
+            ranks = distributed_of(loader._backend)._world()
+            worker = Worker(fetcher, loader._streamed, *setup, ranks, is_shared_with_torch())
             config = WorkerConfig(workers, _kind_of(loader), fork_if_unsendable=True)
             self._group = pool.start(config, WorkerPayload(worker, worker.start))
             if loader.persistent_workers:

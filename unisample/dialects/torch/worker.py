@@ -15,7 +15,7 @@ from unisample.dialects import replay
 from unisample.dialects.seeds import seed_models
 from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.datasets import read_rows
-from unisample.dialects.torch.generators import default_of
+from unisample.dialects.torch.generators import default_of, share_with_torch
 from unisample.dialects.torch.ranks import Ranks, inherit
 from unisample.dialects.torch.samplers import in_lists, started
 from unisample.dialects.torch_backend import loaded_torch
@@ -104,6 +104,8 @@ class Worker:
     """Each worker's `Answer.states`, encoded, to go on from."""
     ranks: Ranks | None
     """Of the loader's process."""
+    with_torch: bool
+    """Whether that process's default generator stands for torch's."""
 
     def start(self, number: int) -> None:
         """Become worker `number`, with the seeds that torch would give it."""
@@ -113,6 +115,7 @@ class Worker:
         inherit(self.ranks)
         weakref.finalize(self, _forget, id(_info))
         seed_models(seed, "numpy")
+        share_with_torch(self.with_torch)
         default_of("numpy").manual_seed(seed)
         random.seed(seed)
         entropy = [number, self.base_seed & 0xFFFFFFFF, self.base_seed >> 32, 0]

@@ -9,11 +9,16 @@ from PIL import Image
 from unisample.arguments import show
 from unisample.backends import adapter_for
 from unisample.dialects.torch.tensors.core import is_tensor_class
+from unisample.dialects.torch.tensors.dtypes import NeedsTorch
 from unisample.dialects.torchvision.pending import Pending
 from unisample.trees import Array
 from unisample.vision.resampling import to_pil
 
 _MARKED: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+class ModelsTensor(NeedsTorch, TypeError):
+    """It has a gradient, or is on a GPU."""
 
 
 def is_pil(value: Any) -> bool:
@@ -77,7 +82,8 @@ def array_of(tensor: Any) -> Array:
     framework: Any = adapter_for(type(tensor))
     array: Array | None = framework.plain_array(tensor)
     if array is None:
-        raise TypeError(
+        is_torchs_own = type(tensor).__module__.partition(".")[0] == "torch"
+        raise (ModelsTensor if is_torchs_own else TypeError)(
             f"the image must be a plain tensor on the CPU, with no gradient, got {show(tensor)} of "
             f"type {type(tensor).__name__}; these transforms are for data code, and run in NumPy"
         )

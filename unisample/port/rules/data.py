@@ -8,6 +8,7 @@ from unisample.port import verdicts as v
 from unisample.port.catalog import Api, catalog
 from unisample.port.counterparts import Counterpart
 from unisample.port.job import PortJob, Reference
+from unisample.port.rules.rounding import may_round
 from unisample.port.verdicts import Verdict
 from unisample.tables.calls import Values, has_star_args
 from unisample.tables.expressions import is_none
@@ -39,7 +40,8 @@ def verdict_for(job: PortJob, ref: Reference, new: Counterpart) -> Verdict | Non
         verdict = rule(ref.api, given, has_star_args(ref.call))
     # The dialect for torch shares torch's global generator and process group with the model.
     is_shared = verdict is not None and verdict.code in ("global-generator", "process-group")
-    return v.SAME if is_shared and job.to == "torch" else verdict
+    verdict = v.SAME if is_shared and job.to == "torch" else verdict
+    return v.ROUNDING if verdict == v.SAME and may_round(job, ref) else verdict
 
 
 def _by_dialect(job: PortJob, ref: Reference, call: ast.Call, new: Counterpart) -> Verdict | None:
@@ -119,11 +121,9 @@ def _mindspore(api: Api, given: Values, star_args: bool) -> Verdict:
             "MindSpore ignores num_shards beside a home-made sampler, and the dialect shards.",
             "If the sampler is one rank's share already, take out num_shards and shard_id.",
         )
-    if "num_parallel_workers" in given and api.short in ("GeneratorDataset", "map"):
-        return v.SAME.because(
-            "It gives the same rows. Random augmentations on workers draw other values."
-        )
-    return v.SAME
+    calls_back = api.short in ("GeneratorDataset", "map") or "per_batch_map" in {*extra, *given}
+    workers = ast.unparse(given.get("num_parallel_workers", ast.Constant(1)))
+    return v.WORKER_DRAWS if calls_back and workers != "1" else v.SAME
 
 
 _BY_COLUMN = {"torch": _torch, "mindspore": _mindspore, "mindspore_dataloader": _newer_mindspore}
@@ -149,11 +149,49 @@ def _check_methods(job: PortJob, dataset: ast.AST) -> None:
             if not hasattr(Dataset, name):
                 job.decide(call, full, v.OPTION.because(f"The dialect's datasets have no {name}."))
             elif api := catalog().apis.get(full):
-                given = _given(api, call)
-                verdict = given if isinstance(given, Verdict) else _mindspore(api, given, False)
-                job.decide(call, full, verdict)
+                job.decide(call, full, _step_verdict(job, api, call))
             if not name.startswith(_ENDS_CHAIN):
                 pending.append(call)
             elif name == "split":
                 parts = map(job.names.made_by.get, ast.walk(job.names.statement(call)))
                 pending += [use for binding in parts if binding for use in binding.uses]
+
+
+def check_other_steps(job: PortJob) -> None:
+    """`map` and `batch` on a dataset that a function gave, which their keywords show them to be."""
+    for call in job.names.parents:
+        match call:
+            case ast.Call(ast.Attribute(_, "map" | "batch" as name), _, keywords):
+                is_step = any(one.arg == "num_parallel_workers" for one in keywords)
+                if is_step and call not in job.verdicts:
+                    api = catalog().apis[f"mindspore.dataset.Dataset.{name}"]
+                    if (verdict := _step_verdict(job, api, call)) != v.SAME:
+                        job.decide(call, api.name, verdict)
+
+
+def _step_verdict(job: PortJob, api: Api, call: ast.Call) -> Verdict:
+    given = _given(api, call)
+    if isinstance(given, Verdict):
+        return given
+    verdict = _mindspore(api, given, False)
+    if verdict == v.WORKER_DRAWS and _only_operators(job, given.get("operations")):
+        return v.SAME
+    return verdict
+
+
+def _only_operators(job: PortJob, steps: ast.expr | None) -> bool:
+    """Whether a map's steps are plainly MindSpore's own, each of which has its own verdict."""
+    pending, seen = [steps], set()
+    while pending:
+        if (node := pending.pop()) in seen:
+            continue
+        seen.add(node)
+        if isinstance(node, ast.List | ast.Tuple):
+            pending += node.elts
+        elif isinstance(node, ast.BinOp):
+            pending += [node.left, node.right]
+        elif values := job.names.values(node):
+            pending += values
+        elif job.called(node) is None:
+            return False
+    return True

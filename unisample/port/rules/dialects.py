@@ -5,8 +5,14 @@ from collections import defaultdict
 
 from unisample.port import verdicts as v
 from unisample.port.catalog import canonical
-from unisample.port.counterparts import Counterpart, counterpart, module_counterpart
+from unisample.port.counterparts import (
+    Counterpart,
+    counterpart,
+    dialect_module,
+    module_counterpart,
+)
 from unisample.port.data_code import DataCode
+from unisample.port.home_made import is_delivering, torch_imports
 from unisample.port.job import PortJob, Reference
 from unisample.port.kinds import kind_of
 from unisample.port.names import Binding
@@ -46,9 +52,17 @@ def move_to_dialects(job: PortJob, code: DataCode) -> None:
             job.replace(ref, ref.node, new.full)
         if ref.call is not None and ref.name in _IMPLIED:
             _add_keyword(job, ref, ref.call, *_IMPLIED[ref.name])
+        if ref.call is not None and ref.name == "torch.manual_seed" and job.options.torch_stays:
+            _add_keyword(job, ref, ref.call, "with_torch", True)
         is_module = counterpart(ref.name, job.to) is None
         if found := v.ANY_NAME if is_module else data.verdict_for(job, ref, new):
             job.decide(ref.node, ref.name, found)
+    if any(ref.name.startswith("mindspore.dataset") for ref in moves):
+        data.check_other_steps(job)
+    for function in code.delivering:
+        if not is_delivering(job, function):
+            delivers = f"{dialect_module('torch', job.to)}.delivers"
+            job.rewrite.decorate(function, delivers, torch_imports(job))
 
 
 def _move_imports(job: PortJob, moves: Moves) -> None:

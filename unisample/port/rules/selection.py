@@ -13,6 +13,7 @@ from unisample.port.data_code import DataCode
 from unisample.port.flow import Flow
 from unisample.port.job import PortJob, Reference
 from unisample.port.kinds import DATA_KINDS, kind_of
+from unisample.port.rules.holders import Holders, is_trainer
 from unisample.port.verdicts import Verdict
 from unisample.tables.dtypes import dtype_name
 
@@ -36,6 +37,7 @@ _NO_VALUES = ("torch.no_grad", "torch.inference_mode")
 class Selection:
     def __init__(self, job: PortJob, code: DataCode) -> None:
         self._job, self._code, self._flow = job, code, Flow(job.names)
+        self._holders = Holders(job, code, self._flow)
         self.moves: dict[Reference, Counterpart] = {}
         self.refused: dict[Reference, Verdict] = {}
         """The data code that stays the source's."""
@@ -51,7 +53,9 @@ class Selection:
     def _consider(self, ref: Reference) -> None:
         job = self._job
         new = counterpart(ref.name, job.to) or self._whole_module(ref)
-        if new is None:
+        if is_trainer(ref):
+            self.refused[ref] = v.TRAINER
+        elif new is None:
             is_idle = kind_of(ref.name) == "constant" or self._is_alias_of_module(ref)
             if self._code.needs(ref) and not is_idle:
                 self.refused[ref] = self._why_none(ref)
@@ -65,7 +69,17 @@ class Selection:
     def _is_wanted(self, ref: Reference) -> bool:
         if ref.name in _NO_VALUES or ref.name == "torch.device":  # the model's, anywhere else
             return self._code.in_definition(ref.node)
-        return ref.node in self._code
+        return ref.node in self._code or self._may_test_rows(ref)
+
+    def _may_test_rows(self, ref: Reference) -> bool:
+        """torch's own tests for a tensor fail on the dialect's, but the dialect's pass on both."""
+        parents = self._job.names.parents
+        test = parents[ref.node]
+        test = parents[test] if isinstance(test, ast.Tuple) else test
+        is_test = isinstance(test, ast.Call) and ast.unparse(test.func) == "isinstance"
+        if not (ref.name == "torch.is_tensor" or (ref.name == "torch.Tensor" and is_test)):
+            return False
+        return bool(self._code.feeding) and not self._code.in_model_class(ref.node)
 
     def _is_alias_of_module(self, ref: Reference) -> bool:
         bindings = self._job.names.assigned.get(ref.node, [])
@@ -95,20 +109,23 @@ class Selection:
         # A loader's own table explains a wrong argument better, and the source refuses it too.
         if not (new.kind == "loading" and ref.api) and (reason := new.refusal(ref.call)):
             return v.NO_COUNTERPART.because(reason)
+        if holder := self._holders.of(ref, ref.call, new):
+            return v.KEPT.because(f"It works together with {holder}, which is not ported.")
         return self._tensor_refusal(ref, ref.call) if new.kind == "tensor" else None
 
     def _tensor_refusal(self, ref: Reference, call: ast.Call) -> Verdict | None:
         given = {keyword.arg: keyword.value for keyword in call.keywords}
         if None in given:
-            return v.ARGUMENTS.because("Its keywords, such as a device, do not show in the code.")
-        devices = [*call.args, *given.values()] if ref.name == "torch.Generator" else []
-        for device in filter(None, [given.get("device"), *devices]):
+            return v.ARGUMENTS.because("Its keywords do not show in the code.")
+        for device in [*call.args, *given.values()] if ref.name == "torch.Generator" else ():
             if not re.fullmatch(r"'cpu'|None|.*(?<!self)(?<!args)\.device", ast.unparse(device)):
                 return v.NO_COUNTERPART.because(
-                    "Data code's tensors are on the CPU.", "Take the device out, and port again."
+                    "Data code draws on the CPU.", "Take the device out, and port again."
                 )
         if "requires_grad" in given and ast.unparse(given["requires_grad"]) != "False":
             return v.NO_COUNTERPART.because("Data code's tensors have no gradients.")
+        if "weights_only" in given and ast.unparse(given["weights_only"]) != "True":
+            return v.NO_COUNTERPART.because("The dialect loads tensors and plain values only.")
         uses = self._flow.uses(call)
         if ref.name == "mindspore.Tensor" and uses.operations:
             return v.NO_COUNTERPART.because(

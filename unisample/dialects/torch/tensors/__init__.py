@@ -135,6 +135,7 @@ from unisample.dialects.torch.tensors.elementwise import (
     trunc,
 )
 from unisample.dialects.torch.tensors.framework import FRAMEWORK
+from unisample.dialects.torch.tensors.handover import hand_over_functions, hand_over_methods
 from unisample.dialects.torch.tensors.indexing import (
     argwhere,
     gather,
@@ -191,6 +192,7 @@ from unisample.dialects.torch.tensors.reductions import (
     sum,
     var,
 )
+from unisample.dialects.torch.tensors.saved import load
 from unisample.dialects.torch.tensors.shapes import (
     broadcast_to,
     flatten,
@@ -268,18 +270,22 @@ __all__ = [  # noqa: RUF022
     "floor_divide", "fmod", "from_numpy", "frombuffer", "full", "full_like", "gather", "ge",
     "get_default_dtype", "get_rng_state", "gt", "half", "hstack", "iinfo", "index_fill",
     "index_select", "inf", "int", "int16", "int32", "int64", "int8", "is_floating_point",
-    "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan", "le", "linspace", "log", "log10",
-    "log1p", "log2", "logical_and", "logical_not", "logical_or", "logical_xor", "long", "lt",
-    "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min",
-    "minimum", "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "nan", "nan_to_num",
-    "narrow", "ne", "neg", "no_grad", "nonzero", "norm", "normal", "numel", "ones", "ones_like",
-    "outer", "pad_sequence", "permute", "pi", "pow", "prod", "rad2deg", "rand", "rand_like",
-    "randint", "randint_like", "randn", "randn_like", "randperm", "reciprocal", "relu", "remainder",
-    "repeat_interleave", "reshape", "roll", "rot90", "round", "rsqrt", "scatter", "scatter_add",
-    "searchsorted", "select", "set_rng_state", "short", "sigmoid", "sign", "sin", "softmax", "sort",
-    "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "swapaxes", "t",
-    "take", "tan", "tanh", "tensor", "tensor_split", "tile", "topk", "transpose", "tril", "triu",
-    "true_divide", "trunc", "uint16", "uint32", "uint64", "uint8", "unbind", "unique", "unsqueeze",
-    "var", "vstack", "where", "zeros", "zeros_like",
+    "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan", "le", "linspace", "load", "log",
+    "log10", "log1p", "log2", "logical_and", "logical_not", "logical_or", "logical_xor", "long",
+    "lt", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid",
+    "min", "minimum", "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "nan",
+    "nan_to_num", "narrow", "ne", "neg", "no_grad", "nonzero", "norm", "normal", "numel", "ones",
+    "ones_like", "outer", "pad_sequence", "permute", "pi", "pow", "prod", "rad2deg", "rand",
+    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "reciprocal", "relu",
+    "remainder", "repeat_interleave", "reshape", "roll", "rot90", "round", "rsqrt", "scatter",
+    "scatter_add", "searchsorted", "select", "set_rng_state", "short", "sigmoid", "sign", "sin",
+    "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract",
+    "sum", "swapaxes", "t", "take", "tan", "tanh", "tensor", "tensor_split", "tile", "topk",
+    "transpose", "tril", "triu", "true_divide", "trunc", "uint16", "uint32", "uint64", "uint8",
+    "unbind", "unique", "unsqueeze", "var", "vstack", "where", "zeros", "zeros_like",
 ]
 # fmt: on
+
+hand_over_functions(globals(), "torch", __all__)
+hand_over_functions(vars(functional), "torch.nn.functional", functional.__all__)
+hand_over_methods()

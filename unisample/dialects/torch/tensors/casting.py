@@ -9,6 +9,7 @@ from unisample.dialects.torch.tensors.dtypes import (
     DTYPES,
     FLOAT32,
     NumPyType,
+    check_placement,
     dtype_of,
     numpy_type,
     refuse_gradients,
@@ -84,11 +85,17 @@ def to(
             dtype = target
         elif target is not None and type(target) is not bool:
             device = target
-    require_cpu(device)
+    check_placement(device)
     flags = [target for target in targets if type(target) is bool]  # non_blocking, then copy
     copy = copy or any(flags[1:])
     result = _cast(input, numpy_type(dtype, input._array.dtype))
     return clone(input) if result is input and copy else result
+
+
+@method
+def cuda(input: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
+    check_placement("cuda")
+    return input
 
 
 def _type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:

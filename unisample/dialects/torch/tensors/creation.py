@@ -15,10 +15,10 @@ from unisample.dialects.torch.tensors.dtypes import (
     FLOATING,
     INT64,
     category,
+    check_placement,
     common_type,
     numpy_type,
     refuse_gradients,
-    require_cpu,
     working_type,
 )
 from unisample.dialects.torch.tensors.methods import method, named
@@ -38,7 +38,7 @@ Maker = Callable[..., Tensor]
 def new_type(dtype: Any, device: Any, requires_grad: bool, default: Any = FLOAT32) -> Any:
     """The type that a new tensor is to have, once its other options are checked."""
     if device is not None or requires_grad:
-        require_cpu(device)
+        check_placement(device)
         refuse_gradients(requires_grad)
     return default if dtype is None else numpy_type(dtype)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from unisample.arguments import show
 from unisample.backends import needs_extra
-from unisample.dialects.torch_backend import StandsForTorch
+from unisample.dialects.torch_backend import StandsForTorch, loaded_torch
 
 NumPyType = np.dtype[Any]
 
@@ -160,9 +160,20 @@ class device(StandsForTorch):
         return "device(type='cpu')"
 
 
+class NeedsTorch(ValueError):
+    """Only torch itself can do this, such as recording gradients or using a GPU."""
+
+
+def check_placement(place: Any) -> None:
+    """A request to put a tensor on a device. Without torch it stays, for the loader to place."""
+    torch = None if place is None else loaded_torch()
+    if torch is not None and torch.is_device(place):
+        require_cpu(place)
+
+
 def require_cpu(place: Any) -> None:
     if place is not None and str(place).partition(":")[0] != "cpu":
-        raise ValueError(
+        raise NeedsTorch(
             f"device must be 'cpu' in data code, got {show(place)}; to place whole batches, pass "
             "device= to the DataLoader"
         )
@@ -170,7 +181,7 @@ def require_cpu(place: Any) -> None:
 
 def refuse_gradients(requires_grad: Any) -> None:
     if requires_grad:
-        raise ValueError(
+        raise NeedsTorch(
             "requires_grad must be False, as the dialect's tensors record no gradients; use "
             "detach() first, or do this step in the model's framework"
         )

@@ -65,4 +65,4 @@ class Normalize(Step):
         return self._apply_params(tensor, {})
 
     def _apply_params(self, img: Any, params: Params) -> Any:
-        return conversion.normalize(img, self.mean, self.std, self.inplace)
+        return self._functional.normalize(img, self.mean, self.std, self.inplace)

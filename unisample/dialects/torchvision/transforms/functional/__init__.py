@@ -1,5 +1,6 @@
 """`torchvision.transforms.functional`."""
 
+from unisample.dialects.torchvision.handover import hand_over
 from unisample.dialects.torchvision.options import InterpolationMode
 from unisample.dialects.torchvision.transforms.functional.colour import (
     adjust_brightness,
@@ -81,3 +82,5 @@ __all__ = [
     "to_tensor",
     "vflip",
 ]
+
+hand_over(globals())

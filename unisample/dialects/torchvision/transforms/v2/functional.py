@@ -9,6 +9,7 @@ import numpy as np
 
 from unisample.backends import to_numpy
 from unisample.dialects.torch.tensors.dtypes import numpy_type
+from unisample.dialects.torchvision.handover import hand_over
 from unisample.dialects.torchvision.host import Host, per_backend
 from unisample.dialects.torchvision.images import (
     array_of,
@@ -247,3 +248,6 @@ def to_dtype(inpt: Any, dtype: Any = FLOAT, scale: bool = False) -> Any:
 
 def convert_image_dtype(image: Any, dtype: Any = FLOAT) -> Any:
     return to_dtype(image, dtype, scale=True)
+
+
+hand_over(globals())
