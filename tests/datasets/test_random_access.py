@@ -10,6 +10,7 @@ from PIL import Image
 
 import unisample as us
 from tests.reading import flat, items, plain
+from unisample.datasets.sources import concat
 
 
 class Tens(us.RandomAccessDataset):
@@ -315,3 +316,12 @@ def test_a_batched_read_may_give_a_tuple_of_rows_as_in_torch():
 
     ours, theirs = us.Loader(Tuples(), 3), torch.utils.data.DataLoader(Tuples(), 3)
     assert plain(list(ours)) == plain(list(theirs))
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"])
+def test_batches_of_a_concat_outlast_the_next_rows(dtype, monkeypatch):
+    monkeypatch.setattr(concat, "_STAGE_BYTES", 300)
+    x, y = np.arange(150, dtype=dtype).reshape(50, 3), np.arange(50)
+    parts = us.ArrayDataset(x[:21], y[:21]) + us.ArrayDataset(np.asfortranarray(x[21:]), y[21:])
+    ours, whole = (list(us.Loader(one, 4, shuffle=True)) for one in (parts, us.ArrayDataset(x, y)))
+    np.testing.assert_equal(ours, whole)

@@ -11,7 +11,7 @@ import numpy as np
 from unisample.arguments import MAX_DEPTH, Ints
 from unisample.datasets.collate.records import Collect, RowUse, copy_rows
 from unisample.datasets.sources import notes
-from unisample.trees import Array, ColumnError, Path, Tree
+from unisample.trees import Array, ColumnError, Path, Tree, columns
 
 
 class RngContext(NamedTuple):
@@ -65,6 +65,13 @@ class Source(ABC):
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         """`read` for each of several batches. Only a source with a `layout` is asked."""
         return (self.read(indices, None) for indices in batches)
+
+    def read_into(self, indices: Ints, arrays: Sequence[Array]) -> None:
+        """`read`, into an array for each column of its `layout`."""
+        for array, (_, column) in zip(
+            arrays, columns(self.read_traced(indices, None)), strict=True
+        ):
+            array[...] = column
 
     def for_pass(self, use: RowUse) -> "Source":
         """The fastest way to read the user's datasets as they are now."""

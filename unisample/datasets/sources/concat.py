@@ -12,8 +12,8 @@ from unisample.arguments import Ints
 from unisample.datasets.collate.records import Collect, Rows, RowUse, copy_rows, join_records
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source, depth_over
-from unisample.datasets.sources.gather import gather_many
-from unisample.trees import Array, Tree, map_columns
+from unisample.datasets.sources.gather import gatherer
+from unisample.trees import Array, Tree, columns, map_columns
 
 _STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
 
@@ -90,11 +90,21 @@ class Concat(Source):
         if together < 2:
             yield from super().read_many(batches)
             return
-        for start in range(0, len(batches), together):
-            some = batches[start : start + together]
-            pieces, places = self._pieces(np.concatenate(some), None)
-            cuts = pairwise(accumulate(map(len, some), initial=0))
-            yield from gather_many(join_records(pieces), [places[low:high] for low, high in cuts])
+        groups = [batches[start : start + together] for start in range(0, len(batches), together)]
+        # One stage serves all groups, as new memory costs more than the copy into it.
+        most = max(sum(map(len, group)) for group in groups)
+        stage = map_columns(
+            lambda column: np.empty((most, *column.shape[1:]), column.dtype),
+            self.read(batches[0][:1], None),
+        )
+        arrays, gather = [array for _, array in columns(stage)], gatherer(stage, len(batches[0]))
+        for group in groups:
+            places, done = np.empty(most, np.int64), 0
+            for source, rows, own in self._by_part(np.concatenate(group)):
+                source.read_into(rows, [array[done : done + len(own)] for array in arrays])
+                places[own] = np.arange(done, done := done + len(own))
+            for low, high in pairwise(accumulate(map(len, group), initial=0)):
+                yield gather(places[low:high])
 
     def _pieces(self, indices: Ints, context: RngContext | None) -> tuple[list[Tree], Ints]:
         """The records from each part, and each index's place among those laid end to end."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.on_disk import DiskColumn, is_on_disk
 from unisample.parallel import LARGE, in_parallel
 from unisample.trees import Array, Tree, children, columns, is_branch, map_columns, rebuild
+
+_UNBUFFERED: Final = "clip"  # the indices are in range, and the default mode fills a buffer first
 
 
 class Columns(Source):
@@ -40,6 +42,13 @@ class Columns(Source):
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         return gather_many(self.arrays, batches)
+
+    def read_into(self, indices: Ints, arrays: Sequence[Array]) -> None:
+        if not all(map(_takes, own := [column for _, column in columns(self.arrays)])):
+            return super().read_into(indices, arrays)
+        for column, array in zip(own, arrays, strict=True):
+            column.take(indices, 0, array, _UNBUFFERED)
+        return None
 
 
 def _opened(data: Tree, read: Callable[[Any], Tree]) -> Tree:
@@ -93,8 +102,7 @@ def _gather(indices: Ints, array: Array | DiskColumn) -> Tree:
     if array.strides[0] * len(indices) < LARGE:
         return array.take(indices, 0)
     rows = np.empty((len(indices), *array.shape[1:]), array.dtype)
-    # The indices are in range, and any other mode than "clip" would go through a buffer.
     in_parallel(
-        lambda part: array.take(indices[part], 0, rows[part], "clip"), len(rows), rows.nbytes
+        lambda part: array.take(indices[part], 0, rows[part], _UNBUFFERED), len(rows), rows.nbytes
     )
     return rows
