@@ -351,3 +351,11 @@ def test_a_row_group_whose_lists_of_lists_are_all_empty(tmp_path):
     assert filled["boxes"].tolist() == [[[1, 2]], [[0, 0]]]
     (batch,) = us.ChunkDataset(reader, 4, shuffle=False, batchify="pad")
     assert (batch["boxes"].dtype, batch["boxes"].shape) == (np.int16, (4, 1, 2))
+
+
+def test_arrays_saved_one_after_another_are_refused(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, np.arange(3))
+        np.save(file, np.arange(3))
+    with pytest.raises(ValueError, match="several were saved into it"):
+        us.NumpyReader(tmp_path / "a.npy")

@@ -326,3 +326,12 @@ def test_bytes_in_an_array_keep_the_zeros_at_their_end(tmp_path):
     values = [b"a\0\0", b"", b"\0b"]
     us.write([{"data": np.array(value)} for value in values], tmp_path / "rows")
     assert [row["data"] for row in us.read(tmp_path / "rows")] == values
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_text("{}")])
+def test_overwriting_leaves_no_part_of_a_damaged_folder(harm, tmp_path):
+    us.write(range(9000), tmp_path)
+    harm(tmp_path / "_unisample.json")
+    (others := tmp_path / "part-0-of-1.arrow").write_bytes(b"of another program")
+    assert list(us.write([7], tmp_path, overwrite=True)) == [7]
+    assert set(tmp_path.glob("*.arrow")) == {others, tmp_path / "part-00000-of-00001.arrow"}

@@ -267,7 +267,7 @@ def test_on_workers(workers, examples):
 
 @pytest.mark.slow
 def test_on_fresh_interpreters():
-    run(2, num_workers=1, workers="spawn")
+    run(5, num_workers=1, workers="spawn")
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ from PIL import Image
 import unisample as us
 from tests.files.test_opening import zstd
 from tests.stress.capped import faults_in
-from tests.stress.formats import written
+from tests.stress.formats import tar_of, written
 from unisample import vision
 from unisample.files import expansion
 
@@ -50,6 +50,10 @@ def text(suffix):
 
 def tar(suffix, kind=tarfile.REGTYPE):
     us.TarDataset(packed(f"a.tar.{suffix}", member("a.x", kind)), index=False).read_chunk(0)
+
+
+def dotted_names():
+    us.TarDataset(file("a.tar", tar_of({f"{n}.{n}.jpg": b"" for n in range(1001)})))
 
 
 def mnist():
@@ -92,6 +96,7 @@ BOMBS = {
     **{f"text, {suffix}": (partial(text, suffix), UNPACKS) for suffix in PACKERS},
     **{f"tar, {suffix}": (partial(tar, suffix), UNPACKS) for suffix in PACKERS},
     "a long name in a tar": (partial(tar, "gz", tarfile.GNUTYPE_LONGNAME), UNPACKS),
+    "a column for each sample": (dotted_names, "1,001 different extensions"),
     "MNIST": (mnist, UNPACKS),
     "CIFAR": (lambda: us.CIFAR10(packed("cifar.tar.gz", member("data_batch_1"))), UNPACKS),
     "a doubled key": (partial(cifar, b"}" + DOUBLED + b"Ns"), "no plain data"),

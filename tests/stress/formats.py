@@ -189,6 +189,7 @@ def arrows():
 
 def check_arrow(path, data):
     reader = us.ArrowReader(path)
+    items(us.Loader(us.ChunkDataset(reader, 2), batchify="list"))
     chunks = [plain(reader.read_chunk(number)) for number in range(reader.chunk_count())]
     for chunk, size in zip(chunks, reader.chunk_sizes(), strict=True):
         assert {len(column) for column in chunk.values()} == {size}

@@ -12,6 +12,7 @@ import resource
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 import warnings
 from functools import cache
@@ -135,19 +136,39 @@ def calls_in(job, names):
     return run_counting(job, names)
 
 
-def out_of_space(job, rng):
-    """The limit on a file's size stands in for a full disk, for one process alone."""
+def limit_sizes(rng):
+    limit = int(2 ** rng.uniform(0, 14))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    def run(limit):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+def limit_files(rng):
+    left = rng.randrange(12)
+
+    def refuse(event, arguments):
+        nonlocal left
+        creates = event == "os.mkdir" or (event == "open" and arguments[2] & os.O_CREAT)
+        path = Path(os.fsdecode(arguments[0])).absolute() if creates else Path()
+        is_ours = any(path.is_relative_to(Path.cwd() / folder) for folder in ("cache", "out"))
+        if is_ours and not path.exists() and (left := left - 1) < 0:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    sys.addaudithook(refuse)
+
+
+def out_of_space(job, rng):
+    """A limit on files' sizes or number stands in for a full disk, for one process alone."""
+
+    def run():
+        rng.choice([limit_sizes, limit_files])(rng)
         try:
             dataset = JOBS[job]()
         except OSError as error:
-            sys.exit(error.errno != errno.EFBIG or (job in INDEXING and "CACHE" not in str(error)))
+            is_clear = job not in INDEXING or "UNISAMPLE_CACHE" in str(error)
+            sys.exit(not (is_clear and error.errno in (errno.EFBIG, errno.ENOSPC)))
         assert numbers_in(dataset) == NUMBERS
 
     start_cold(job)
-    assert exit_code(started(run, int(2 ** rng.uniform(0, 14)))) == 0
+    assert exit_code(started(run)) == 0
     check_recovery(job)
 
 
@@ -181,6 +202,7 @@ def attempt(case):
 def main(count, *jobs):
     warnings.simplefilter("ignore")
     os.environ["UNISAMPLE_CACHE"] = os.path.abspath("cache")
+    tempfile.tempdir = os.getcwd()
     staging.PART_BYTES, line_index._HELD = 6000, 0  # small data then takes the ways of large
     make_files()
     for job in jobs or JOBS:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import unisample as us
-from tests.bad_rows import failing
+from tests.bad_rows import Flaky
 from tests.stress.formats import tar_of
 from unisample.datasets.formats.stored import staging
 from unisample.files import line_index, unpacking
@@ -49,7 +49,7 @@ STREAMING = {
 JOBS = STREAMING | {
     "tar": lambda n: opening(us.TarDataset, "a.tar", tar_of({f"{k}.x": b"" for k in range(n)})),
     "write": lambda n: lambda: us.write(({"n": k, "text": "words"} for k in range(n)), "out"),
-    "skips": lambda n: lambda: drain(failing(n, *range(0, n, 100)), skip_errors=n),
+    "skips": lambda n: lambda: drain(us.wrap(range(n)).map(Flaky(range(0, n, 100))), skip_errors=n),
 }
 
 

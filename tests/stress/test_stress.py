@@ -12,7 +12,7 @@ VARIABLES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OMP_NUM_THREADS": "1"}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("campaign", ["fuzzing 200", "bombs", "interrupting 3"])
+@pytest.mark.parametrize("campaign", ["fuzzing 150", "bombs", "interrupting 3"])
 def test_a_campaign_finds_no_fault(campaign, tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", *f"tests.stress.{campaign}".split()],

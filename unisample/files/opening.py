@@ -20,6 +20,8 @@ from unisample.files.remote import Span as Span
 from unisample.files.retrying import causes_of, is_storage_failure
 
 _SELF_EXPLAINING = (FileNotFoundError, PermissionError, MemoryError, ImportError)
+_STUMBLES = (LookupError, AttributeError, OverflowError, SyntaxError)
+"""What a parser raises where it has met something unforeseen. Their text alone says little."""
 _WHOLE_FILE = "_unisample_whole_file"
 _GZIP = b"\x1f\x8b"
 _PIECE = 1 << 24
@@ -42,6 +44,8 @@ def naming(name: object) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             error.add_note(f"unisample was reading {name}")
             raise
+        if isinstance(error, _STUMBLES):
+            raise ValueError(f"cannot read {name}: it seems damaged ({error!r})") from error
         raise ValueError(f"cannot read {name}: {error}") from error
 
 

@@ -1,3 +1,4 @@
+import gzip
 import io
 import os
 import pickle
@@ -337,3 +338,10 @@ def test_other_fsspec_urls(tmp_path):
     rows = shards(tmp_path / "all")
     archive = shutil.make_archive(tmp_path / "all", "zip", tmp_path / "all")
     assert read(f"zip://*.tar::{archive}") == rows
+
+
+def test_the_limit_on_unpacking_can_be_set(tmp_path):
+    (path := tmp_path / "a.tgz").write_bytes(gzip.compress(bytes(10240)))
+    assert us.TarDataset(path, index=False, max_unpacked=10240).read_chunk(0) == {"key": []}
+    with pytest.raises(ValueError, match=r"a\.tgz: .* 10,239 bytes; .* max_unpacked="):
+        us.TarDataset(path, index=False, max_unpacked=10239).read_chunk(0)

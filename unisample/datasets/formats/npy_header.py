@@ -2,6 +2,7 @@
 
 import io
 import math
+from tokenize import TokenError
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,10 @@ def read_header(stream: IO[bytes], size: int) -> Header:
     length = stream.read(4 if version > 1 else 2)
     head = io.BytesIO(length + stream.read(min(int.from_bytes(length, "little"), _MAX_HEADER)))
     read = npy.read_array_header_2_0 if version > 1 else npy.read_array_header_1_0
-    shape, by_column, dtype = read(head)
+    try:
+        shape, by_column, dtype = read(head)
+    except (ValueError, TypeError, SyntaxError, TokenError) as error:
+        raise ValueError(f"its header is damaged: {error}") from None
     if min(shape, default=0) < 0:
         raise ValueError(f"its header is damaged: it gives the shape {shape}")
     if version > 2 and dtype.names:  # version 3 differs only in having UTF-8 names

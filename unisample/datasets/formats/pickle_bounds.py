@@ -26,8 +26,8 @@ class _Value:
 def check_bounded(content: bytes) -> None:
     try:
         is_bounded = _is_bounded(content)
-    except LookupError:
-        is_bounded = False
+    except (LookupError, ValueError) as error:
+        raise ValueError(f"its pickle is damaged ({error}); copy it again") from None
     if not is_bounded:
         raise ValueError("its pickle is damaged, or is no plain data; copy it again")
 

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import unisample as us
+from unisample.datasets.formats.text import csv_records
 
 ROWS = [{"n": 1, "name": "a b", "x": 0.5}, {"n": 2, "name": "c", "x": 1.0}]
 
@@ -276,3 +277,12 @@ def test_what_libraries_write_comes_back(tmp_path, library):
         module.Dataset.from_dict(columns).to_json(paths[1])
     for data in us.CsvDataset(paths[0]), us.JsonlDataset(paths[1]):
         assert repr({name: [row[name] for row in data] for name in data.columns}) == repr(columns)
+
+
+def test_an_open_quote_does_not_hold_all_later_rows_at_once(monkeypatch):
+    monkeypatch.setattr(csv_records, "_STRETCH", 40)
+    blocks = [b'1,"x\n', *[b"1,2\n"] * 100]
+    found = list(csv_records.records(iter(blocks), csv_records.Syntax(",", '"'), 2))
+    assert [piece for scanned in found for piece in scanned.pieces] == blocks
+    assert max(len(scanned.pieces) for scanned in found) == 10
+    assert [list(scanned.bad) for scanned in found if scanned.bad] == [[0]]

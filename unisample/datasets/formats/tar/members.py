@@ -118,13 +118,16 @@ def _adds_up(header: bytes, checksum: bytes) -> bool:
 def _number(field: bytes) -> int:
     if field[0] == 0x80:  # GNU's form for 8 GiB and more
         return int.from_bytes(field[1:], "big")
-    return _not_negative(int(field.partition(b"\0")[0].strip() or b"0", 8))
+    return _parsed(field.partition(b"\0")[0].strip() or b"0", 8)
 
 
-def _not_negative(number: int) -> int:
-    if number < 0:
-        raise ValueError(f"a header gives the size {number}; restore the file")
-    return number
+def _parsed(digits: bytes, base: int) -> int:
+    try:
+        if (number := int(digits, base)) >= 0:
+            return number
+    except ValueError:
+        pass
+    raise ValueError(f"a header gives the size {_text(digits[:24])}; restore the file")
 
 
 def _records(data: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -143,7 +146,7 @@ def _records(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 def _size(extended: dict[bytes, bytes], size: int) -> int:
     if b"GNU.sparse.size" in extended or b"GNU.sparse.realsize" in extended:
         raise _unreadable(_text(extended.get(b"GNU.sparse.name", b"a member")))
-    return _not_negative(int(extended.get(b"size", size)))
+    return _parsed(extended[b"size"], 10) if b"size" in extended else size
 
 
 def _cut(name: str) -> ValueError:

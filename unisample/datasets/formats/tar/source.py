@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unisample.arguments import Ints
+from unisample.arguments import Ints, show
 from unisample.datasets.collate.records import Collect, FreshRows, copy_rows
 from unisample.datasets.formats.tar.index import Shard, TarIndex
 from unisample.datasets.formats.tar.members import BLOCK
@@ -18,6 +18,7 @@ from unisample.files.progress import each_file
 from unisample.trees import Tree
 
 KEY = "key"
+_MAX_COLUMNS = 1000
 
 
 def columns_for(asked: Sequence[str], extensions: set[str]) -> list[str]:
@@ -28,8 +29,14 @@ def columns_for(asked: Sequence[str], extensions: set[str]) -> list[str]:
             f"members that end in .{KEY} would take the column of the samples' keys; leave them "
             f"out with columns={columns}"
         )
+    if not asked and len(extensions) > _MAX_COLUMNS:
+        raise ValueError(
+            f"the members have {len(extensions):,} different extensions, such as {columns[-1]!r}, "
+            "and each would be a column of every row. An extension starts at a name's first dot, "
+            "so rename the members, or choose some with columns="
+        )
     if unknown := [name for name in asked if name not in columns]:
-        raise ValueError(f"columns names {unknown[0]!r}, but the samples have {columns}")
+        raise ValueError(f"columns names {unknown[0]!r}, but the samples have {show(columns)}")
     return list(dict.fromkeys(asked)) or columns
 
 

@@ -17,6 +17,7 @@ from unisample.files.line_scan import Scanned
 from unisample.files.lines import MAX_ROW, decoded, is_blank, split_lines
 
 _END = rb"(?:\r\n|\n|\r|\Z)"
+_STRETCH = 1 << 19  # an open quote may have held back far more text, whose rows take much memory
 _LINE = re.compile(rb"[^\r\n]*+" + _END)
 
 
@@ -98,51 +99,58 @@ def records(blocks: Iterator[bytes], syntax: Syntax, width: int) -> Iterator[Sca
         waiting.append(block)
         size += len(block)
         if size and (size >= 2 * tried or not block):  # doubling keeps a long record linear
-            text = b"".join(waiting)
-            scanned, tried = _cut(text, syntax, width, more=bool(block))
+            text, tried = b"".join(waiting), size
+            for cut in _cuts(text, syntax, width, more=bool(block)):
+                tried -= len(cut.text)
+                yield _scanned(cut, syntax, width)
             waiting, size = [text[size - tried :]], tried
-            yield scanned
 
 
-def _cut(text: bytes, syntax: Syntax, width: int, *, more: bool) -> tuple[Scanned, int]:
-    """Its records, and how many bytes at its end wait for `more` text."""
-    if syntax.quote and syntax.quote.encode() in text:
-        pieces, odd, left = _cut_quoted(text, syntax, width, more)
-    else:
-        pieces, left = split_lines(text), 0
-        counts = np.fromiter(map(bytes.count, pieces, repeat(syntax.delimiter[0].encode())), int)
-        odd = np.flatnonzero(counts != width - 1).tolist()
+class _Cut(NamedTuple):
+    text: bytes
+    pieces: list[bytes]
+    odd: list[int]
+    """The places of those that are no record of the right width."""
+
+
+def _scanned(cut: _Cut, syntax: Syntax, width: int) -> Scanned:
+    text, pieces, odd = cut
     blank = {n for n in (odd if width > 1 else range(len(pieces))) if syntax.is_blank(pieces[n])}
     heights = None
-    if len(split_lines(text[: len(text) - left])) > len(pieces):
+    if len(split_lines(text)) > len(pieces):
         heights = np.fromiter(map(len, map(bytes.splitlines, pieces)), np.int64)
-    return Scanned(pieces, sorted(blank), [n for n in odd if n not in blank], heights), left
+    return Scanned(pieces, sorted(blank), [n for n in odd if n not in blank], heights)
 
 
-def _cut_quoted(
-    text: bytes, syntax: Syntax, width: int, more: bool
-) -> tuple[list[bytes], list[int], int]:
+def _cuts(text: bytes, syntax: Syntax, width: int, *, more: bool) -> Iterator[_Cut]:
+    """Its records, a stretch at a time. An unfinished one at its end waits for `more` text."""
+    if not syntax.quote or syntax.quote.encode() not in text:
+        pieces = split_lines(text)
+        counts = np.fromiter(map(bytes.count, pieces, repeat(syntax.delimiter[0].encode())), int)
+        yield _Cut(text, pieces, np.flatnonzero(counts != width - 1).tolist())
+        return
     patterns = _patterns(syntax)
     good = re.compile(patterns.template % (width - 1)).match
-    pieces: list[bytes] = []
-    odd, start, size, spoilt = [], 0, len(text), 0
-    while start < size:
-        # A record that runs on into a spoilt one's quotes fails where that did. Trying each
-        # would take quadratic time.
-        if start >= spoilt or (stop := _end_of(_LINE, text, start)) > spoilt:
-            stop = size
-        found = good(text, start, stop)
-        if found is None:
-            if more and stop == size <= start + MAX_ROW and patterns.unfinished.match(text, start):
-                break
-            odd.append(len(pieces))
-            found = patterns.anything.match(text, start, stop)
-            assert found is not None
-            if found[1] is None and stop == size:
-                spoilt = _end_of(patterns.reach, text, start)
-        pieces.append(found[0])
-        start = found.end()
-    return pieces, odd, size - start
+    start, size, spoilt, waits = 0, len(text), 0, False
+    while start < size and not waits:
+        first, pause, pieces, odd = start, min(start + _STRETCH, size), [], []
+        while start < pause:
+            # A record that runs on into a spoilt one's quotes fails where that did. Trying each
+            # would take quadratic time.
+            if start >= spoilt or (stop := _end_of(_LINE, text, start)) > spoilt:
+                stop = size
+            if (found := good(text, start, stop)) is None:
+                may_go_on = more and stop == size <= start + MAX_ROW
+                if waits := bool(may_go_on and patterns.unfinished.match(text, start)):
+                    break
+                odd.append(len(pieces))
+                found = patterns.anything.match(text, start, stop)
+                assert found is not None
+                if found[1] is None and stop == size:
+                    spoilt = _end_of(patterns.reach, text, start)
+            pieces.append(found[0])
+            start = found.end()
+        yield _Cut(text[first:start], pieces, odd)
 
 
 def _end_of(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:
