@@ -13,34 +13,16 @@ from unisample.tables.expressions import parse, substitute
 
 FOLDER = Path(__file__).parents[1] / "data/tables/vision"
 VISION = "mindspore.dataset.vision"
-PIPELINE = "T.Compose([T.Resize(8), Mine(), T.ToTensor(), T.Normalize([0.5], std)])"
 
 
 def translate(call, to, **options):
     return tables.translate(call, to, tables=FOLDER, **options)
 
 
-def test_a_compose_is_translated_step_by_step():
-    result = translate(PIPELINE, "mindspore")
-    assert result.exact
-    assert result.call == (
-        f"mindspore.dataset.transforms.Compose([{VISION}.Resize(8), Mine(), "
-        f"{VISION}.ToTensor(), {VISION}.Normalize([0.5], std=std, is_hwc=False)])"
-    )
-
-
-def test_two_steps_become_one_and_two_again():
-    ours = translate("T.Compose([T.ToTensor(), T.Normalize(m, s)])", "unisample", source="torch")
-    assert ours[:2] == ("unisample.vision.Compose([unisample.vision.Normalize(m, std=s)])", True)
-    back = translate(ours.call, "torch").call.replace("torchvision.transforms", "T")
-    assert back == "T.Compose([T.ToTensor(), T.Normalize(m, std=s)])"
-
-
 @pytest.mark.parametrize(
     ("steps", "to", "note"),
     [
-        ("[T.Normalize(m, s)]", "unisample", "also does the work of to_tensor"),
-        ("[T.ToTensor(), Mine(), T.Normalize(m, s)]", "unisample", "Normalize takes uint8"),
+        ("[T.ToTensor(), Mine(), T.Normalize(m, s)]", "unisample", "Mine() gets a tensor"),
         ("[T.RandomPosterize(2)]", "mindspore", "RandomPosterize is not covered"),
         ("[T.Resize(8, mode)]", "mindspore", "interpolation=mode. It must be one of"),
         ("[T.Resize(8, T.InterpolationMode.BOX)]", "mindspore", "BOX. It must be one of"),

@@ -1,16 +1,18 @@
 """Which tables and columns a call may belong to."""
 
 import ast
+import contextlib
 
 from unisample.tables.calls import bind
 from unisample.tables.entries import similarity
-from unisample.tables.expressions import dotted
+from unisample.tables.expressions import dotted, parse
 from unisample.tables.files import Shelf
 from unisample.tables.misses import FRAMEWORK_OF_PACKAGE, known_as
-from unisample.tables.naming import matches_api
+from unisample.tables.naming import ends_in_any, matches_api, readings
 from unisample.tables.schema import (
     BORROWERS,
     PYTHON_COLUMNS,
+    Api,
     Column,
     Table,
     family_of,
@@ -49,6 +51,7 @@ def candidates(
     if "torch" in {column for _, column in found}:
         found = [pair for pair in found if pair[1] not in BORROWERS]
     found = [pair for pair in found if pair[1] != target] or found
+    found = [pair for pair in found if pair[1] != "unisample"] or found
     if len(columns := sorted({column for _, column in found})) > 1:
         fitting = [pair for pair in found if _fits(node, *pair)]
         if len({column for _, column in fitting}) != 1:
@@ -58,6 +61,29 @@ def candidates(
             )
         return fitting
     return found
+
+
+def as_operator(node: ast.expr, api: Api) -> tuple[ast.expr, ast.expr | None]:
+    """`Resize(8)` and `image`, from `resize(image, 8)`. Any other call stays, with None."""
+    name = (dotted(node.func) if isinstance(node, ast.Call) else None) or ""
+    is_function = any(ends_in_any(full, readings(name)) for full in api.functions)
+    if not (is_function and isinstance(node, ast.Call)):
+        return node, None
+    if len(meanings := known_as(name)) > 1:
+        raise ValueError(f"{name} may be {' or '.join(meanings)}; write its full name")
+    if not node.args:
+        raise ValueError(f"{name} needs the image as its first argument, without a keyword")
+    return ast.Call(parse(api.name), node.args[1:], node.keywords), node.args[0]
+
+
+def origin_of_steps(node: ast.expr, shelf: Shelf, target: Column) -> Column | None:
+    """The one column that the calls in a node's lists point to, as `vision.Decode()` does."""
+    lists = [inner.elts for inner in ast.walk(node) if isinstance(inner, ast.List)]
+    columns = set()
+    for step in (step for steps in lists for step in steps if isinstance(step, ast.Call)):
+        with contextlib.suppress(ValueError):  # it fits several
+            columns |= {column for _, column in candidates(step, shelf, None, target)}
+    return columns.pop() if len(columns - {target}) == len(columns) == 1 else None
 
 
 def refuse_uncovered(node: ast.Call, origin: Column) -> None:

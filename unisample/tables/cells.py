@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from unisample.tables.dtypes import dtype_name
-from unisample.tables.expressions import parse, substitute
+from unisample.tables.expressions import dotted, parse, substitute
 from unisample.tables.schema import TITLES, Column, Member, Parameter, Spelling, Table
 
 _FLAGS = ("True", "False")
@@ -109,7 +109,7 @@ def _chained(table: Table, row: Parameter, column: Column) -> str:
     for owner, spelling in table.spellings(column).items():
         if spelling.chain and (owner == row.id or re.search(rf"\b{row.id}\b", spelling.chain)):
             call = _worked_out(spelling.chain, row, keep=owner)
-            if isinstance(call, ast.Call):
+            if isinstance(call, ast.Call) and dotted(call.func) != "__call__":
                 call.keywords = [k for k in call.keywords if ast.unparse(k.value) not in others]
                 return f".{ast.unparse(call)}"
     return ""

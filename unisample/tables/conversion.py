@@ -22,6 +22,8 @@ class Conversion(NamedTuple):
     losses: list[str]
     """What changes the result."""
     remarks: list[str]
+    values: Values
+    """The parameters, by id."""
 
 
 def convert(
@@ -38,13 +40,13 @@ def convert(
     Defaults that differ are written out, and with `all_defaults` also those that agree.
     """
     spellings = table.spellings(origin)
-    values = _parameter_values(spellings, given) | (known or {})
+    values = parameter_values(spellings, given) | (known or {})
     explicit = {id for id, spelling in spellings.items() if spelling.name in given}
     named = {id for id, spelling in spellings.items() if spelling.name}
     arguments, chained, supplied = _target_arguments(
         table, target, values, named if all_defaults else explicit
     )
-    round_trip = _parameter_values(table.spellings(target), arguments) | {
+    round_trip = parameter_values(table.spellings(target), arguments) | {
         id: values[id] for id in chained
     }
 
@@ -70,7 +72,8 @@ def convert(
                 losses.append(f"Not carried over: {stated}.{hint}")
     if any(ast.unparse(value) == "..." for value in values.values()):
         losses.append("Not carried over: an argument has a form that the table does not cover.")
-    return Conversion(arguments, list(filter(None, chained.values())), supplied, losses, remarks)
+    methods = list(filter(None, chained.values()))
+    return Conversion(arguments, methods, supplied, losses, remarks, values)
 
 
 def layout_for_layers(table: Table, origin: Column, target: Column, given: Values) -> Values:
@@ -81,8 +84,8 @@ def layout_for_layers(table: Table, origin: Column, target: Column, given: Value
     ids = [row.id for row in table.parameters if row.layout]
     if not ids or target == "unisample":  # which is given the shape, and takes either layout
         return {}
-    values = _parameter_values(table.spellings(origin), given)
-    old, new = (_parameter_values(table.spellings(column), {}) for column in (origin, target))
+    values = parameter_values(table.spellings(origin), given)
+    old, new = (parameter_values(table.spellings(column), {}) for column in (origin, target))
     if all(id in values and id in old and id in new and equal(values[id], old[id]) for id in ids):
         return {id: new[id] for id in ids}
     return {}
@@ -121,6 +124,12 @@ def hazards(table: Table, origin: Column, target: Column) -> list[Case]:
     return [case for case in table.cases if _is_hazard(case, origin, target)]
 
 
+def applies(case: Case, values: Values, on_pil: bool) -> bool:
+    """Whether a call with these parameters may show the case."""
+    is_ruled_out = equal(substitute(case.when, values), ast.Constant(False))
+    return not (is_ruled_out or case.only_on == ("array" if on_pil else "pil"))
+
+
 def _is_hazard(case: Case, origin: Column, target: Column) -> bool:
     new, old = case.columns.get(target), case.columns.get(origin)
     if new is None or new.error or not (case.silent or new.crash) or (old or new).translates_to:
@@ -128,7 +137,7 @@ def _is_hazard(case: Case, origin: Column, target: Column) -> bool:
     return old is None or (old.result, old.distribution) != (new.result, new.distribution)
 
 
-def _parameter_values(spellings: dict[str, Spelling], given: Values) -> Values:
+def parameter_values(spellings: dict[str, Spelling], given: Values) -> Values:
     """The parameters' values, by id, in a call with these arguments."""
     by_name: Values = {}
     for spelling in spellings.values():

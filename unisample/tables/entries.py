@@ -32,7 +32,7 @@ class Entry(NamedTuple):
 def entries(table: Table) -> Iterator[Entry]:
     for column, api in table.api.items():
         kind = Kind.METHOD if api.form == "method" else Kind.FUNCTION
-        for name in (api.name, *api.aliases, *api.relatives, *api.strings):
+        for name in (api.name, *api.aliases, *api.functions, *api.relatives, *api.strings):
             yield Entry(kind, column, name.replace("::", "."))
     for place, row in enumerate(table.parameters):
         for column in row.columns:

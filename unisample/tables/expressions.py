@@ -167,7 +167,7 @@ class _ConstantFolder(ast.NodeTransformer):
         if not isinstance(held, ast.List | ast.Tuple) or ast.Starred in map(type, held.elts):
             return node
         parts = {str(place): item for place, item in enumerate(held.elts)}
-        parts |= {"1:": type(held)(held.elts[1:])} if held.elts else {}
+        parts |= {"-1": held.elts[-1], "1:": type(held)(held.elts[1:])} if held.elts else {}
         return parts.get(ast.unparse(index), node)
 
     def visit_Starred(self, node: ast.Starred) -> Any:
@@ -236,7 +236,7 @@ def _sizes(node: ast.expr) -> ast.expr:
 
 
 def _each(node: ast.expr, operation: str, factor: ast.expr) -> ast.expr:
-    """Multiply or divide a number, or each number of a sequence."""
+    """One operation on a number, or on each number of a sequence."""
     if isinstance(node, ast.List | ast.Tuple) and ast.Starred not in map(type, node.elts):
         return type(node)([_each_one(item, operation, factor) for item in node.elts])
     if _number(node) is not None:
@@ -277,6 +277,7 @@ _HELPERS: dict[str, Callable[..., ast.expr]] = {  # docs/tables.md says what eac
     "plain_call": _plain_call,
     "product": lambda node: axes.product(node, _folded),
     "rank": axes.rank,
+    "reduced": lambda node, amount: _each(node, "-", amount),
     "side": axes.side,
     "sides": axes.sides,
     "sizes": _sizes,

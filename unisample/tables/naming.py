@@ -82,7 +82,9 @@ def ends_in_any(full: str, names: list[str]) -> bool:
 
 
 def full_names(api: Api) -> list[str]:
-    return [name.replace("::", ".") for name in (api.name, *api.aliases, *api.relatives)]
+    return [
+        name.replace("::", ".") for name in (api.name, *api.aliases, *api.functions, *api.relatives)
+    ]
 
 
 def matches_api(name: str, api: Api) -> bool:

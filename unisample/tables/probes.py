@@ -40,12 +40,18 @@ def signature_mismatch(table: Table, column: Column) -> str | None:
         for alias in (*api.aliases, *api.relatives):
             pkgutil.resolve_name(alias)
         found = [] if api.form == "value" else signatures.parameters(installed)
+        functions = {f: signatures.parameters(pkgutil.resolve_name(f)) for f in api.functions}
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         return f"{api.name} cannot be inspected: {error}"
     spellings = table.spellings(column).values()
     listed = {signatures.SignatureEntry(s.name, s.position, s.default) for s in spellings if s.name}
     faults = [f"the table lists {_shown(one)}" for one in sorted(listed - set(found), key=str)]
     faults += [f"the installed one has {_shown(one)}" for one in found if one not in listed]
+    faults += [
+        f"{name} takes other arguments"
+        for name, its in functions.items()
+        if [one.default for one in its[1:]] != [one.default for one in found]
+    ]
     members = filter(None, (member.columns.get(column) for member in table.members))
     faults += [f"it has no {name}" for name in members if not _has(installed, name)]
     strings = [s for s in api.strings if not _observers().is_string_for(s, installed)]

@@ -47,14 +47,18 @@ class Api(_Strict):
     verified: str
     aliases: list[str] = []
     """Other full names that take the same arguments."""
+    functions: list[str] = []
+    """The full names of functions that take an image, and then the same arguments."""
     relatives: list[str] = []
     """Full names that do the same with other arguments. They are found, but not translated."""
     strings: list[str] = []
     """The strings by which MindSpore's layers know this initializer."""
     form: Literal["call", "method", "value"] = "call"
     """A method is called on its first parameter. A value is used without being called."""
-    absorbs: list[str] = []
-    """The concepts of the steps just before it in a list, whose work it does too."""
+    takes: Literal["", "array", "pil", "either", "planes"] = ""
+    """The form of image that a MindSpore operator works on. Planes have their channels first."""
+    draws: bool = False
+    """Whether a MindSpore operator draws random numbers in C++, when it is given an array."""
     needs: list[str] = []
     """The packages that it imports only when it is used."""
     note: str = ""
@@ -170,6 +174,12 @@ class Case(_Strict):
     """Whether the columns differ, or one surprises, with no error to show it."""
     safe: str = ""
     """How to write the call so that it does not."""
+    inexact: bool = False
+    """Whether a translation has this difference whatever the data, and so is not exact."""
+    only_on: Literal["", "array", "pil"] = ""
+    """The one form of image on which MindSpore's operator has it."""
+    when: str = "True"
+    """Python over the parameters' ids. Where it is false, a translation is not warned of it."""
 
     def __post_init__(self) -> None:
         if self.silent and not self.safe:

@@ -29,7 +29,8 @@ TERMS = {
 def api_cell(table: Table, column: Column) -> Cell:
     if (api := table.api.get(column)) is None:
         return Cell("", f"No counterpart. {table.instead.get(column, '')}".strip())
-    return Cell(api.name, api.note)
+    functions = "".join(f" As a function: {last_part(name)}(img, ...)." for name in api.functions)
+    return Cell(api.name, (api.note + functions).strip())
 
 
 def callee(table: Table, column: Column) -> str:

@@ -1,14 +1,20 @@
 """Translating one call, as text, from one framework to another, by the tables."""
 
 import ast
-from functools import partial
 from typing import NamedTuple
 
 from unisample.tables.calls import Values, bind, build, receiver
-from unisample.tables.candidates import candidates, last_name, refuse_uncovered
-from unisample.tables.conversion import convert, hazards, layout_for_layers
+from unisample.tables.candidates import (
+    as_operator,
+    candidates,
+    last_name,
+    origin_of_steps,
+    refuse_uncovered,
+)
+from unisample.tables.chains import read_method
+from unisample.tables.conversion import applies, convert, hazards, layout_for_layers
 from unisample.tables.dtypes import dtype_in, dtype_name, dtype_of
-from unisample.tables.expressions import dotted, equal, is_none, parse, substitute
+from unisample.tables.expressions import dotted, is_none, parse, substitute
 from unisample.tables.files import Folder, Shelf
 from unisample.tables.pairs import concerns
 from unisample.tables.readers import reader_for_loader
@@ -17,16 +23,14 @@ from unisample.tables.schema import (
     TITLES,
     Column,
     Parameter,
-    Spelling,
     Table,
     column_named,
     family_of,
     framework_of,
 )
 from unisample.tables.search import search
-from unisample.tables.steps import translated_steps
-
-_COMPOSE = "mindspore.dataset.transforms.Compose"  # what a list amounts to in MindSpore's map
+from unisample.tables.steps import GROUPS, Pipeline, joined
+from unisample.tables.text import warning_text
 
 
 class Translation(NamedTuple):
@@ -54,28 +58,45 @@ def translate(
     origin = None if source is None else column_named(source, PYTHON_COLUMNS)
     shelf = Shelf(tables)
     try:
-        node = parse(call)
-        if not (last := last_name(node)):
-            raise ValueError(f"expected one call, such as torch.randperm(5), got {call!r}")
-        if whole := _chain(node, origin, target, shelf) or _initializer_call(
-            node, origin, target, shelf
-        ):
-            return whole
-        if not (found := candidates(node, shelf, origin, target)):
-            named = dotted(node.func if isinstance(node, ast.Call) else node) or last
-            near = search(named, shelf, origin)
-            if near.uncovered or not near.hits:
-                raise ValueError(near.explanation())
-            concept = near.hits[0].table.concept
-            raise ValueError(f"cannot translate {named}; see `unisample lookup {concept}`")
-        # What the classic API lacks, MindSpore may have in a torch-like module.
-        offered = [
-            c for c in family_of(target) for table, own in found if c in table.api and c != own
-        ]
-        is_foreign = found[0][1] not in family_of(target)
-        return _best(node, found, offered[0] if offered and is_foreign else target, shelf)
+        return _whole(parse(call), origin, target, shelf)
     except RecursionError:
         raise ValueError("the call is nested too deeply") from None
+
+
+def _whole(node: ast.expr, origin: Column | None, target: Column, shelf: Shelf) -> Translation:
+    match node:
+        case ast.Call(ast.Call() as operator, [image], []):
+            result = _whole(operator, origin, target, shelf)
+            return result._replace(call=ast.unparse(_called(parse(result.call), image)))
+        case ast.List() | ast.BinOp(ast.List()) if origin := origin or origin_of_steps(
+            node, shelf, target
+        ):
+            node = ast.Call(ast.Name("Compose"), [node], [])  # as MindSpore's `map` takes it
+    if not (last := last_name(node)):
+        raise ValueError(f"expected one call, such as torch.randperm(5), got {ast.unparse(node)!r}")
+    if last in ("Compose", "RandomApply", "RandomChoice", "RandomOrder"):  # which all have
+        origin = origin or origin_of_steps(node, shelf, target)
+    if whole := _chain(node, origin, target, shelf) or _initializer_call(
+        node, origin, target, shelf
+    ):
+        return whole
+    if not (found := candidates(node, shelf, origin, target)):
+        named = dotted(node.func if isinstance(node, ast.Call) else node) or last
+        near = search(named, shelf, origin)
+        if near.uncovered or not near.hits:
+            raise ValueError(near.explanation())
+        concept = near.hits[0].table.concept
+        raise ValueError(f"cannot translate {named}; see `unisample lookup {concept}`")
+    # What the classic API lacks, MindSpore may have in a torch-like module.
+    offered = [c for c in family_of(target) for table, own in found if c in table.api and c != own]
+    is_foreign = found[0][1] not in family_of(target)
+    return _best(node, found, offered[0] if offered and is_foreign else target, shelf)
+
+
+def _called(function: ast.expr, argument: ast.expr) -> ast.expr:
+    if isinstance(function, ast.Lambda):
+        return substitute(ast.unparse(function.body), {function.args.args[0].arg: argument})
+    return ast.Call(function, [argument], [])
 
 
 def _best(
@@ -84,10 +105,13 @@ def _best(
     target: Column,
     shelf: Shelf,
     known: Values | None = None,
+    on_pil: bool | None = None,
 ) -> Translation:
     if found[0][1] == target:
         raise ValueError(f"that is a {TITLES[target]} call already; choose another framework")
-    results = [_translate(node, t, c, target, shelf, known) for t, c in found if target in t.api]
+    results = [
+        _translate(node, t, c, target, shelf, known, on_pil) for t, c in found if target in t.api
+    ]
     if not results:
         table = found[0][0]
         advice = table.instead.get(target, table.summary)
@@ -114,7 +138,7 @@ def _chain(
     for table, column in candidates(node, shelf, origin, target):
         left, appended, notes = list(methods), Values(), list[str]()
         for id, spelling in table.spellings(column).items():
-            if left and (read := _method(left[0], spelling, column, shelf)) is not None:
+            if left and (read := read_method(left[0], spelling, column, shelf)) is not None:
                 appended |= {id: ast.Constant(True), **read[0]}
                 notes += read[1]
                 del left[0]
@@ -167,36 +191,6 @@ def _as_call(init: ast.expr, shelf: Shelf) -> ast.expr:
     return init
 
 
-def _method(
-    call: ast.Call, spelling: Spelling, column: Column, shelf: Shelf
-) -> tuple[Values, list[str]] | None:
-    """Match a method call to a spelling's `chain`: its values by id, and notes on dropped ones."""
-    name = last_name(call)
-    models = [n for n in ast.walk(parse(spelling.chain or "None")) if isinstance(n, ast.Call)]
-    if not models or last_name(models[0]) != name:
-        return None
-    for table, _ in candidates(call, shelf, column, column):
-        model = bind(ast.Call(call.func, models[0].args, models[0].keywords), table, column)
-        given = bind(call, table, column)
-        minor = {row.id for row in table.parameters if row.minor}
-        values, notes = Values(), []
-        for id, inner in table.spellings(column).items():
-            if inner.name in given and inner.name not in model and id not in minor:
-                return None
-            slot = model.get(inner.name or "")
-            value = given.get(inner.name or "") or parse(inner.default or "None")
-            if isinstance(slot, ast.Constant) and isinstance(slot.value, str):  # a column's name
-                if not equal(substitute("listed(x)", {"x": value}), ast.List([slot])):
-                    return None
-            elif isinstance(slot, ast.Name) and inner.position != 0:
-                is_steps = inner.name == "operations" and isinstance(value, ast.List)
-                values[slot.id] = ast.Call(parse(_COMPOSE), [value], []) if is_steps else value
-            elif inner.name in given and id in minor:
-                notes.append(f"Left out: {inner.name}={ast.unparse(given[inner.name])}.")
-        return values, notes
-    return None
-
-
 def _translate(
     node: ast.expr,
     table: Table,
@@ -204,37 +198,52 @@ def _translate(
     target: Column,
     shelf: Shelf,
     appended: Values | None = None,
+    on_pil: bool | None = None,
 ) -> Translation:
-    given = bind(node, table, origin)
+    """`on_pil` says whether MindSpore gives this step a PIL image. None: it is not a step."""
     inner: list[Translation] = []
+    node, image = as_operator(node, table.api[origin])
+    within = bool(on_pil) if table.concept in GROUPS else on_pil
+    spellings, given = table.spellings(origin), bind(node, table, origin)
     rows = {row.columns[origin].name: row for row in table.parameters if origin in row.columns}
     for name, value in given.items():
         if rows[name].initializes:
             given[name] = _layer_initializer(value, rows[name], origin, target, shelf, inner)
         elif target in rows[name].columns or not rows[name].minor:  # or else it is left out
-            given[name] = _nested(value, origin, target, shelf, inner)
+            given[name] = _nested(value, origin, target, shelf, inner, within)
+    image = image and _nested(image, origin, target, shelf, inner)
     known = {id: _nested(v, origin, target, shelf, inner) for id, v in (appended or {}).items()}
     if "shape" not in known:
         known |= layout_for_layers(table, origin, target, given)
-    if kind := dtype_of(table.spellings(origin).get("dtype"), given):
+    if kind := dtype_of(spellings.get("dtype"), given):
         known["dtype"] = dtype_in(kind, target)
-    done = convert(table, origin, target, given, known)
+    # An operator, which is called later, becomes a function of what it is called on.
+    later = [id for id, spelling in spellings.items() if spelling.chain == f"__call__({id})"]
+    done = convert(table, origin, target, given, known | {id: ast.Name(id) for id in later})
     new = build(table, target, done.arguments)
     if merged := reader_for_loader(table.api[target].name, done, shelf):
         new, done = merged
     meanings = {row.id: row.meaning for row in table.parameters}
-    traps = [case for case in hazards(table, origin, target) if concerns(case, origin, target)]
+    traps = [
+        case
+        for case in hazards(table, origin, target)
+        if concerns(case, origin, target) and applies(case, done.values, bool(on_pil))
+    ]
+    losses = [*done.losses, *(f"Differs: {warning_text(case)}" for case in traps if case.inexact)]
     notes = [
-        *done.losses,
+        *losses,
         *done.remarks,
         *(f"Supply {id}: {meanings[id]}" for id in done.supplied),
-        *filter(None, [table.api[target].note]),
-        *(f"Beware: {case.summary} {case.safe}" for case in traps),
+        *filter(None, [table.api[target].note if on_pil is None else ""]),
+        *(f"Beware: {warning_text(case)}" for case in traps if not case.inexact),
         *(note for result in inner for note in result.notes),
     ]
     methods = [f".{method}".removeprefix(".__call__") for method in done.methods]
     text = "".join([ast.unparse(new), *methods])
-    exact = not done.losses and all(result.exact for result in inner)
+    text = f"lambda {', '.join(later)}: {text}" if later else text
+    text += f"({ast.unparse(image)})" if image else ""
+    exact = not losses and all(result.exact for result in inner)
+    notes.sort(key=lambda note: not note.startswith(("Differs", "Not ")))
     return Translation(text, exact, list(dict.fromkeys(notes)), table.concept)
 
 
@@ -269,24 +278,40 @@ def _untranslated(node: ast.expr, error: ValueError) -> Translation:
 
 
 def _nested(
-    node: ast.expr, origin: Column, target: Column, shelf: Shelf, results: list[Translation]
+    node: ast.expr,
+    origin: Column,
+    target: Column,
+    shelf: Shelf,
+    results: list[Translation],
+    on_pil: bool | None = None,
 ) -> ast.expr:
     """An argument with the source framework's calls in it translated, and added to `results`."""
-    inner = partial(_nested, origin=origin, target=target, shelf=shelf, results=results)
+
+    def inner(part: ast.expr, on_pil: bool | None = on_pil) -> ast.expr:
+        return _nested(part, origin, target, shelf, results, on_pil)
+
     match node:
         case ast.List(items) | ast.Tuple(items):
-            steps, losses = translated_steps(items, origin, target, shelf, inner)
-            results.append(Translation("", not losses, losses, ""))
-            return type(node)(steps)
+            pipeline = Pipeline(origin, target, shelf, inner)
+            if on_pil is not None or not pipeline.suits(items):
+                return type(node)([inner(item) for item in items])
+            pipeline.add(items)
+            notes = [*pipeline.losses, *pipeline.remarks]
+            results.append(Translation("", not pipeline.losses, notes, ""))
+            return type(node)(pipeline.written)
         case ast.IfExp(test, body, orelse):
             return ast.IfExp(test, inner(body), inner(orelse))
         case ast.BinOp(left, ast.Add(), right):  # lists that are joined
+            if (whole := joined(node)) is not None:
+                return inner(ast.List(whole))
             return ast.BinOp(inner(left), node.op, inner(right))
     if not isinstance(node, ast.Call) or not last_name(node):
         return node
     try:
         if found := candidates(node, shelf, framework_of(origin), target, prefer=origin):
-            result = _chain(node, origin, target, shelf) or _best(node, found, target, shelf)
+            result = _chain(node, origin, target, shelf) or _best(
+                node, found, target, shelf, on_pil=on_pil
+            )
             results.append(result)
             return parse(result.call)
         refuse_uncovered(node, origin)
