@@ -73,7 +73,7 @@ def spoil(outcome):
     if outcome.result is not UNSET:
         outcome.result = changed(outcome.result)
     elif outcome.distribution:
-        outcome.distribution.std *= 1.1
+        outcome.distribution.std = outcome.distribution.std * 1.1 or 1.0  # zeros have no spread
     else:
         outcome.error, outcome.crash = "OSError", False
 

@@ -39,7 +39,8 @@ def dtype_of(spelling: Spelling | None, given: Mapping[str, ast.expr]) -> str | 
     """NumPy's name for the element type of a call, if it passes one or the table states one."""
     if spelling is None:
         return None
-    written = ast.unparse(given[spelling.name]) if spelling.name in given else spelling.default
+    argument = given.get(spelling.name or "")
+    written = ast.unparse(argument) if argument else spelling.default
     is_omitted = written == spelling.default
     return dtype_name(((spelling.unset or spelling.gives) if is_omitted else written) or "")
 

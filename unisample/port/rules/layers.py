@@ -3,8 +3,9 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from unisample.port.catalog import framework_of
+from unisample.port.catalog import catalog, framework_of
 from unisample.port.job import PortJob
 from unisample.port.rules.init_verdicts import RENAMED
 from unisample.port.rules.tensors import without_data
@@ -12,19 +13,15 @@ from unisample.port.verdicts import Verdict
 from unisample.tables.expressions import is_none
 
 _FRAMEWORKS = ("torch", "mindspore", "jax")
-_NORM = r"(Sync)?BatchNorm|(Layer|Group|Instance)Norm"
-# The start of a layer's name, and one of its parameters in torch, MindSpore and Flax NNX.
-_NAMES = [
-    (_NORM, ("weight", "gamma", "scale")),
-    (_NORM, ("bias", "beta", "bias")),
-    (_NORM, ("running_mean", "moving_mean", "mean")),
-    (_NORM, ("running_var", "moving_variance", "var")),
-    (r"RMSNorm", ("weight", "weight", "scale")),
-    (r"Embed(ding)?$", ("weight", "embedding_table", "embedding")),
-    (r"PReLU", ("weight", "w", "negative_slope")),
-    (r"Linear$|Dense$|Conv(\dd)?$", ("weight", "weight", "kernel")),
-    (r"Conv(\dd)?Transpose", ("weight", "weight", "kernel")),
-]
+# The start of a layer's name, and the torch layer whose table names the same parameters.
+_KINDS = {
+    r"(Sync)?BatchNorm|(Layer|Group|Instance)Norm": "torch.nn.BatchNorm2d",
+    r"RMSNorm": "torch.nn.RMSNorm",
+    r"Embed(ding)?$": "torch.nn.Embedding",
+    r"PReLU": "torch.nn.PReLU",
+    r"Linear$|Dense$": "torch.nn.Linear",
+    r"Conv(\dd)?($|Transpose)": "torch.nn.Conv2d",
+}
 
 
 def with_new_name(job: PortJob, tensor: ast.expr, verdict: Verdict) -> Verdict:
@@ -33,19 +30,25 @@ def with_new_name(job: PortJob, tensor: ast.expr, verdict: Verdict) -> Verdict:
         tensor = tensor.value
     if not isinstance(tensor, ast.Attribute):
         return verdict
-    found = set()
-    for layer in _classes(job, tensor.value):
-        for pattern, names in _NAMES:
-            by_framework = dict(zip(_FRAMEWORKS, names, strict=True))
-            old = by_framework.get(framework_of(layer) or "")
-            if old == tensor.attr and re.match(pattern, layer.rpartition(".")[2]):
-                found.add(by_framework[job.to])
+    found = {
+        names.get(job.to, tensor.attr)
+        for layer in _classes(job, tensor.value)
+        for names in _parameter_names(layer)
+        if names.get(framework_of(layer)) == tensor.attr
+    }
     if not (new := " or ".join(f".{name}" for name in sorted(found - {tensor.attr}))):
         return verdict
     return RENAMED.because(
         f"It runs now, but the target's layer calls .{tensor.attr} {new}.",
         f"When you port the layer, .{tensor.attr} becomes {new}.",
     )
+
+
+def _parameter_names(layer: str) -> Iterator[dict[Any, str]]:
+    """Each of a layer's parameters, by its name in each framework."""
+    for pattern, like in _KINDS.items():
+        if re.match(pattern, layer.rpartition(".")[2]):
+            yield from (member.columns for member in catalog().apis[like].tables[0].members)
 
 
 def is_targets(job: PortJob, tensor: ast.expr) -> bool:
