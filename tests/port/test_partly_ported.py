@@ -5,9 +5,11 @@ import warnings
 
 import numpy as np
 import pytest
+import torch
 
 from tests.port.helpers import ported
 from unisample.comparing.isolation import global_generators_kept
+from unisample.dialects.torch import on_numpy
 from unisample.dialects.torch.generators import default_of
 from unisample.port.job import Options
 from unisample.port.project import port
@@ -161,3 +163,45 @@ def test_what_hugging_face_takes_from_torch_is_reported(line, needs_torch):
 def test_what_may_round_otherwise_is_not_called_exact(steps, code):
     calls = ported(f"{HEAD}T.Compose([{steps}])\n", "torch")[1].calls
     assert {call.verdict.code for call in calls} == {"same", code}
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_loader_that_shares_torchs_generator_resumes(workers):
+    class Rows(on_numpy.Dataset):
+        def __len__(self):
+            return 8
+
+        def __getitem__(self, index):
+            return index
+
+    def make():
+        options = {"multiprocessing_context": "fork"} if workers else {}
+        return on_numpy.DataLoader(Rows(), 2, shuffle=True, num_workers=workers, **options)
+
+    with global_generators_kept():
+        on_numpy.manual_seed(0, with_torch=True)
+        batches = iter(loader := make())
+        next(batches), torch.rand(3)
+        state = loader.state_dict()
+        expected = [batch.tolist() for batch in (*batches, *loader)]
+        on_numpy.manual_seed(1, with_torch=True)
+        (resumed := make()).load_state_dict(state)
+        assert [batch.tolist() for batch in (*resumed, *resumed)] == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "delivers"),
+    [
+        ("def get_batch(): return torch.ones(1)", True),
+        ("class A:\n    def next_batch(self): return torch.ones(1)", True),
+        ("def get_batch(): return torch.ones(1)\nTensorDataset(get_batch())", False),
+        ("def get_batch(): return nn.ReLU()(torch.ones(1))", False),
+        ("def get_batch_size(): return torch.ones(1)", False),
+        (
+            "class A:\n    def __iter__(self): yield torch.ones(1)\nDataLoader(d, sampler=A())",
+            False,
+        ),
+    ],
+)
+def test_only_a_loader_that_faces_the_loop_gives_the_targets_tensors(code, delivers):
+    assert ("@torch_data.delivers" in ported(f"{HEAD}{code}\n", "jax")[0]) == delivers
