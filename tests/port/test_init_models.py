@@ -3,11 +3,13 @@
 import mindspore  # noqa: F401 (so that conftest gets past its first operation)
 import numpy as np
 import pytest
+import torch
 
 from tests.port.helpers import ported
 from unisample import init
 from unisample.backends import to_numpy
 from unisample.comparing.isolation import global_generators_kept
+from unisample.generators import INIT_STREAM, SeedStream
 from unisample.port.job import Options
 from unisample.port.module import port_module
 
@@ -183,3 +185,20 @@ def test_weights_follow_a_seed_call_that_stays_the_frameworks(code, seeding):
     new = result.text.edited(result.edits)
     assert f"{seeding}(us_init.also_seed(number))" in new
     assert weights(new, 5, number=1) == weights(new, number=1) != weights(new, number=2)
+
+
+@pytest.mark.parametrize(
+    ("source", "reseed"),
+    [(TORCH, torch.manual_seed), (MINDSPORE, np.random.seed)],
+    ids=["torch", "mindspore"],
+)
+def test_weights_follow_a_seed_that_the_port_does_not_see(source, reseed):
+    def weights(seed):
+        with global_generators_kept():
+            INIT_STREAM.set_state(SeedStream().get_state())  # as in a new run
+            exec(code, model := {})
+            reseed(seed)
+            return to_numpy(model["build"]()[0]).tolist()
+
+    code = ported(source.replace("timm.layers", "torch.nn.init"), "jax")[0]
+    assert weights(1) == weights(1) != weights(2)

@@ -247,3 +247,20 @@ def test_comments_inside_a_rewritten_call_survive():
 def test_a_tensor_that_stays_mindspores_still_needs_mindspore():
     code = "from mindspore.common.initializer import initializer\nf(initializer('zeros', 3))\n"
     assert [need.framework for need in ported(code, "torch")[1].needs] == ["mindspore"]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("import torch\nimport os\ntorch.nn.init.normal_(w)", 'os\nus_init.follow("torch")\n'),
+        (f"{MINDSPORE}nn.Dense(1, 2, weight_init='normal')", '\nus_init.follow("numpy")\nnn.'),
+        ("def f():\n  import torch\n  torch.nn.init.normal_(w)", '\n  us_init.follow("torch")\n'),
+        (f"{TORCH}nn.init.normal_(w)\nnn.init.uniform_(w)", 'follow("torch")'),
+        (f"{TORCH}nn.init.ones_(w)", None),
+        (f"{TORCH}nn.init.normal_(w, generator=g)", None),
+    ],
+)
+def test_random_calls_follow_the_generator_that_they_drew_from(code, expected):
+    new, _ = ported(f"{code}\n", "jax")
+    assert new.count("follow(") == (expected is not None)
+    assert expected is None or expected in new

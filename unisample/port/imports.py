@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 from unisample.port.catalog import canonical, framework_of
 from unisample.port.formatting import import_with
@@ -57,13 +58,11 @@ class Imports:
     def spell(self, full: str, sources: list[Binding]) -> str:
         """How to write a full name, imported beside the imports that the old code came from."""
         module = next((m for m in _ALIASES if full.startswith(f"{m}.")), full.partition(".")[0])
-        anchors = [self._names.statement(binding.node) for binding in sources]
-        top_level = [statement for statement in anchors if self._is_top(statement)]
         for name, binding in self._top_imports[module].items():
             if self._taken[name] == {module}:
                 self._reused.add(binding)
                 return name + full.removeprefix(module)
-        anchors = top_level[:1] or anchors
+        anchors = self._anchors(sources)
         # In a function, an import would hide the module's own name from the lines above it.
         hides = any(isinstance(n, _FUNCTIONS) for a in anchors for n in self._names.ancestors(a))
         local = _ALIASES.get(module, module)
@@ -73,6 +72,17 @@ class Imports:
             self._added[anchor][_import_line(module, local)] = None
             self.new.add((module, anchor.lineno))
         return local + full.removeprefix(module)
+
+    def add_statement(self, code: str, sources: list[Binding]) -> None:
+        """Put a statement after the run of imports in which `spell` puts its own."""
+        for anchor in self._anchors(sources):
+            block = self._names.blocks[anchor]
+            *_, last = takewhile(_is_import, block[block.index(anchor) :])
+            self._added[last][code] = None
+
+    def _anchors(self, sources: list[Binding]) -> list[ast.stmt]:
+        statements = [self._names.statement(binding.node) for binding in sources]
+        return [*filter(self._is_top, statements)][:1] or statements
 
     def repoint(self, binding: Binding, full: str) -> None:
         """Import something else under a binding's name. To be called before `spell`."""
@@ -114,7 +124,7 @@ class Imports:
         """The line of the first top-level statement that may use an import."""
         for statement in self._names.tree.body:
             constant = isinstance(getattr(statement, "value", None), ast.Constant)
-            if not (constant or isinstance(statement, ast.Import | ast.ImportFrom)):
+            if not (constant or _is_import(statement)):
                 return statement.lineno
         return 0
 
@@ -200,6 +210,10 @@ class Imports:
         gap = text.newline + indent
         kept = gap.join(parts) + (comment if parts else comment.lstrip())
         return Edit(start, stop + len(comment.encode()), gap.join([kept, *added]))
+
+
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)
 
 
 def _import_line(full: str, local: str) -> str:

@@ -30,6 +30,9 @@ _TORCH_SEEDS = re.compile(
     r"|(transformers(\.trainer_utils)?|accelerate\.utils)\.set_seed"
 )
 _ALSO_SEED = "unisample.init.also_seed"
+_FOLLOW = "unisample.init.follow"
+# Whose global generator each package's initializers draw from.
+_GENERATORS = {"torch": "torch", "timm": "torch", "mindspore": "numpy"}
 
 
 def port_init_forms(job: PortJob) -> None:
@@ -50,6 +53,22 @@ def follow_seeds(job: PortJob) -> None:
     for node in job.names.parents:
         if isinstance(node, ast.Call):
             _seed(job, node)
+    _follow_generator(job)
+
+
+def _follow_generator(job: PortJob) -> None:
+    """For a program that seeds in a way that the port cannot see, or not at all."""
+    calls = (node for node in job.names.parents if isinstance(node, ast.Call))
+    if any(job.names.meanings(one.func) == {_FOLLOW} for one in calls):
+        return
+    imports = (*job.names.bindings, *job.names.stars)
+    for api, verdict in job.verdicts.values():
+        package = api.partition(".")[0]
+        draws = verdict in (iv.OWN_STREAM, iv.OBJECT, iv.OLD_TENSOR) or verdict.code == "renamed"
+        if draws and package in _GENERATORS:
+            sources = [one for one in imports if f"{one.imported}.".startswith(f"{package}.")]
+            name = job.rewrite.imports.spell(_FOLLOW, sources)
+            job.rewrite.imports.add_statement(f'{name}("{_GENERATORS[package]}")', sources)
 
 
 def _method(job: PortJob, old: ast.Call, sources: list[Binding]) -> None:

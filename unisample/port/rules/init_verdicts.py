@@ -9,7 +9,7 @@ OWN_STREAM = Verdict(
     "It draws the same distribution from unisample.init, which follows the ported seed call and "
     "gives equal weights in every framework. It no longer takes from the framework's generator, so "
     "later draws from that, such as dropout's, change too.",
-    "If the program has no seed call, add unisample.init.seed(n); else every run starts alike.",
+    "For equal weights before and after the model's port, call unisample.init.seed(n).",
 )
 FROM_GENERATOR = OWN_STREAM.because(
     "It takes one seed from its generator, and draws the same distribution from unisample.init."
