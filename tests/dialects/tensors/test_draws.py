@@ -17,7 +17,8 @@ def test_uniform_values_are_torchs(dtype, bounds):
     for count in COUNTS:
         got, expected = (draws.uniform(*bounds, count, dtype) for draws in (ours, theirs))
         rounding = 1e-13 if dtype == "float64" and bounds != (0, 1) else 0
-        np.testing.assert_allclose(got, expected, rtol=0, atol=rounding, strict=True)
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(got, expected, rtol=0, atol=rounding)
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,8 @@ def test_normal_values_and_states_are_torchs(dtype, atol):
     ours, theirs = Twister(3), GeneratorDraws(generator)
     for count in COUNTS:
         got, expected = (draws.normal(0.5, 2.0, count, dtype) for draws in (ours, theirs))
-        np.testing.assert_allclose(got, expected, rtol=0, atol=atol, strict=True)
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(got, expected, rtol=0, atol=atol)
         state = generator.get_state().numpy()  # exchanged, with the spare value of an odd count
         generator.set_state(torch.from_numpy(ours.get_state()))
         ours.set_state(state)

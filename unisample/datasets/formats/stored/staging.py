@@ -158,9 +158,10 @@ class Staging:
             raise ColumnTypeError(f"no one type holds all of a column's values: {error}") from None
         whole = arrow.concat_tables(alike).combine_chunks()
         draft, labelled = self._inside / "draft", schema.with_metadata({DIGEST_KEY: digest})
-        with arrow.OSFile(str(draft), "wb") as file:
+        with open(draft, "wb") as file:
             with arrow.ipc.new_file(file, labelled) as writer:
                 writer.write_table(whole)
+            file.flush()
             os.fsync(file.fileno())
         draft.replace(self._part(number))
 
