@@ -67,10 +67,9 @@ class Step(NamedTuple):
     after: Place
 
 
-SETUPS = st.builds(
-    Setup, st.sampled_from([1, 1, 2, 3]), st.integers(1, 7), st.sampled_from(["short", "pad"])
-)
-BAD = st.frozensets(st.integers(0, 22), max_size=12)
+RANKS, SIZES = st.sampled_from([1, 1, 1, 2, 3]), st.sampled_from([2, 1, 3, 4, 7])
+SETUPS = st.builds(Setup, RANKS, SIZES, st.sampled_from(["short", "short", "pad"]))
+BAD = frozenset(row for row in range(75) if row % 5 < 3)  # so many that whole batches fail
 
 
 def build(kind, fn, size, **options):
@@ -88,13 +87,13 @@ def order(kind, epoch):
 
 
 class Loaders(RuleBasedStateMachine):
-    def __init__(self, workers):
+    def __init__(self, kind, bad, workers):
         super().__init__()
-        self.workers, self.loaders, self.checkpoints = workers, [], []
+        self.kind, self.rows, self.workers = kind, Flaky(bad), workers
+        self.loaders, self.checkpoints = [], []
 
-    @initialize(kind=st.sampled_from(list(DATA)), bad=st.just(frozenset()) | BAD, setup=SETUPS)
-    def begin(self, kind, bad, setup):
-        self.kind, self.rows = kind, Flaky(bad)
+    @initialize(setup=SETUPS)
+    def begin(self, setup):
         self.regroup(setup)
         self.move(Place(0))
 
@@ -254,25 +253,30 @@ class Loaders(RuleBasedStateMachine):
         assert self.kind == "unsized chunks" or state["position"] == self.saved.position
 
 
-def run(examples, **workers):
+def run(kind, bad, examples, **workers):
     options = settings(max_examples=examples, stateful_step_count=15)
-    run_state_machine_as_test(lambda: Loaders(workers), settings=options)
+    run_state_machine_as_test(lambda: Loaders(kind, bad, workers), settings=options)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("workers", "examples"), [(None, 40), ("threads", 12), ("fork", 4)])
-def test_on_workers(workers, examples):
-    run(examples, **({"num_workers": 2, "workers": workers} if workers else {}))
+@pytest.mark.parametrize("bad", [BAD, frozenset()], ids=["bad rows", "good rows"])
+@pytest.mark.parametrize("kind", DATA)
+def test_in_the_caller_and_on_threads(kind, bad):
+    run(kind, bad, 8)
+    run(kind, bad, 3, num_workers=2, workers="threads")
 
 
 @pytest.mark.slow
-def test_on_fresh_interpreters():
-    run(5, num_workers=1, workers="spawn")
+@pytest.mark.parametrize(
+    ("workers", "kind"), [("fork", "indexed"), ("fork", "chunks"), ("spawn", "stream")]
+)
+def test_on_processes(workers, kind):
+    run(kind, BAD, 3, num_workers=1 if workers == "spawn" else 2, workers=workers)
 
 
 @pytest.mark.slow
 def test_on_executors():
     with ThreadPoolExecutor(2) as threads:
-        run(6, executor=threads)
+        run("unsized chunks", BAD, 5, executor=threads)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
-        run(4, executor=processes)
+        run("mix", BAD, 4, executor=processes)
