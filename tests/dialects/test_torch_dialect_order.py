@@ -254,7 +254,10 @@ def test_torchs_own_seed_decides_under_the_torch_backend(seed):
         (lambda: on_numpy.multinomial(np.zeros(3), 1), "all zero"),
         (lambda: on_numpy.random_split(range(10), [-2, 12]), "not be negative"),
         (lambda: on_numpy.random_split(range(10), [2, 2]), "add up to the dataset's 10 rows"),
-        (lambda: on_numpy.randperm(214748364), "at most 214748363 rows"),
+        (
+            lambda: on_numpy.randperm(214748364, generator=on_numpy.Generator()),
+            "at most 214748363 rows",
+        ),
         (lambda: on_numpy.randint(3, 3, (1,)), "high must be at least 4"),
         (lambda: on_numpy.RandomSampler([]), "empty"),
         (lambda: on_numpy.DistributedSampler([1], 2, 2), "rank must be below"),

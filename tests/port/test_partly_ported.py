@@ -166,7 +166,8 @@ def test_what_may_round_otherwise_is_not_called_exact(steps, code):
 
 
 @pytest.mark.parametrize("workers", [0, 2])
-def test_a_loader_that_shares_torchs_generator_resumes(workers):
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_loader_resumes_on_the_generator_that_it_drew_from(shared, workers):
     class Rows(on_numpy.Dataset):
         def __len__(self):
             return 8
@@ -179,14 +180,17 @@ def test_a_loader_that_shares_torchs_generator_resumes(workers):
         return on_numpy.DataLoader(Rows(), 2, shuffle=True, num_workers=workers, **options)
 
     with global_generators_kept():
-        on_numpy.manual_seed(0, with_torch=True)
+        on_numpy.manual_seed(0, with_torch=shared)
         batches = iter(loader := make())
         next(batches), torch.rand(3)
         state = loader.state_dict()
+        torch.rand(3)
         expected = [batch.tolist() for batch in (*batches, *loader)]
-        on_numpy.manual_seed(1, with_torch=True)
+        on_numpy.manual_seed(1, with_torch=not shared)
         (resumed := make()).load_state_dict(state)
-        assert [batch.tolist() for batch in (*resumed, *resumed)] == expected
+        batches = iter(resumed)
+        first, _ = next(batches), torch.rand(3)
+        assert [batch.tolist() for batch in (first, *batches, *resumed)] == expected
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 from unisample import backends
 from unisample.datasets.sources import standard
 from unisample.dialects import replay
-from unisample.dialects.torch.generators import resolved
+from unisample.dialects.torch.generators import is_shared_with_torch, resolved
 from unisample.dialects.torch.metaclass import torch_class
 from unisample.dialects.torch.samplers import (
     DistributedSampler,
@@ -35,9 +35,10 @@ _OWN_SAMPLERS = frozenset(
 _SETTINGS = ("num_samples", "replacement", "num_replicas", "shuffle", "seed", "drop_last")
 
 
-class SavedMoment(msgspec.Struct):
+class SavedMoment(msgspec.Struct, omit_defaults=True):
     generators: dict[str, str]
     epoch: int | None
+    with_torch: bool = False
 
 
 class SavedPass(msgspec.Struct):
@@ -65,9 +66,11 @@ class Moment(NamedTuple):
 
     states: replay.Generators
     epoch: int | None
+    with_torch: bool
+    """Whether the `on_` modules' default generator stood for torch's."""
 
     def saved(self) -> SavedMoment:
-        return SavedMoment(replay.encode(self.states), self.epoch)
+        return SavedMoment(replay.encode(self.states), self.epoch, self.with_torch)
 
 
 class OrderInputs:
@@ -83,6 +86,8 @@ class OrderInputs:
         elif hasattr(sampler, "generator"):
             own = resolved(sampler.generator, sampler._backend)
             self.generators |= {} if own is self.generators["loader"] else {"stored 0": own}
+        self.uses_default = resolved(None, loader._backend) in self.generators.values()
+        self.with_torch = self.uses_default and is_shared_with_torch()
 
     @property
     def epoch(self) -> int | None:
@@ -90,7 +95,7 @@ class OrderInputs:
         return epoch if type(epoch) is int else None
 
     def now(self) -> Moment:
-        return Moment(replay.states_of(self.generators), self.epoch)
+        return Moment(replay.states_of(self.generators), self.epoch, self.with_torch)
 
     def go_to(self, moment: SavedMoment, *, with_epoch: bool = True) -> None:
         replay.restore(self.generators, moment.generators)

@@ -197,6 +197,12 @@ def share_with_torch(wanted: bool) -> None:
     _OWN.share_with_torch(wanted)
 
 
+def resume_sharing(was_shared: bool) -> None:
+    """Draw from where a saved run drew, however this one was seeded."""
+    _OWN.share_with_torch(was_shared)
+    _OWN._seeded |= not was_shared  # its saved state comes next
+
+
 def is_shared_with_torch() -> bool:
     return _OWN.torchs() is not None
 

@@ -15,7 +15,7 @@ from unisample.dialects.torch import checkpoint
 from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.datasets import IterableDataset
 from unisample.dialects.torch.functions import functions_of
-from unisample.dialects.torch.generators import draws_of
+from unisample.dialects.torch.generators import draws_of, resume_sharing
 from unisample.dialects.torch.iterator import DataLoaderIterator
 from unisample.dialects.torch.metaclass import PassesForTorch, TorchShaped
 from unisample.dialects.torch.passes import Passes
@@ -149,6 +149,8 @@ class DataLoader(PassesForTorch, Generic[T_co], metaclass=TorchShaped):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Put the generators back. The next pass is the rest of the saved one, if that was open."""
         saved = checkpoint.decode(self, state_dict)
+        if checkpoint.OrderInputs(self).uses_default:
+            resume_sharing(saved.now.with_torch)
         checkpoint.OrderInputs(self).go_to(saved.now)
         self._pool.close()
         self._passes.load(saved)
