@@ -208,7 +208,7 @@ class Loaders(RuleBasedStateMachine):
         if number:
             self.move(self.saved)
         else:
-            self.load_state(self.loaders[0].state_dict(), self.saved)
+            self.load_state(self.loaders[0].state_dict(), start if self.peeked else self.saved)
 
     @rule(ahead=st.integers(0, 2), setup=SETUPS)
     def start_an_epoch(self, ahead, setup):

@@ -100,8 +100,8 @@ class Concat(Source):
         arrays, gather = [array for _, array in columns(stage)], gatherer(stage, len(batches[0]))
         for group in groups:
             places, done = np.empty(most, np.int64), 0
-            for source, rows, own in self._by_part(np.concatenate(group)):
-                source.read_into(rows, [array[done : done + len(own)] for array in arrays])
+            for source, indices, own in self._by_part(np.concatenate(group)):
+                source.read_into(indices, [array[done : done + len(own)] for array in arrays])
                 places[own] = np.arange(done, done := done + len(own))
             for low, high in pairwise(accumulate(map(len, group), initial=0)):
                 yield gather(places[low:high])
