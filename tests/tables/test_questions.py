@@ -39,7 +39,7 @@ def test_nine_in_ten_questions_have_their_answer_in_the_first_15_lines(lookup):
     missed = [
         one["ask"] for one, top in covered if not all(re.search(p, top) for p in one["holds"])
     ]
-    assert len(covered) >= 33
+    assert len(covered) == 50
     assert len(missed) <= len(covered) / 10, missed
 
 
