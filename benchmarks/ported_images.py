@@ -21,7 +21,7 @@ from unisample.dialects import torchvision as ported
 
 PHOTOS, SMALL = 1024, 20_000
 OURS, PARTLY = 1.5, 1.0
-"""The targets: where the dialect makes all the pixels, and where Pillow or a user's code does."""
+"""The targets: where the whole Compose is the dialect's, and where it holds a user's code."""
 
 Program = Callable[[Any], Any]
 """From torchvision, or from the dialect, to a dataset."""
@@ -83,13 +83,13 @@ def programs(root: Path) -> Iterator[tuple[str, Program, int, float]]:
     )
     yield "CIFAR-10, padded crop and flip", cifar, 128, OURS
     yield "MNIST, normalised", mnist, 64, OURS
-    for work, more in [
-        ("ColorJitter", lambda T: T.ColorJitter(0.4, 0.4, 0.4, 0.1)),
-        ("RandAugment", lambda T: T.RandAugment()),
-        ("a function of its own", lambda T: lambda image: image),
+    for work, more, target in [
+        ("ColorJitter", lambda T: T.ColorJitter(0.4, 0.4, 0.4, 0.1), OURS),
+        ("RandAugment", lambda T: T.RandAugment(), OURS),
+        ("a function of its own", lambda T: lambda image: image, PARTLY),
     ]:
         program = folder(lambda T, more=more: [*training(T), more(T)])
-        yield f"ImageFolder with {work}", program, 64, PARTLY
+        yield f"ImageFolder with {work}", program, 64, target
 
 
 def write_data(root: Path, photo_count: int, count: int) -> None:
