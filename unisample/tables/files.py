@@ -1,10 +1,10 @@
 """Reading tables. That executes nothing in them."""
 
 import os
-import tomllib
 from pathlib import Path
 
 import msgspec
+import tomli  # tomllib, compiled
 
 from unisample.tables.schema import Table
 
@@ -69,6 +69,6 @@ def _text(path: Path) -> str:
 
 def _parse(path: Path, text: str) -> Table:
     try:
-        return msgspec.convert(tomllib.loads(text), Table)
-    except (msgspec.ValidationError, tomllib.TOMLDecodeError, RecursionError) as error:
+        return msgspec.convert(tomli.loads(text), Table)
+    except (msgspec.ValidationError, tomli.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path}: {error}") from None
