@@ -84,7 +84,7 @@ def facts(data):
         {"class_indexing": {"b-c": 5, "B": -7, "猫": 5}},
         {"decrypt": lambda path: path.encode()[::-1]},
     ],
-    ids=str,
+    ids="-".join,
 )
 def test_files_and_classes_of_a_folder(untidy, options):
     def program(ds):

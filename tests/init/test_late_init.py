@@ -87,7 +87,7 @@ def test_a_copy_is_still_mindspores_too(clone):
         (np.float16, np.ndarray),
     ],
 )
-@pytest.mark.parametrize("chosen", ["ones", 1, late_init.One(), np.ones(2)], ids=str)
+@pytest.mark.parametrize("chosen", ["ones", 1, late_init.One(), np.ones(2)])
 def test_the_dtype_decides_the_framework(dtype, kind, chosen):
     made = late_init.initializer(chosen, 2, dtype)
     assert isinstance(made, kind)
