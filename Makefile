@@ -3,16 +3,20 @@ PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: demo quick test lint installs bench docs browser
+.PHONY: demo quick test compiled lint installs bench docs browser
 
 demo: .venv/demo.installed
 	@$(BIN)/python examples/digits.py
 
-test: lint browser
+test: lint browser compiled
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
-quick: lint
+quick: lint compiled
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m "not slow"
+
+# The tests start hundreds of interpreters, which may be told not to keep bytecode themselves.
+compiled: .venv/dev.installed
+	@$(BIN)/python -m compileall -q unisample adapters
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

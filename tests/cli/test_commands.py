@@ -191,7 +191,6 @@ def test_only_differences_that_the_move_brings_are_noted():
         ("torch.randperm(**options)", "write the arguments out"),
         ("torch.nn.init.dirac_(w)", "JAX has no counterpart"),
         ("jax.random.permutation(key, 5)", "JAX call already"),
-        ("data.batch(4)", "--from"),
         ("torch.randperm(" + "-" * 5000 + "1)", "nested too deeply|not one Python"),
         ("torch.randperm(" + "1" * 10_000 + ")", "at most 10000"),
     ],
@@ -200,6 +199,11 @@ def test_only_differences_that_the_move_brings_are_noted():
 def test_a_bad_call_is_explained(call, message):
     with pytest.raises(ValueError, match=message):
         us.translate(call, "jax")
+
+
+def test_a_method_that_two_other_frameworks_have_needs_its_source():
+    with pytest.raises(ValueError, match="--from"):
+        us.translate("data.batch(4)", "torch")
 
 
 @pytest.mark.slow

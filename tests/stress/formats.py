@@ -158,7 +158,7 @@ def check_npy(path, data):
     reader = us.NumpyReader(path)
     ours, theirs = only_chunk(reader), np.load(stream := io.BytesIO(data))
     assert reader.chunk_sizes() == [len(theirs)][: len(theirs)]
-    assert not stream.read()
+    assert not stream.read().startswith(np.lib.format.MAGIC_PREFIX)
     assert theirs.dtype.names or repr(ours) == repr(theirs.tolist())
 
 

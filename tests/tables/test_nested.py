@@ -48,7 +48,8 @@ def test_a_choice_is_written_the_targets_way(mode):
 
 def test_choices_are_shown_as_they_are_written(capsys):
     main(["lookup", "interpolation", "--to", "mindspore", "--tables", str(FOLDER)])
-    assert "Default Inter.LINEAR. One of Inter.NEAREST, Inter.LINEAR." in capsys.readouterr().out
+    unwrapped = " ".join(capsys.readouterr().out.split())
+    assert "Default Inter.LINEAR. One of Inter.NEAREST, Inter.LINEAR." in unwrapped
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,12 @@ class Header(NamedTuple):
     by_column: bool
 
 
-def read_header(stream: IO[bytes], size: int) -> Header:
-    """Of a file of `size` bytes. The stream is left where the values start."""
+def read_header(stream: IO[bytes], size: int, *, is_whole: bool = True) -> Header:
+    """Of a file of `size` bytes. The stream is left where the values start.
+
+    Bytes after the array are ignored, as by NumPy, if they can be seen not to be another array:
+    `is_whole` says whether the stream has all of the file.
+    """
     if (found := npy.read_magic(stream)) not in _VERSIONS:
         raise ValueError(f"it is damaged, or in the unknown .npy version {found}")
     version = found[0]
@@ -40,9 +44,17 @@ def read_header(stream: IO[bytes], size: int) -> Header:
     needed = stream.tell() + math.prod(shape) * dtype.itemsize
     if size < needed and not dtype.hasobject:
         raise ValueError(f"it is truncated: {size} of {needed} bytes")
-    if size > needed and not dtype.hasobject:
+    if size > needed and not dtype.hasobject and (not is_whole or _starts_array(stream, needed)):
         raise ValueError(
             f"it has {size - needed:,} bytes after its array of shape {shape}, so it is damaged "
             "or several were saved into it; save one array in each file"
         )
     return Header(shape, dtype, by_column)
+
+
+def _starts_array(stream: IO[bytes], offset: int) -> bool:
+    place = stream.tell()
+    stream.seek(offset)
+    found = stream.read(len(MAGIC))
+    stream.seek(place)
+    return found == MAGIC
