@@ -145,7 +145,9 @@ def join_columns(pieces: list[Tree]) -> Tree:
 def _from_arrow(column: Any) -> Tree:
     arrow = sys.modules["pyarrow"]
     if isinstance(column, arrow.ChunkedArray):
-        if column.num_chunks > 1 and column.nbytes > _COMBINED:
+        # `nbytes` is slow on many small slices, and their whole buffers are an upper bound.
+        may_be_large = column.num_chunks > 1 and column.get_total_buffer_size() > _COMBINED
+        if may_be_large and column.nbytes > _COMBINED:
             return join_columns(list(map(_from_arrow, column.chunks)))
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if not column.null_count and _is_flat(type(column)):
