@@ -96,6 +96,7 @@ def test_resuming(step, taken):
     def plain(iterator):
         return [[column.tolist() for column in row] for row in iterator]
 
+    np.random.seed(0)
     data = step(ragged(ours))
     iterator = data.create_tuple_iterator()
     list(iterator), [next(iterator) for _ in range(taken)]
