@@ -50,10 +50,12 @@ def table(folder):
 
 
 def test_the_batches_are_the_same_and_the_dataset_is_sent_once(client, tmp_path):
-    executor, data = Counting(client.get_executor()), table(tmp_path)
-    here, there = (us.Loader(data, 8, shuffle=True, executor=one) for one in (None, executor))
-    assert [items(there) for _ in range(6)] == [items(here) for _ in range(6)]
-    assert 1 <= executor.sent <= 4  # the scheduler may give one worker both of a round
+    data = table(tmp_path)
+    for _ in range(3):  # warm workers finish one copy before the next has arrived
+        executor = Counting(client.get_executor())
+        here, there = (us.Loader(data, 8, shuffle=True, executor=one) for one in (None, executor))
+        assert [items(there) for _ in range(4)] == [items(here) for _ in range(4)]
+        assert 1 <= executor.sent <= 4  # the scheduler may give one worker both of a round
 
 
 def test_a_change_between_passes_and_an_error_arrive(client):

@@ -27,6 +27,7 @@ from unisample.workers.shared_files import FileReference
 
 _KEPT = 4  # Loaders whose payloads a worker keeps, as they may take turns on one executor
 _ROUNDS = 4  # of sending the payload apart, before a task takes it along
+_HOLD = 0.1  # seconds for which the first round's copies keep their workers busy
 
 
 class _Reply(NamedTuple):
@@ -48,6 +49,8 @@ class _Request:
     data: bytes | None = None
     attempt: str = ""
     """Tells repeated requests apart, for an executor that remembers results."""
+    hold: float = 0
+    """Seconds to keep the worker busy, so that the executor gives the next copy to another."""
 
     def __call__(self) -> _Reply:
         with _lock:
@@ -56,6 +59,7 @@ class _Request:
                 _servers.pop(self.loader, None)  # first, to free its memory and files
                 del server
                 server = self._new_server()
+        time.sleep(self.hold)
         if server is None or self.task is None:
             return _Reply(_name_of_process(os.getpid()), None)
         return _Reply(_name_of_process(os.getpid()), list(map(bytearray, server.answer(self.task))))
@@ -134,7 +138,8 @@ class ExecutorGroup(WorkerGroup):
         self._running: dict[PendingTask, tuple[_Request, Future[_Reply]]] = {}
         self._remote: tuple[str, bytes] | None = None
         self._workers: set[str] = set()
-        self._rounds = 0
+        self._in_need: set[str] = set()
+        self._rounds = 0  # of sending, since a worker in need last answered a task
 
     def submit(self, task: Any, worker: int) -> PendingTask:
         parts = list(map(bytearray, self._local.codec.dumps(task)))
@@ -184,9 +189,11 @@ class ExecutorGroup(WorkerGroup):
                 if answer is None:
                     lacking[task] = worker
                     continue
+                if worker in self._in_need:
+                    self._in_need.remove(worker)
+                    self._rounds = 0
                 task.result = partial(self._local.codec.result, answer)
             del self._running[task]
-        self._rounds *= bool(lacking)
         return lacking
 
     def _supply(self, lacking: dict[PendingTask, str], left: Callable[[], float | None]) -> None:
@@ -195,16 +202,21 @@ class ExecutorGroup(WorkerGroup):
         requests = {task: self._running[task][0] for task in lacking}
         # A request with no digest has not yet asked for the bytes of an earlier pass.
         in_need = {lacking[task] for task, request in requests.items() if request.digest}
+        self._in_need |= in_need
         if in_need and self._rounds < _ROUNDS:
-            # The executor may give one to a worker that has the payload, so each round has more.
-            count = min(len(in_need) << self._rounds, len(self._workers))
             carrier = replace(next(iter(requests.values())), task=None, digest=digest, data=data)
-            carriers = [replace(carrier, attempt=uuid.uuid4().hex) for _ in range(count)]
-            futures.wait(list(map(self._executors[0].submit, carriers)), left())
+            futures.wait(self._send_copies(carrier, len(in_need)), left())
         along = data if self._rounds >= _ROUNDS else None
         self._rounds += bool(in_need)
         for task, request in requests.items():
             self._send(task, replace(request, digest=digest, data=along, attempt=uuid.uuid4().hex))
+
+    def _send_copies(self, carrier: _Request, needed: int) -> list[Future[_Reply]]:
+        """The executor may give a copy to a worker that has one, so each round has more."""
+        count = min(needed << self._rounds, len(self._workers))
+        hold = _HOLD * 2**self._rounds if count > 1 else 0
+        copies = [replace(carrier, attempt=uuid.uuid4().hex, hold=hold) for _ in range(count)]
+        return list(map(self._executors[0].submit, copies))
 
     def _for_other_machines(self) -> tuple[str, bytes]:
         whole = SerializedPayload(self._payload, None)

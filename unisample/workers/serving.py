@@ -152,6 +152,8 @@ def _answer_tasks(channel: "Channel", inbox: _Inbox, server: Server) -> None:
             stream.flush()
         try:
             channel.send("answer", answer)
+        except ConnectionError:  # the parent has gone, and the inbox has yet to hear of it
+            os._exit(1)
         except OSError as error:  # there is no room for it
             channel.send("answer", server.codec.failure(error))
         del answer, message
