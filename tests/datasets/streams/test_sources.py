@@ -3,6 +3,8 @@
 import io
 import json
 import random
+from collections import deque
+from pathlib import Path
 
 import datasets
 import mindspore.dataset as ds
@@ -216,7 +218,23 @@ def test_an_iterator_that_rewinds_serves_one_pass_at_a_time():
         [loader.peek() for _ in loader]
 
 
+class Example:
+    def __init__(self, text, source):
+        self.text, self.source = text, source
+
+
+READER = Example("it counts the rows that it has given", 0)
+
+
+def example(n):
+    READER.source += 1
+    return Example(str(n), READER)
+
+
 ROWS = {
+    "objects": example,
+    "paths": lambda n: (Path(f"{n}.jpg"), len, example, io.StringIO),
+    "queues": lambda n: deque([n]),
     "numbers": lambda n: n,
     "arrays": lambda n: {"x": np.full(3, n), "s": {"a", "b"}},
     "tensors": lambda n: (torch.tensor(n), object()),

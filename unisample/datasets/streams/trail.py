@@ -1,8 +1,9 @@
 """A running checksum of what a stage has met, which tells whether a replay meets the same."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -55,18 +56,40 @@ class Trail:
         self._checksum = zlib.crc32(_encoded(items), self._checksum)
 
 
-def _simplified(value: Any) -> Any:
-    """For what MessagePack lacks. An object that is no array or mapping counts by its class."""
+def _simplified(value: Any, other: Callable[[Any], Any]) -> Any:
+    """For what MessagePack lacks: arrays, mappings, text of another class, and `other` objects."""
     if type(array := value) is not np.ndarray:
         if isinstance(value, Mapping):
             return list(value.items())
         if not is_array_like(value):
-            return str(value) if isinstance(value, str) else type(value).__name__
+            return str(value) if isinstance(value, str) else other(value)
         array = np.asarray(to_numpy(value))
     return array.tolist() if array.dtype.hasobject else (array.shape, zlib.crc32(array.tobytes()))
 
 
-_encode = msgspec.msgpack.Encoder(enc_hook=_simplified, order="deterministic").encode
+def _class_name(value: Any) -> str:
+    return type(value).__name__
+
+
+def _attributes(value: Any) -> Any:
+    """What pickle would store, and what the object holds if it is a container.
+
+    The objects that those refer to in turn count by their class, since a row often points back at
+    its source, such as a member at its archive, and that changes as it is read.
+    """
+    try:
+        _, arguments, state, items = (*value.__reduce_ex__(2), None, None)[:4]
+    except TypeError:  # pickle refuses it: a function, a lock, an open file
+        return _class_name(value)
+    return _encoded_in_parts([arguments, state, list(items or ())], _encode_attributes)
+
+
+def _encoder(other: Callable[[Any], Any]) -> Callable[[Any], bytes]:
+    hook = partial(_simplified, other=other)
+    return msgspec.msgpack.Encoder(enc_hook=hook, order="deterministic").encode
+
+
+_encode, _encode_attributes = _encoder(_attributes), _encoder(_class_name)
 _UNWRITABLE = (TypeError, ValueError, OverflowError, RuntimeError)
 
 
@@ -78,10 +101,11 @@ def _encoded(items: list[Any]) -> bytes | memoryview:
     return b"".join(map(_encoded_in_parts, items))
 
 
-def _encoded_in_parts(value: Any) -> bytes:
+def _encoded_in_parts(value: Any, encode: Callable[[Any], bytes] = _encode) -> bytes:
     """Also for keys that are not text, integers past 64 bits, lone surrogates, sparse tensors."""
     with suppress(*_UNWRITABLE):
-        return _encode(value)
+        return encode(value)
     if isinstance(value, dict | list | tuple):
-        return b"".join(map(_encoded_in_parts, value.items() if isinstance(value, dict) else value))
-    return ascii(value if isinstance(value, int | str) else type(value).__name__).encode()
+        parts = value.items() if isinstance(value, dict) else value
+        return b"".join(_encoded_in_parts(part, encode) for part in parts)
+    return ascii(value if isinstance(value, int | str) else _class_name(value)).encode()
