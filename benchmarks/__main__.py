@@ -9,9 +9,11 @@ from benchmarks.timing import HEADER, line, run_group
 
 GROUPS = {
     "images": "Images",
-    "image_files": "Folders and tar shards",
     "text_files": "JSON Lines and CSV",
     "tokens": "Tokens, written folders and HDF5",
+    "more_images": "Large photos, strong augmentation and CIFAR",
+    "image_files": "Folders and tar shards",
+    "indexes": "What an index costs",
     "streams": "Streams",
     "ported_images": "torchvision's pipelines, ported",
     "ported_mindspore": "MindSpore's image pipelines, ported",
@@ -32,7 +34,7 @@ GROUPS = {
     "commands": "Commands",
 }
 KNOWN = GROUPS | {"cuda": "On a GPU"}
-HEADLINES = ["images", "text_files", "arrays"]
+HEADLINES = ["images", "text_files", "tokens", "arrays"]
 
 
 def main() -> None:
