@@ -357,5 +357,9 @@ def test_arrays_saved_one_after_another_are_refused(tmp_path):
     with (tmp_path / "a.npy").open("wb") as file:
         np.save(file, np.arange(3))
         np.save(file, np.arange(3))
-    with pytest.raises(ValueError, match="several were saved into it"):
-        us.NumpyReader(tmp_path / "a.npy")
+    np.save(tmp_path / "0.npy", np.arange(3))
+    data = us.ChunkDataset(us.NumpyReader(tmp_path), 2, shuffle=False)
+    data.load_state_dict(data.state_dict())
+    for use in (lambda: next(iter(data)), lambda: data.reader.read_chunk(0)):
+        with pytest.raises(ValueError, match=r"a\.npy: .*several were saved into it"):
+            use()

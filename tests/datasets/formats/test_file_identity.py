@@ -36,6 +36,36 @@ def test_a_state_from_the_first_release(tmp_path, size):
         make().load_state_dict(stored["state"])
 
 
+def several_arrays(folder):
+    for number in range(3):
+        with open(folder / f"{number}.npy", "wb") as file:
+            for start in (0, 100):
+                np.save(file, np.arange(5, dtype="<i8") + 5 * number + start)
+    return lambda: us.Loader(us.ChunkDataset(us.NumpyReader(folder), 2, seed=3))
+
+
+def test_a_first_release_run_over_files_of_several_arrays_keeps_its_rows(tmp_path):
+    stored, make = json.loads(STORED.read_text())["several"], several_arrays(tmp_path)
+    state = stored["state"]
+    for _ in range(2):  # and so does a state that the resumed run saves
+        with pytest.warns(UserWarning, match="read only the first"):
+            (resumed := make()).load_state_dict(state)
+        state = resumed.state_dict()
+        assert [ids_of(resumed), ids_of(resumed)] == stored["next_passes"]
+    with pytest.raises(ValueError, match="damaged or was edited"):
+        (refused := make()).load_state_dict(stored["state"] | {"position": 1})
+    with pytest.raises(ValueError, match="several were saved"):
+        list(refused)
+
+
+def test_a_first_release_run_keeps_its_nanoseconds(tmp_path):
+    table = pa.table({"time": pa.array([1, None], pa.timestamp("us"))})
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(table, tmp_path / "a.parquet", **options)
+    (reader := us.ParquetReader(tmp_path, fill_null={"time": 0})).follow_first_release()
+    assert reader.read_chunk(0)["time"].astype(int).tolist() == [1000, 0]
+
+
 @pytest.mark.slow
 def test_one_byte_in_a_set_above_a_gibibyte(tmp_path):
     make = shards(tmp_path, large=True)

@@ -8,6 +8,7 @@ from unisample.samplers.checkpoint.state import Identity, sampler_of, with_sampl
 
 _DIGITS = 8
 _NAMES_LIMIT = 1000  # characters
+_BEGUN = "begun_by"
 
 
 def identity(readers: list[Any]) -> Identity:
@@ -39,7 +40,20 @@ def accepted(state: Mapping[str, Any], readers: list[Any]) -> Mapping[str, Any]:
             raise _differ("one has changed")
         changed = next(n for n, one, other in zip(marks, then, now, strict=True) if one != other)
         raise _differ(f"{changed} has changed")
+    saved.pop(_BEGUN, None)
     return with_sampler(state, saved | own)
+
+
+def adopt(state: Mapping[str, Any], reader: Any) -> None:
+    """A run that 0.1.0 began keeps its rows, also where a reader now gives others by default."""
+    saved = sampler_of(state)
+    if hasattr(reader, "follow_first_release") and ("place" not in saved or _BEGUN in saved):
+        reader.follow_first_release()
+
+
+def origin(reader: Any) -> Identity:
+    """What tells `adopt` of that in the run's later states."""
+    return {_BEGUN: "0.1.0"} if getattr(reader, "as_first_release", False) else {}
 
 
 def _fault(saved: Identity, marks: dict[str, str]) -> str:

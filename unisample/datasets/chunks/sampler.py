@@ -58,7 +58,7 @@ class ChunkSampler(SamplerBase[Any, Plan]):
 
     @property
     def order_identity(self) -> Identity:
-        return super().order_identity | {_COUNT: self.per_group}
+        return super().order_identity | {_COUNT: self.per_group} | files.origin(self.groups.reader)
 
     @property
     def per_group(self) -> int:
@@ -97,6 +97,7 @@ class ChunkSampler(SamplerBase[Any, Plan]):
         return point
 
     def adopt(self, state_dict: Mapping[str, Any]) -> None:
+        files.adopt(state_dict, self.groups.reader)
         for sampler in self._family():
             if isinstance(sampler, ChunkSampler):
                 sampler._adopted = self._count_in(state_dict)

@@ -86,6 +86,8 @@ def filled(name: str, column: Any, value: Any, *, must_fit: bool) -> Any:
         return _filled_lists(name, column, value, must_fit)
     if _is_null(column.type):
         return arrow.repeat(value, len(column)) if must_fit else column
+    if arrow.types.is_temporal(column.type) and not must_fit:  # a missing time is NaT
+        return column
     if (stored := _scalar(value, column.type)) is not None:
         return column.fill_null(stored) if column.null_count else column
     if must_fit:
@@ -119,7 +121,7 @@ def _filled_lists(name: str, column: Any, value: Any, must_fit: bool) -> Any:
 def _scalar(value: Any, kind: Any) -> Any:
     """None if the type would change the value by more than rounding."""
     arrow = pyarrow()
-    if arrow.types.is_temporal(kind) and isinstance(value, int | float):
+    if arrow.types.is_temporal(kind) and isinstance(value, float):
         return None
     if arrow.types.is_boolean(kind) and isinstance(value, int) and value in (0, 1):
         value = bool(value)

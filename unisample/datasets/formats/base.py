@@ -57,6 +57,11 @@ class FileReader(ABC):
     ) -> None:
         self._asked = asked_columns(columns)
         self._files = find(paths, self._suffixes, storage_options or {})
+        self.as_first_release = False
+        """Whether it goes on with a run that 0.1.0 began, and so gives the rows that that gave."""
+        self._survey_all()
+
+    def _survey_all(self) -> None:
         opened = each_file(self._open, self._files, "Opening")
         self._stamps: list[Stamp]
         self._stamps, self._digests, surveys = map(list, zip(*opened, strict=True))
@@ -133,6 +138,10 @@ class FileReader(ABC):
         marks = self._each(partial(first_release_mark, total=total), range(len(self._files)))
         return dict(zip(relative_names([file.path for file in self._files]), marks, strict=True))
 
+    def follow_first_release(self) -> None:
+        """For a run that has loaded a state from 0.1.0."""
+        self.as_first_release = True
+
     @abstractmethod
     def _survey(self, file: File, source: IO[bytes], size: int) -> Survey: ...
 
@@ -170,7 +179,7 @@ class FileReader(ABC):
                 with open_random(file, stamp, needed_whole=self._needed_whole) as source:
                     survey = self._survey(file, source, size)
         # An empty file's types are guesses, and it has no chunk worth reading.
-        return stamp, content, survey if any(survey.sizes) else Survey({}, [], None, survey.footer)
+        return stamp, content, survey if any(survey.sizes) else survey._replace(types={}, sizes=[])
 
     def _confirmed(self, number: int) -> Stamp:
         """The file's stamp, if it is as it was. A remote one's is checked by each read."""

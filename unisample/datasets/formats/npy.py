@@ -1,15 +1,17 @@
 """`NumpyReader`."""
 
+import warnings
 import zipfile
+from functools import cached_property
 from itertools import pairwise
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from unisample.datasets.collate.records import element_type
 from unisample.datasets.columns import read_column, read_columns
 from unisample.datasets.formats.base import FileReader, Survey, widest
-from unisample.datasets.formats.npy_header import read_header
+from unisample.datasets.formats.npy_header import has_second_array, read_header
 from unisample.files.digests import digest
 from unisample.files.identity import Stamp
 from unisample.files.opening import Span, open_random
@@ -17,6 +19,13 @@ from unisample.files.paths import File
 from unisample.trees import Array, Tree
 
 _BARE = ""  # the name of a plain .npy file's one column
+
+
+class _Places(NamedTuple):
+    members: dict[str, Span] | None
+    """Of an `.npz` file."""
+    has_more: bool = False
+    """Whether another array follows the first of an `.npy` file."""
 
 
 class NumpyReader(FileReader):
@@ -28,15 +37,47 @@ class NumpyReader(FileReader):
     _suffixes = (".npy", ".npz")
     _needed_whole = True
 
+    def reset(self) -> None:
+        self._refuse_several()
+        super().reset()
+
+    def read_chunk(self, index: int) -> Tree:
+        self._refuse_several()
+        return super().read_chunk(index)
+
+    def follow_first_release(self) -> None:
+        if self._several and not self.as_first_release:
+            warnings.warn(
+                f"{self._several} holds several arrays. The run that saved this state read only "
+                "the first, and so does this one; for a new run, save one array in each file",
+                stacklevel=1,
+            )
+        super().follow_first_release()
+
+    @cached_property
+    def _several(self) -> str | None:
+        """The first file that several arrays were saved into."""
+        pairs = zip(self.paths, self._places, strict=True)
+        return next((path for path, places in pairs if places.has_more), None)
+
+    def _refuse_several(self) -> None:
+        """Not at construction, after which a state from 0.1.0 may still be loaded."""
+        if self._several and not self.as_first_release:
+            raise ValueError(
+                f"cannot read {self._several}: another array follows its first, so several were "
+                "saved into it; save one array in each file"
+            )
+
     def _survey(self, file: File, source: IO[bytes], size: int) -> Survey:
-        places = footer = None
+        footer = None
         if file.plain_path.lower().endswith(".npz"):
             archive = zipfile.ZipFile(source)
-            headers, places = _members(archive), _spans(archive)
+            headers, places = _members(archive), _Places(_spans(archive))
             checks = [(member.filename, member.CRC) for member in archive.infolist()]
             footer = digest(size, repr(checks).encode())
         else:
-            shape, dtype, _ = read_header(source, size)
+            shape, dtype, *_ = header = read_header(source, size)
+            places = _Places(None, has_second_array(source, size, header))
             fields = {name: dtype[name] for name in dtype.names or ()} or {_BARE: dtype}
             headers = {name: (shape + kind.shape, kind.base) for name, kind in fields.items()}
         types = {name: (element_type(dtype), shape[1:]) for name, (shape, dtype) in headers.items()}
@@ -57,7 +98,8 @@ class NumpyReader(FileReader):
         return Survey(types, list(next(iter(chosen.values()), ())), places, footer)
 
     def _read(self, file: File, stamp: Stamp, part: int, places: Any) -> Tree:
-        spans = [(0, stamp.size or 0)] if places is None else [places[n] for n in self.columns]
+        members = places.members
+        spans = [(0, stamp.size or 0)] if members is None else [members[n] for n in self.columns]
         with open_random(file, stamp, spans, needed_whole=True) as stream:
             data = np.load(stream, allow_pickle=False)
             if self.columns == [_BARE]:
@@ -92,9 +134,10 @@ def _members(archive: zipfile.ZipFile) -> dict[str, tuple[tuple[int, ...], np.dt
     headers = {}
     for member in archive.infolist():
         with archive.open(member) as stream:
-            headers[member.filename.removesuffix(".npy")] = read_header(stream, member.file_size)[
-                :2
-            ]
+            header = read_header(stream, member.file_size)
+        if header.stop < member.file_size and not header.dtype.hasobject:
+            raise ValueError(f"{member.filename} goes on after its array; save it with numpy.savez")
+        headers[member.filename.removesuffix(".npy")] = header[:2]
     return headers
 
 

@@ -18,14 +18,12 @@ class Header(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     by_column: bool
+    stop: int
+    """Where the array's bytes end."""
 
 
-def read_header(stream: IO[bytes], size: int, *, is_whole: bool = True) -> Header:
-    """Of a file of `size` bytes. The stream is left where the values start.
-
-    Bytes after the array are ignored, as by NumPy, if they can be seen not to be another array:
-    `is_whole` says whether the stream has all of the file.
-    """
+def read_header(stream: IO[bytes], size: int) -> Header:
+    """Of a file of `size` bytes. The stream is left where the values start."""
     if (found := npy.read_magic(stream)) not in _VERSIONS:
         raise ValueError(f"it is damaged, or in the unknown .npy version {found}")
     version = found[0]
@@ -44,17 +42,12 @@ def read_header(stream: IO[bytes], size: int, *, is_whole: bool = True) -> Heade
     needed = stream.tell() + math.prod(shape) * dtype.itemsize
     if size < needed and not dtype.hasobject:
         raise ValueError(f"it is truncated: {size} of {needed} bytes")
-    if size > needed and not dtype.hasobject and (not is_whole or _starts_array(stream, needed)):
-        raise ValueError(
-            f"it has {size - needed:,} bytes after its array of shape {shape}, so it is damaged "
-            "or several were saved into it; save one array in each file"
-        )
-    return Header(shape, dtype, by_column)
+    return Header(shape, dtype, by_column, needed)
 
 
-def _starts_array(stream: IO[bytes], offset: int) -> bool:
-    place = stream.tell()
-    stream.seek(offset)
-    found = stream.read(len(MAGIC))
-    stream.seek(place)
-    return found == MAGIC
+def has_second_array(stream: IO[bytes], size: int, first: Header) -> bool:
+    """As when `numpy.save` is called twice on one file. Any other bytes there are padding."""
+    if size <= first.stop or first.dtype.hasobject:
+        return False
+    stream.seek(first.stop)
+    return stream.read(len(MAGIC)) == MAGIC

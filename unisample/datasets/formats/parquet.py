@@ -67,6 +67,12 @@ class ParquetReader(TableReader):
         self._int96_unit = int96_unit
         super().__init__(paths, columns, fill_null=fill_null, storage_options=storage_options)
 
+    def follow_first_release(self) -> None:
+        super().follow_first_release()
+        if self._int96_unit is None and any(places.int96_unit for places in self._places):
+            self._int96_unit = "ns"
+            self._survey_all()
+
     def _survey(self, file: File, source: IO[bytes], size: int) -> Survey:
         footer = _read_footer(source, size)
         opened = _opened(pyarrow().BufferReader(footer))

@@ -153,7 +153,7 @@ def _outline(head: bytes, size: int, given: np.dtype[Any] | None) -> tuple[int, 
 def _declared(head: bytes, size: int) -> tuple[int, np.dtype[Any], int] | None:
     """What a file's header says, if it has one."""
     if head.startswith(MAGIC):
-        shape, dtype, by_column = read_header(stream := io.BytesIO(head), size, is_whole=False)
+        shape, dtype, by_column, _ = read_header(stream := io.BytesIO(head), size)
         if by_column and sum(side > 1 for side in shape) > 1:
             raise ValueError("it is stored by column; save numpy.ascontiguousarray of it")
         return stream.tell(), dtype, math.prod(shape)
