@@ -77,8 +77,6 @@ def test_a_state_knows_every_token(tmp_path, monkeypatch):
         loader().load_state_dict(state)
     monkeypatch.setattr(module, "version_mark", None)
     assert len(list(loader())) == 3125  # nothing is hashed without a checkpoint
-    monkeypatch.setattr("unisample.files.digests._WORTH_READING", 99_999)
-    loader().load_state_dict(loader().state_dict())  # nor in a set that is too large
 
 
 def test_a_file_that_is_cut_while_open(tmp_path):

@@ -7,7 +7,6 @@ dataset was made, and otherwise keeps what it has.
 
 import hashlib
 import os
-import re
 import struct
 import time
 import warnings
@@ -21,11 +20,10 @@ from unisample.files.cache import cache_folder
 from unisample.files.identity import Stamp
 from unisample.files.paths import File
 from unisample.files.remote import Span, fetch
+from unisample.files.sizes import size_setting
 
 BLOCK = 1 << 17
 
-_VARIABLE = "UNISAMPLE_REMOTE_CACHE_SIZE"
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 _CHECK = struct.Struct("<I")
 _LEDGER = struct.Struct("<qd")
 _SPARE = 0.1  # the share that is freed at once, as finding the oldest blocks takes a listing
@@ -51,7 +49,7 @@ class Blocks:
     @classmethod
     def of(cls, file: File, stamp: Stamp) -> "Blocks | None":
         """None if the cache is off, or if a change of the file would go unseen."""
-        limit = _limit()
+        limit = size_setting("UNISAMPLE_REMOTE_CACHE_SIZE", "0")
         if not limit or stamp.version is None or stamp.size is None:
             return None
         return cls(file, stamp, stamp.size, limit)
@@ -160,15 +158,6 @@ class Blocks:
                 "fetched each time; set UNISAMPLE_CACHE to a folder that can be written",
                 stacklevel=1,
             )
-
-
-def _limit() -> int:
-    given = os.environ.get(_VARIABLE) or "0"
-    if not (match := _SIZE.fullmatch(given.strip())):
-        raise ValueError(f"{_VARIABLE} must be a size such as 500MB or 20GiB, got {given!r}")
-    number, prefix, binary = match.groups()
-    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-    return int(float(number) * (1024 if binary else 1000) ** power)
 
 
 def _check(path: Path, block: bytes) -> bytes:

@@ -1,17 +1,19 @@
 """Telling whether a file elsewhere, or later, has the same bytes."""
 
 import hashlib
+import warnings
 from collections.abc import Iterable
 
 from unisample.files.cache import cached_index
 from unisample.files.identity import Stamp
 from unisample.files.opening import open_stream, read_spans
 from unisample.files.paths import File
+from unisample.files.sizes import size_setting
 
 _PIECE = 1 << 23
 _END, _SAMPLE, _SAMPLES = 1 << 16, 1 << 12, 8
 _SAMPLED_ABOVE = 1 << 30
-_WORTH_READING = 1 << 34  # under a minute from a disk of 300 MB/s
+_VARIABLE, _WORTH_READING = "UNISAMPLE_HASH_LIMIT", "64GiB"  # about a minute from an SSD
 
 
 def digest(size: int | None, content: bytes = b"") -> str:
@@ -31,16 +33,24 @@ def content_digest(file: File, stamp: Stamp) -> str:
     return cached_index("digest-1", file, stamp, build).decode()
 
 
-def version_mark(file: File, stamp: Stamp) -> str:
-    """For a file with no footer that tells of its values: its ETag, or lacking one its digest."""
-    if file.is_local or not file.is_durable or stamp.version is None:
+def version_mark(file: File, stamp: Stamp, *, hashed: bool) -> str:
+    """What any write changes: its digest, or its ETag or time. A local one may be `hashed`."""
+    if (file.is_local and hashed) or not file.is_durable or stamp.version is None:
         return content_digest(file, stamp)
     return digest(stamp.size, str(stamp.version).encode())
 
 
-def are_worth_reading(stamps: Iterable[Stamp]) -> bool:
-    """Whether a checkpoint can wait for the digests of files that have a quicker, weaker mark."""
-    return sum(stamp.size or 0 for stamp in stamps) <= _WORTH_READING
+def are_worth_hashing(files: Iterable[tuple[File, Stamp]]) -> bool:
+    """Whether a checkpoint can wait for the local ones to be read. If not, their times must do."""
+    total = sum(stamp.size or 0 for file, stamp in files if file.is_local)
+    if not (fits := total <= size_setting(_VARIABLE, _WORTH_READING)):
+        warnings.warn(
+            f"a checkpoint knows these {total:,} bytes of files by their modification times, and "
+            "refuses a copy that has other times. Copy them with cp -p or rsync -a; or, to hash "
+            f"all their bytes, set {_VARIABLE} above that size for both saving and loading",
+            stacklevel=1,
+        )
+    return fits
 
 
 def first_release_mark(file: File, stamp: Stamp, total: int) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -116,9 +118,44 @@ def test_rows_that_change_places_under_the_same_parquet_footer(tmp_path):
 
     path, ids = tmp_path / "a.parquet", np.arange(200_000)
     footer, data = written(ids)
-    state = data.state_dict()
+    state, part_state = data.state_dict(), data.random_split([1, 1])[0].state_dict()
     ids[[5, 6]] = 6, 5
     same_footer, edited = written(ids)
     assert footer == same_footer
     with pytest.raises(ValueError, match=r"a\.parquet has changed"):
         edited.load_state_dict(state)
+    with pytest.raises(ValueError, match=r"a\.parquet has changed"):
+        edited.random_split([1, 1])[0].load_state_dict(part_state)
+
+
+def write_large(path, ids):
+    if path.suffix == ".parquet":
+        pq.write_table(pa.table({"id": ids}), path, compression="none", use_dictionary=False)
+    elif path.suffix == ".npz":
+        np.savez(path, id=ids)
+    elif path.suffix == ".npy":
+        np.save(path, ids)
+    else:
+        ids.tofile(path)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "npy", "npz", "bin"])
+def test_files_too_large_to_hash_are_not_read_and_show_any_edit(tmp_path, suffix, monkeypatch):
+    def loader(folder):
+        if suffix == "bin":
+            return us.Loader(us.TokenDataset(tmp_path / folder, 8, dtype="i8"), 2)
+        return dataset(suffix, tmp_path / folder)
+
+    monkeypatch.setenv("UNISAMPLE_HASH_LIMIT", "1MB")
+    monkeypatch.delattr("unisample.files.digests.open_stream")
+    (tmp_path / "a").mkdir()
+    write_large(path := tmp_path / f"a/0.{suffix}", ids := np.arange(200_000))
+    os.utime(path, (1, 1))
+    shutil.copytree(tmp_path / "a", tmp_path / "copy")
+    # An .npz file has checksums of its own.
+    with nullcontext() if suffix == "npz" else pytest.warns(UserWarning, match="cp -p"):
+        loader("copy").load_state_dict(state := loader("a").state_dict())
+        ids[[100_005, 100_006]] = ids[[100_006, 100_005]]
+        write_large(path, ids)
+        with pytest.raises(ValueError, match=r"has changed|same files"):
+            loader("a").load_state_dict(state)

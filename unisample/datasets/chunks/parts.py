@@ -66,7 +66,7 @@ class Part:
         self.name = f"part {number} of {division.name}"
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("reset", "describe", "fingerprints"):
+        if name not in ("reset", "describe", "fingerprints", "seals"):
             raise AttributeError(name)
         return getattr(self.reader, name)
 

@@ -13,7 +13,7 @@ import numpy as np
 from unisample.arguments import integer, show
 from unisample.datasets.describing import count_of, listed
 from unisample.files.digests import (
-    are_worth_reading,
+    are_worth_hashing,
     content_digest,
     digest,
     first_release_mark,
@@ -47,6 +47,8 @@ class FileReader(ABC):
     _suffixes: ClassVar[tuple[str, ...]]
     _needed_whole: ClassVar[bool] = False
     """Whether a chunk is a whole file, so that a server without ranges will do."""
+    _has_checksums: ClassVar[bool] = False
+    """Whether a footer covers every value, so that it tells one file from another."""
 
     def __init__(
         self,
@@ -66,7 +68,7 @@ class FileReader(ABC):
         self._stamps: list[Stamp]
         self._stamps, self._digests, surveys = map(list, zip(*opened, strict=True))
         self._footers = [survey.footer for survey in surveys]
-        self._marks: list[str] | None = None
+        self._marks: dict[int, str] = {}
         self._looked_at: set[int] = set()
         self._column_types = self._agree(surveys)
         self.columns = list(self._column_types)
@@ -110,26 +112,20 @@ class FileReader(ABC):
 
     def fingerprints(self) -> dict[str, str]:
         """By name within the files' common folder, so that a checkpoint survives a move."""
-        if self._marks is None:  # only now, so that a run with no checkpoint reads nothing twice
-            known = [one or other for one, other in zip(self._footers, self._digests, strict=True)]
-            rest = iter(self._each(version_mark, [n for n, mark in enumerate(known) if not mark]))
-            self._marks = [mark or next(rest) for mark in known]
-        return dict(zip(distinct_names(self._files), self._marks, strict=True))
+        versions = self._versions([n for n, footer in enumerate(self._footers) if not footer])
+        marks = [footer or versions[number] for number, footer in enumerate(self._footers)]
+        return dict(zip(distinct_names(self._files), marks, strict=True))
 
     def seals(self) -> tuple[str, list[str]]:
         """A place, and for each file what shows a change there that left its footer as it was."""
-        if not any(self._footers):
+        if self._has_checksums or not any(self._footers):
             return "", []
-        local = [number for number, file in enumerate(self._files) if file.is_local]
-        if are_worth_reading(self._stamps[number] for number in local):
-            unread = [n for n in local if self._footers[n] and not self._digests[n]]
-            for number, content in zip(unread, self._each(content_digest, unread), strict=True):
-                self._digests[number] = content
         remote = [file for file in self._files if not file.is_local]
         addresses = [file.system.unstrip_protocol(file.plain_path) for file in remote]
+        versions = self._versions([n for n, file in enumerate(self._files) if file.is_local])
         return posixpath.commonprefix(addresses) or "local", [
-            str(content if file.is_local else file.is_durable and stamp.version)
-            for file, stamp, content in zip(self._files, self._stamps, self._digests, strict=True)
+            versions[number] if file.is_local else str(file.is_durable and stamp.version)
+            for number, (file, stamp) in enumerate(zip(self._files, self._stamps, strict=True))
         ]
 
     def first_release_fingerprints(self) -> dict[str, str]:
@@ -160,6 +156,18 @@ class FileReader(ABC):
         number = int(self._firsts.searchsorted(index, "right")) - 1
         return number, index - int(self._firsts[number])
 
+    def _versions(self, numbers: list[int]) -> dict[int, str]:
+        """`version_mark`s. They wait for a checkpoint, so a run with none reads nothing twice."""
+        if numbers and not self._marks:
+            hashed = are_worth_hashing((self._files[n], self._stamps[n]) for n in numbers)
+            known = {n: content for n in numbers if (content := self._digests[n])}
+            rest = [number for number in numbers if number not in known]
+            marks = self._each(partial(version_mark, hashed=hashed), rest)
+            self._marks = known | dict(zip(rest, marks, strict=True))
+            if hashed:
+                self._digests = [self._marks.get(n, one) for n, one in enumerate(self._digests)]
+        return self._marks
+
     def _each(self, mark: Callable[[File, Stamp], str], numbers: Sequence[int]) -> list[str]:
         def one(number: int) -> str:
             with naming(self._files[number].plain_path):
@@ -185,10 +193,7 @@ class FileReader(ABC):
         """The file's stamp, if it is as it was. A remote one's is checked by each read."""
         file, stamp, footer = self._files[number], self._stamps[number], self._footers[number]
         if file.is_local and (now := Stamp.of(file)) != stamp:
-            content = self._digests[number]
-            if not (content or footer) and self._marks is not None:
-                content = self._marks[number]
-            if content is None:
+            if (content := self._digests[number]) is None:
                 stamp.confirm(now)
             elif content != content_digest(file, now):
                 raise ValueError("it has changed since the reader was made; restore it")

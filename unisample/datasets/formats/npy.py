@@ -35,7 +35,7 @@ class NumpyReader(FileReader):
     """
 
     _suffixes = (".npy", ".npz")
-    _needed_whole = True
+    _needed_whole = _has_checksums = True
 
     def reset(self) -> None:
         self._refuse_several()

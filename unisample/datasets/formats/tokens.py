@@ -16,7 +16,7 @@ from unisample.datasets.base import View
 from unisample.datasets.formats.npy_header import MAGIC, read_header
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.windows import Windows, check_token_type, spans_in
-from unisample.files.digests import are_worth_reading, digest, version_mark
+from unisample.files.digests import are_worth_hashing, digest, version_mark
 from unisample.files.identity import Stamp
 from unisample.files.opening import codec_of, naming, read_spans
 from unisample.files.paths import File, Paths, find
@@ -36,7 +36,7 @@ _CONTAINERS = (
     ".arrow",
     ".parquet",
 )
-_END = 1 << 14  # so much of each end is read on opening
+_HEAD = 1 << 14  # so much is read on opening
 _MAX_MAPPED = 128  # each holds a file descriptor
 # llm.c's files begin with 256 int32: one of these, a version, and the number of tokens.
 _LLMC_TYPES, _LLMC_HEADER = {20240520: "<u2", 20240801: "<u4"}, 1024
@@ -80,7 +80,7 @@ class _Maps(dict[str, Array]):
 
 class _TokenFile:
     def __init__(self, file: File, dtype: np.dtype[Any] | None, maps: _Maps) -> None:
-        self._file, self.name, self._maps = file, file.plain_path, maps
+        self.file, self.name, self._maps = file, file.plain_path, maps
         self._is_local = file.is_local
         with naming(self.name):
             if codec_of(file) or self.name.lower().endswith(_CONTAINERS):
@@ -88,34 +88,30 @@ class _TokenFile:
             self.stamp = Stamp.of(file)
             if (size := self.stamp.size) is None:
                 raise ValueError("its server does not tell its size")
-            ends = [(0, min(size, _END)), (max(size - _END, 0), min(size, _END))]
-            head, tail = read_spans(file, self.stamp, ends) if size else (b"", b"")
+            (head,) = read_spans(file, self.stamp, [(0, min(size, _HEAD))]) if size else (b"",)
             self._offset, self._dtype, self.token_count = _outline(head, size, dtype)
             check_token_type(self._dtype)
-        self._ends = digest(size, self._dtype.str.encode() + head + tail)
 
-    def mark(self, read_whole: bool) -> str:
-        """What tells it from other files. A remote one has an ETag, which costs no reading."""
-        if self._is_local and not read_whole:
-            return self._ends
+    def mark(self, hashed: bool) -> str:
+        """What tells it from other files."""
         with naming(self.name):
             if self._is_local:
-                self.stamp.confirm(Stamp.of(self._file))
-            return self._ends + version_mark(self._file, self.stamp)
+                self.stamp.confirm(Stamp.of(self.file))
+            return self._dtype.str + version_mark(self.file, self.stamp, hashed=hashed)
 
     def spans(self, starts: Ints, width: int) -> Array:
         with naming(self.name):
             if not self._is_local:
                 return self._fetched(starts, width)
             # Reading the map of a file that has been cut would kill the process.
-            self.stamp.confirm(Stamp.of_local(os.stat(self._file.path)))
+            self.stamp.confirm(Stamp.of_local(os.stat(self.file.path)))
             return spans_in(self._mapped(), starts, width)
 
     def _mapped(self) -> Array:
         if (tokens := self._maps.get(self.name)) is None:
             if len(self._maps) >= _MAX_MAPPED:
                 self._maps.clear()
-            tokens = np.memmap(self._file.path, self._dtype, "r", self._offset, self.token_count)
+            tokens = np.memmap(self.file.path, self._dtype, "r", self._offset, self.token_count)
             self._maps[self.name] = tokens
         return tokens
 
@@ -123,13 +119,13 @@ class _TokenFile:
         ascending, places = np.unique(starts, return_inverse=True)
         step = self._dtype.itemsize
         wanted = [(self._offset + start * step, width * step) for start in ascending.tolist()]
-        data = b"".join(read_spans(self._file, self.stamp, wanted))
+        data = b"".join(read_spans(self.file, self.stamp, wanted))
         return np.frombuffer(data, self._dtype).reshape(-1, width).take(places, 0)
 
 
 def _identity(files: list[_TokenFile]) -> str:
-    read_whole = are_worth_reading(file.stamp for file in files)
-    marks = each_file(lambda file: file.mark(read_whole), files, "Identifying")
+    hashed = are_worth_hashing((one.file, one.stamp) for one in files)
+    marks = each_file(lambda one: one.mark(hashed), files, "Identifying")
     return digest(len(files), "".join(marks).encode())
 
 

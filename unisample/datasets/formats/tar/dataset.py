@@ -13,7 +13,7 @@ from unisample.datasets.formats.tar.members import members
 from unisample.datasets.formats.tar.samples import samples
 from unisample.datasets.formats.tar.source import KEY, TarSource, columns_for
 from unisample.datasets.selection import Selection
-from unisample.files.digests import version_mark
+from unisample.files.digests import are_worth_hashing, version_mark
 from unisample.files.identity import Stamp, distinct_names
 from unisample.files.opening import codec_of, naming, open_stream
 from unisample.files.paths import Paths, find
@@ -130,14 +130,15 @@ class TarDataset(View):
 
     def fingerprints(self) -> dict[str, str]:
         if self._marks is None:
-            self._marks = each_file(_mark, self._shards, "Identifying")
+            hashed = are_worth_hashing(shard for shard in self._shards if codec_of(shard.file))
+            self._marks = each_file(lambda shard: _mark(shard, hashed), self._shards, "Identifying")
         files = [shard.file for shard in self._shards]
         return dict(zip(distinct_names(files), self._marks, strict=True))
 
 
-def _mark(shard: Shard) -> str:
+def _mark(shard: Shard, hashed: bool) -> str:
     """For a shard that has not been indexed. The headers of a plain local one are quick to read."""
     if shard.file.is_local and not codec_of(shard.file):
         return header_mark(shard)
     with naming(shard.file.plain_path):
-        return version_mark(*shard)
+        return version_mark(*shard, hashed=hashed)
