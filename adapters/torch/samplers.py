@@ -47,13 +47,14 @@ class Indices(data.Sampler[Any]):
         return self.stream.epoch
 
     def set_epoch(self, epoch: int) -> None:
-        origin = self.stream.epoch_cursor.origin()
-        rewinds = origin.loaded is not None and epoch == 0 < origin.point.epoch
+        cursor = self.stream.epoch_cursor
+        chosen = cursor.upcoming().epoch
+        rewinds = epoch < chosen and (cursor.origin().loaded or cursor.latest() is None)
         if rewinds and (private_api.fabric_is_iterating() or private_api.accelerate_is_iterating()):
             raise ValueError(
-                "Fabric and Accelerate count a DataLoader's epochs from 0, which would discard "
-                f"the state loaded at epoch {origin.point.epoch}; use as_dataloader(Loader(...)), "
-                f"or under Accelerate call the prepared loader's set_epoch({origin.point.epoch})"
+                f"Fabric and Accelerate count a DataLoader's epochs from 0, and ask for {epoch}, "
+                f"but the sampler was set or loaded at epoch {chosen}; use as_dataloader("
+                f"Loader(...)), or under Accelerate call the prepared loader's set_epoch({chosen})"
             )
         self.stream.set_epoch(epoch)
 

@@ -251,6 +251,19 @@ def test_fabric_may_not_rewind_a_loader_or_a_sampler():
         items(fabric.setup_dataloaders(stock))
 
 
+def test_fabric_may_not_undo_set_epoch_on_a_stock_dataloaders_sampler():
+    sampler = us.RandomSampler(6)
+    stock = torch.utils.data.DataLoader(range(6), 2, sampler=as_sampler(sampler))
+    batches = set_up(shuffled())[0].setup_dataloaders(stock)
+    for epoch in range(2):
+        sampler.set_epoch(epoch)
+        expected = sampler.indices().tolist()
+        assert flat(items(batches)) == expected
+    sampler.set_epoch(5)
+    with pytest.raises(ValueError, match=r"ask for 2, but .* epoch 5"):
+        items(batches)
+
+
 def test_a_users_own_calls_of_the_samplers_set_epoch_keep_their_meaning():
     ours = as_dataloader(shuffled())
     ours.load_state_dict(state_after(STEPS))
