@@ -27,6 +27,9 @@ class Hooks:
 
     _unused_at_end = 0  # batches that Lightning had read ahead when training ended
 
+    def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
+        _take_up(trainer)  # the epoch may have new loaders
+
     def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         """Lightning may end a resumed epoch after no batch or one, which looks like a peek."""
         for loader in _ours(trainer):
@@ -62,8 +65,7 @@ class Hooks:
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         """Lightning made its iterators before it knew where it stands. Make them again."""
         self._unused_at_end = 0
-        for loader in filter(None, map(_loader_in, leaves(trainer.train_dataloader))):
-            loader.engine.steps_are_counted = True
+        _take_up(trainer)
         first = next(one for one in trainer.callbacks if isinstance(one, Hooks))
         if self is not first or trainer.ckpt_path is None or not (ours := _ours(trainer)):
             return
@@ -84,7 +86,10 @@ class Hooks:
 def check_epoch_start() -> None:
     """Refuse to have a Loader resumed at the wrong batch by a Trainer that lacks the hooks."""
     trainer = private_api.lightning_starting_epoch()
-    if _lacks_hooks(trainer) and (loop := FitLoop(trainer)).is_resuming:
+    if not _lacks_hooks(trainer):
+        return
+    _take_up(trainer)
+    if (loop := FitLoop(trainer)).is_resuming:
         too_early = loop.has_unloaded_states or loop.batches_read_ahead
         if too_early or _was_cut_short(loop):
             raise _needs_hooks(trainer)
@@ -103,6 +108,13 @@ def check_dialect_iterator() -> None:
             wrong = not trainer.global_step  # the checkpoint's loops are yet to be restored
         if wrong:
             raise _needs_hooks(trainer)
+
+
+def _take_up(trainer: Any) -> None:
+    """Lightning goes by a loader's length, and reads one batch ahead where it has none."""
+    for loader in filter(None, map(_loader_in, leaves(trainer.train_dataloader))):
+        loader.engine.steps_are_counted = True
+        loader.engine.order.epoch_cursor.trust_openers()
 
 
 def _lacks_hooks(trainer: Any) -> bool:

@@ -2,10 +2,11 @@
 
 import copy
 import sys
+import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from itertools import chain
 from typing import Any, Generic, Self, TypeVar
@@ -13,7 +14,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from unisample.arguments import INT64_MAX, MAX_DEPTH, Ints, integer, within
-from unisample.samplers.callers import is_in_loader
+from unisample.samplers.callers import Drawers, is_in_loader
 from unisample.samplers.checkpoint import state
 from unisample.samplers.checkpoint.cursor import Cursor, P, Pass, advance
 from unisample.samplers.checkpoint.progress import FINISHED, START, Point, Progress
@@ -106,7 +107,7 @@ class SamplerBase(ABC, Generic[Item, P]):
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-ready dict.
 
-        Inside a framework's loader, which reads ahead unseen, pass `consumed`: how many of this
+        Behind a framework's loader or another prefetcher, pass `consumed`: how many of this
         sampler's items (indices, or batches) the loop has received in the current pass.
         """
         return state.encode(self.point_reached(consumed), self.order_identity, {})
@@ -144,9 +145,13 @@ class SamplerBase(ABC, Generic[Item, P]):
         current = self.begin_pass()
         current.counted = counted
         if (read_ahead := _read_ahead.get()) is not None:
-            current.counted = False
+            current.counted, current.drawers = False, Drawers()  # that loader says when it counts
             read_ahead.append(current)
-        yield from self.follow_pass(current)
+        with closing(self.follow_pass(current)) as blocks:
+            for block in blocks:
+                if read_ahead is None:
+                    current.drawers.threads.add(threading.get_ident())
+                yield block
 
     def steps_received(self) -> int | None:
         """How many of this epoch's items the state counts. None where that is not known."""
@@ -165,7 +170,7 @@ class SamplerBase(ABC, Generic[Item, P]):
     def begin_pass(self) -> Pass[P]:
         return self.epoch_cursor.begin(self.plan)
 
-    def follow_pass(self, current: Pass[P]) -> Iterator[Iterator[Item]]:
+    def follow_pass(self, current: Pass[P]) -> Generator[Iterator[Item], None, None]:
         """A pass's items, as one iterator per block, with its tally kept."""
         try:
             for items in self.lists(current.start.epoch, current.plan):
@@ -206,10 +211,10 @@ class SamplerBase(ABC, Generic[Item, P]):
     def point_reached(self, consumed: int | None) -> Point:
         latest = self.epoch_cursor.current()
         if consumed is None:
-            if latest is not None and not latest.counted:
+            if latest is not None and not latest.is_callers:
                 raise ValueError(
-                    "this pass runs inside a framework's loader, which reads ahead unseen, so its "
-                    "position is not the training loop's. Call state_dict(consumed=n) with the "
+                    "this pass is read by a loader, thread or prefetcher that may run ahead, so "
+                    "its position is not the loop's. Call state_dict(consumed=n) with the "
                     "number of indices (or batches, for a batch sampler or Loader) that the loop "
                     "has received in this pass; between epochs, call set_epoch(next_epoch) first"
                 )
@@ -227,7 +232,8 @@ class SamplerBase(ABC, Generic[Item, P]):
             consumed -= plan.count
             start = Point(start.epoch + 1)
             plan = self.plan(start)
-        drawn = latest.pending is None or consumed <= latest.received or latest.complete
+        in_pipeline = latest.pending is None and not latest.counted  # its tally is of other rows
+        drawn = in_pipeline or consumed <= latest.covered or latest.complete
         if not drawn or (consumed > plan.count and not isinstance(plan, Positions)):
             raise ValueError(
                 f"consumed must count this pass alone, got {consumed}, which is more than it has "

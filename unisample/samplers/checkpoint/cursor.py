@@ -5,9 +5,11 @@ docs/concepts.md draws the state machine that `Pass.successor` and `Cursor.pin` 
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from threading import get_ident
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from unisample.samplers.callers import Drawers, openers
 from unisample.samplers.checkpoint.progress import FINISHED, START, Point, Progress
 
 
@@ -59,6 +61,8 @@ class Pass(Generic[P]):
     """False for a part of `steps(n)`, whose one item is meant to count."""
     counted: bool = True
     """False inside a loader that reads ahead: then the tally is not the consumer's."""
+    drawers: Drawers = field(default_factory=Drawers)
+    """They may show the same of a prefetcher that has not said so."""
     epochs: int = 1
     """How many epochs such a loader joins into this pass."""
     epochs_known: bool = True
@@ -81,6 +85,11 @@ class Pass(Generic[P]):
     @property
     def start(self) -> Point:
         return self.origin.point
+
+    @property
+    def is_callers(self) -> bool:
+        """Whether the tally is what the code that asks has received."""
+        return self.counted and not self.drawers.run_ahead()
 
     @property
     def received(self) -> int:
@@ -144,8 +153,10 @@ class Pass(Generic[P]):
 
     def deliver(self, steps: Iterable[T]) -> Iterator[T]:
         """Yield the steps, and keep the tally."""
+        note_thread = self.drawers.threads.add
         try:
             for step in steps:
+                note_thread(get_ident())
                 self.yielded += 1
                 yield step
             self.ended = True
@@ -156,13 +167,14 @@ class Pass(Generic[P]):
             self.closed = True
 
     def closed_copy(self) -> "Pass[P]":
-        return replace(
-            self, yielded=self.received, pending=None, gaps=tuple(self.gaps), closed=True
-        )
+        copied = replace(self, counted=self.is_callers, drawers=Drawers(), closed=True)
+        return replace(copied, yielded=self.received, pending=None, gaps=tuple(self.gaps))
 
 
 class Cursor(Generic[P]):
     """Applies the rules on epochs, peeks and resumes."""
+
+    _trusts_openers = False
 
     def __init__(self) -> None:
         self._passes: list[Pass[P]] = []  # the one that was advanced last comes last
@@ -266,9 +278,19 @@ class Cursor(Generic[P]):
         new = Pass(origin._replace(peeks=0), plan_for(origin.point), may_be_peek=False)
         for earlier in self._passes:
             earlier.superseded = True
+        if current is not None and current.ended and not current.may_be_peek:
+            new.drawers.openers = current.drawers.openers  # one iterator, in its next epoch
         return self._add(new)
 
+    def trust_openers(self) -> None:
+        """For a trainer that draws as it makes its iterator, and corrects the state for that."""
+        self._trusts_openers = True
+        for one in self._passes:
+            one.drawers.openers = frozenset()
+
     def _add(self, new: Pass[P]) -> Pass[P]:
+        if not self._trusts_openers:
+            new.drawers.openers |= openers()
         latest = self.latest()
         if latest is not None and latest.start != new.start:
             self._saved = latest.reached if latest.counted else new.start
