@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy.stats import ks_2samp
 from torchvision import transforms as theirs
 from torchvision import tv_tensors
@@ -12,7 +12,7 @@ from torchvision.transforms import InterpolationMode, autoaugment, v2
 import unisample as us
 from tests.vision.pictures import MEAN, STD, encode, gap, noise, photo, rng
 from unisample import vision
-from unisample.vision import randaugment, resampling
+from unisample.vision import adjusting, randaugment, resampling
 from unisample.vision.stack import Stack
 
 BILINEAR, BICUBIC = InterpolationMode.BILINEAR, InterpolationMode.BICUBIC
@@ -45,7 +45,7 @@ CASES = [
     *[("ColorJitter", (), {"brightness": (f, f)}, 0) for f in (0.25, 1.75)],
     *[("ColorJitter", (), {"contrast": (f, f)}, 0) for f in (0.25, 1.75)],
     *[("ColorJitter", (), {"saturation": (f, f)}, 0) for f in (0, 1.75)],
-    *[("ColorJitter", (), {"hue": (f, f)}, 1) for f in (-0.5, -0.125, 0.25)],
+    *[("ColorJitter", (), {"hue": (f, f)}, 0) for f in (-0.5, -0.125, 0.25)],
     *[("RandomRotation", ((a, a),), {"fill": 9}, 0) for a in (-33, 17.5, 90, 180)],
     *[("RandomRotation", ((a, a), BILINEAR, True), {}, 1) for a in (-33, 45, 90, 180)],
     ("RandomRotation", ((20, 20), BICUBIC), {"center": (3, 9)}, 1),
@@ -61,6 +61,24 @@ def test_same_pixels(name, arguments, keywords, levels):
         image = Image.fromarray(pixels)
         assert gap(ours(pixels, rng()), peer(image)) <= levels
         assert gap(ours(image, rng()), peer(image)) <= levels
+
+
+def test_every_turned_hue_has_pillows_bits():
+    """Every value and saturation, at every hue."""
+    highest, lowest = np.array(np.tril_indices(256), np.uint8)
+    planes = np.stack([highest, lowest, lowest])[None, :, None]
+    _, *others = resampling.to_pil(planes[0].transpose(1, 2, 0)).convert("HSV").split()
+    for level in range(256):
+        expected = Image.merge("HSV", [Image.new("L", others[0].size, level), *others])
+        turned = adjusting.hue(planes, (level + 0.5) / 255)[0].transpose(1, 2, 0)
+        assert np.array_equal(turned, expected.convert("RGB"))
+
+
+@pytest.mark.parametrize("side", [100, 200])
+def test_equalize_has_pillows_bits(side):
+    pixels = photo(side, side)
+    result = adjusting.equalize(pixels.transpose(2, 0, 1)[None])[0].transpose(1, 2, 0)
+    assert gap(result, ImageOps.equalize(Image.fromarray(pixels))) == 0
 
 
 @pytest.mark.parametrize("simd", [True, False])

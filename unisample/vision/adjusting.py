@@ -1,5 +1,6 @@
 """Changes of colour, on uint8 planes. Each rounds as Pillow does, and so as torchvision does."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,8 @@ from unisample.trees import Array
 from unisample.vision.canvas import PerImage, Planes, per_image
 
 _LUMA = np.array([19595, 38470, 7471], np.uint32)  # ITU-R 601, in 65536ths
+_PRIMARIES = np.array([0, 170, 340], np.int16)[:, None, None]  # their hues, in 510ths of a turn
+_MANY = 20_000  # from so many values on, Pillow counts them sooner than NumPy does
 _NEGLIGIBLE = 1e-6  # a blur's weights below this cannot move a value by a hundredth of a level
 
 
@@ -37,49 +40,50 @@ def contrast(planes: Planes, factor: PerImage) -> Planes:
 
 
 def sharpness(planes: Planes, factor: PerImage) -> Planes:
-    wide = planes.astype(np.uint16)
+    return _blend(smooth(planes).astype(np.float32), planes, factor)
+
+
+def smooth(planes: Planes) -> Planes:
+    """Pillow's filter of that name. The border stays as it is."""
+    wide, result = planes.astype(np.uint16), planes.copy()
     rows = wide[..., :-2, :] + wide[..., 1:-1, :] + wide[..., 2:, :]
     around = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
-    smooth = planes.astype(np.float32)  # the border stays as it is
-    smooth[..., 1:-1, 1:-1] = (around + 4 * wide[..., 1:-1, 1:-1] + 6) // 13
-    return _blend(smooth, planes, factor)
+    result[..., 1:-1, 1:-1] = (around + 4 * wide[..., 1:-1, 1:-1] + 6) // 13
+    return result
 
 
 def hue(planes: Planes, turn: PerImage) -> Planes:
     """Turn the hue by a share of the full circle, in Pillow's HSV of 8 bits a value."""
     if planes.shape[1] == 1:
         return planes
-    hues, chromas, shares = _hsv_tables()
-    red, green, blue = (planes[:, channel, None].astype(np.int32) for channel in range(3))
-    turned = hues.take((red - green + 255) * 511 + (green - blue + 255), mode="clip")
+    steps = np.subtract(planes[:, :2], planes[:, 1:], dtype=np.int16)
+    places = np.multiply(steps[:, :1], 511, dtype=np.int32)
+    places += steps[:, 1:]
+    places += 255 * 511 + 255
+    turned = _hues().take(places, mode="clip")
     turned += per_image(np.multiply(turn, 255), np.int32).astype(np.uint8)  # it wraps around
-    value, lowest = planes.max(1, keepdims=True), planes.min(1, keepdims=True)
-    chroma = chromas.take(value.astype(np.uint16) << 8 | lowest, mode="clip")
-    rounded, places = np.add(value, 0.5, dtype=np.float32), turned.astype(np.intp)
-    for channel, share in enumerate(shares):
-        planes[:, channel, None] = rounded - chroma * share.take(places, mode="clip")
-    return planes
+
+    # By how many 85ths of the chroma each channel lies below the highest.
+    shares = np.multiply(turned, 2, dtype=np.int16) - _PRIMARIES
+    np.abs(shares, out=shares)
+    shares -= 255
+    np.subtract(170, np.abs(shares, out=shares), out=shares)
+    below = shares.clip(np.int16(0), np.int16(85), out=shares).astype(np.float32)
+
+    value = planes.max(1, keepdims=True).astype(np.float32)
+    saturation = np.floor((value - planes.min(1, keepdims=True)) * 255 / (value + (value == 0)))
+    below *= saturation * value / (255 * 85)
+    np.subtract(value + 0.5, below, out=below)
+    return below.astype(np.uint8)
 
 
 @cache
-def _hsv_tables() -> tuple[Array, Array, Array]:
-    """Looking Pillow's results up is four times as fast as its conversions.
-
-    They are the hue, by red - green and green - blue; the chroma, by the highest and the lowest
-    value; and by hue, the share of the chroma that each channel lies below the highest.
-    """
-
-    def hsv(colours: Array) -> Array:
-        return np.asarray(Image.fromarray(colours.astype(np.uint8)).convert("HSV"))
-
+def _hues() -> Array:
+    """Pillow's hue, by red - green and green - blue. Looking it up is the fastest way."""
     first, second = np.mgrid[-255:256, -255:256]
     colours = np.stack([first + second, second, np.zeros_like(first)], -1)
-    hues = hsv(colours - colours.min(-1, keepdims=True))[..., 0].copy()
-    highest, lowest = np.mgrid[:256, :256]
-    chromas = hsv(np.stack([highest, lowest, lowest], -1))[..., 1] * highest / 255
-    sectors = (np.array([[5], [3], [1]]) + np.arange(256) * 6 / 255) % 6
-    shares = np.minimum(sectors, 4 - sectors).clip(0, 1)
-    return hues, chromas.astype(np.float32), shares.astype(np.float32)
+    image = Image.fromarray((colours - colours.min(-1, keepdims=True)).astype(np.uint8))
+    return np.asarray(image.convert("HSV").getchannel("H"))
 
 
 def posterize(planes: Planes, bits: int) -> Planes:
@@ -104,7 +108,7 @@ def autocontrast(planes: Planes) -> Planes:
 def equalize(planes: Planes) -> Planes:
     """Flatten each channel's histogram."""
     flat = planes.reshape(planes.shape[0] * planes.shape[1], -1)
-    counts = np.array([np.bincount(plane, minlength=256) for plane in flat])
+    counts = np.array(list(map(_histogram, flat)))
     darker = counts.cumsum(1) - counts
     step = np.take_along_axis(darker, flat.max(1, keepdims=True), 1) // 255
     tables = np.where(step > 0, (darker + step // 2) // np.maximum(step, 1), np.arange(256))
@@ -153,6 +157,12 @@ def _blend(base: Array, planes: Planes, factor: PerImage) -> Planes:
     values *= per_image(factor)
     values += base
     return values.clip(0, 255, out=values).astype(np.uint8)
+
+
+def _histogram(values: Array) -> Sequence[int] | Array:
+    if len(values) < _MANY:
+        return np.bincount(values, minlength=256)
+    return Image.fromarray(values[None]).histogram()
 
 
 def _look_up(tables: Array, flat: Array) -> Array:
