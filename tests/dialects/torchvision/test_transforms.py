@@ -9,6 +9,10 @@ from PIL import Image
 from torchvision import tv_tensors
 
 from tests.dialects.torchvision.sides import DIALECTS, ORIGINAL, assert_close, assert_same, photo
+from unisample.dialects.torchvision.host import host_of
+from unisample.dialects.torchvision.images import realized
+from unisample.dialects.torchvision.kernels.values import planes_of
+from unisample.dialects.torchvision.pending import Pending
 from unisample.vision import resampling
 
 pytestmark = pytest.mark.slow
@@ -114,6 +118,27 @@ def test_pil_images_get_the_same_bits(recipe, version, mode):
 @pytest.mark.parametrize("recipe", POLICIES)
 def test_policies_give_the_same_bits(recipe, version):
     assert_same(repeated(recipe, version, "RGB", 120))
+
+
+@pytest.mark.parametrize("form", ["pil", "uint8"])
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("recipe", MOVING + RESIZING + COLOURING + WARPING + ON_BYTES + POLICIES)
+def test_pixels_that_wait_come_out_the_same(recipe, channels, form):
+    side = DIALECTS["numpy"]
+    T, image = side.transforms("v2"), side.image("RGB" if channels == 3 else "L")
+    steps = [T.RandomVerticalFlip(), eval(recipe, {"T": T, "Image": Image}), T.CenterCrop(30)]
+    steps.insert(0 if form == "uint8" else 3, T.ToImage())
+    if form == "uint8" and "BICUBIC, fill" in recipe:
+        steps[2].interpolation = T.InterpolationMode.BILINEAR  # as tensors have no bicubic warp
+
+    def results(source):
+        return side.run(lambda _: [realized(T.Compose(steps)(source())) for _ in range(12)])
+
+    planes = planes_of(image)
+    waited, state = results(lambda: Pending(host_of("numpy"), planes, planes.shape))
+    expected, expected_state = results(lambda: image)
+    assert_close(waited, expected)
+    assert state == expected_state
 
 
 @pytest.mark.parametrize("mode", ["P", "RGBA", "1", "I", "F", "LA", "CMYK", "I;16"])

@@ -1,7 +1,7 @@
 """The forms that an image takes: a PIL image, a tensor, or a `Pending` that stands for either."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 from weakref import WeakValueDictionary
 
 from PIL import Image
@@ -12,7 +12,6 @@ from unisample.dialects.torch.tensors.core import is_tensor_class
 from unisample.dialects.torch.tensors.dtypes import NeedsTorch
 from unisample.dialects.torchvision.pending import Pending
 from unisample.trees import Array
-from unisample.vision.resampling import to_pil
 
 _MARKED: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
@@ -56,7 +55,7 @@ def realized(image: Any) -> Any:
     if type(image) is not Pending:
         return image
     if image.form == "pil":
-        return to_pil(image.planes().transpose(1, 2, 0))
+        return image.picture()
     tensor = image.host.tensor(image.values())
     return marked(tensor) if image.is_image else tensor
 
@@ -114,6 +113,21 @@ def on_either(
     if not is_tensor(image):
         raise _no_image(image)
     return on_tensor(image, for_array, *arguments)
+
+
+def waits(image: Any) -> TypeGuard[Pending]:
+    """Whether a step on its uint8 pixels can be put off."""
+    return type(image) is Pending and image.form != "float"
+
+
+def on_either_later(
+    image: Any, for_pil: Callable[..., Any], for_array: Callable[..., Array], *arguments: Any
+) -> Any:
+    """`on_either`, but a `Pending` goes on waiting. The caller notes any change of its shape."""
+    if not waits(image):
+        return on_either(image, for_pil, for_array, *arguments)
+    kernels = (for_pil, None) if image.form == "pil" else (None, for_array)
+    return image.then(*kernels, *arguments)
 
 
 def option_for(image: Any, option: Any) -> Any:

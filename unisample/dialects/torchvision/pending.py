@@ -1,22 +1,26 @@
 """`Pending`: an image whose pixels are made later, where no user's code can see it meanwhile.
 
 The transforms run on it as on any image, and so draw in torchvision's order. What they leave is a
-list of steps, which needs only a part of a JPEG, no PIL image, and can run on any thread.
+list of steps, which needs only a part of a JPEG, and can run on any thread.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal
 
 import numpy as np
+from PIL import Image
 
 from unisample.dialects.torchvision.host import Host
 from unisample.dialects.torchvision.kernels import moving
+from unisample.dialects.torchvision.kernels.values import planes_of
 from unisample.parallel import in_parallel
 from unisample.trees import Array
 from unisample.vision.buffers import Buffers
+from unisample.vision.resampling import to_pil
 
 Form = Literal["pil", "uint8", "float"]
+Kernel = Callable[..., Any] | None
 Arithmetic = tuple[tuple[np.ufunc, tuple[float, ...]], ...]
 """Operations in float32, each with one number or one for each channel."""
 
@@ -42,22 +46,27 @@ class Pending:
         self.host, self.source = host, source
         self.channels, self.height, self.width = shape
         self._rows = self.height
-        self._steps: list[Callable[[Array], Array]] = []
+        self._steps: list[tuple[Kernel, Kernel, tuple[Any, ...]]] = []
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.channels, self.height, self.width
 
-    def then(self, step: Callable[[Array], Array], height: int, width: int) -> "Pending":
-        self._steps.append(step)
+    def then(self, for_pil: Kernel, for_array: Kernel, *arguments: Any) -> "Pending":
+        """Add a step. Of two kernels, which must agree, it takes the one that saves converting."""
+        self._steps.append((for_pil, for_array, arguments))
+        return self
+
+    def sized(self, height: int, width: int) -> "Pending":
+        """Note the size that the last step gives."""
         self.height, self.width = height, width
         return self
 
     def crop(self, top: int, left: int, height: int, width: int) -> "Pending":
         if not self._steps:
             self._rows = min(max(top + height, 1), self._rows)
-        step = partial(moving.crop, top=top, left=left, height=height, width=width)
-        return self.then(step, height, width)
+        box = top, left, height, width
+        return self.then(moving.crop_pil, moving.crop, *box).sized(height, width)
 
     def compute(self, operation: np.ufunc, operands: tuple[float, ...]) -> "Pending":
         self.form, self.arithmetic = "float", (*self.arithmetic, (operation, operands))
@@ -65,16 +74,33 @@ class Pending:
 
     def planes(self) -> Array:
         """The pixels before any arithmetic. They may be a view of the dataset's."""
-        planes = self.source(self._rows) if callable(self.source) else self.source
-        for step in self._steps:
-            planes = step(planes)
-        return planes
+        return _as_planes(self._pixels())
+
+    def picture(self) -> Image.Image:
+        return _as_picture(self._pixels())
 
     def values(self) -> Array:
         """The tensor's values, in memory of their own."""
         values = self.planes().astype(np.float32 if self.form == "float" else np.uint8, "C")
         _evaluate(self.arithmetic, values)
         return values
+
+    def _pixels(self) -> Array | Image.Image:
+        pixels = self.source(self._rows) if callable(self.source) else self.source
+        for for_pil, for_array, arguments in self._steps:
+            if for_pil and not (for_array and isinstance(pixels, np.ndarray)):
+                pixels = for_pil(_as_picture(pixels), *arguments)
+            elif for_array:
+                pixels = for_array(_as_planes(pixels), *arguments)
+        return pixels
+
+
+def _as_planes(pixels: Array | Image.Image) -> Array:
+    return pixels if isinstance(pixels, np.ndarray) else planes_of(pixels)
+
+
+def _as_picture(pixels: Array | Image.Image) -> Image.Image:
+    return to_pil(pixels.transpose(1, 2, 0)) if isinstance(pixels, np.ndarray) else pixels
 
 
 def stacked(images: Sequence[Pending | Array]) -> Array | None:

@@ -1,14 +1,15 @@
-"""Changes of colour on PIL images. Pillow does the work, as it does for torchvision."""
+"""Changes of colour on PIL images. They have the bits that Pillow gives torchvision."""
 
 from PIL import Image, ImageEnhance
 
 from unisample.dialects.torchvision.kernels.values import planes_of
 from unisample.vision import adjusting
+from unisample.vision.canvas import Planes
 
 Picture = Image.Image
 
 _LEVELS = bytes(range(256))
-_SMALL = 1500  # up to so many pixels, Pillow turns a hue sooner than our tables do
+_SMALL = 1500  # up to so many pixels, Pillow is done before NumPy
 
 
 def brightness(image: Picture, factor: float) -> Picture:
@@ -24,6 +25,10 @@ def saturation(image: Picture, factor: float) -> Picture:
 
 
 def sharpness(image: Picture, factor: float) -> Picture:
+    if _suits_numpy(image):
+        smooth = _merged(adjusting.smooth(planes_of(image)[None]))
+        smooth.info = image.info  # the blend copies it from its first image
+        return Image.blend(smooth, image, factor)
     return ImageEnhance.Sharpness(image).enhance(factor)
 
 
@@ -35,9 +40,8 @@ def grey(image: Picture, channels: int) -> Picture:
 def hue(image: Picture, turn: float) -> Picture:
     if image.mode in ("L", "1", "I", "F"):
         return image
-    if image.mode == "RGB" and image.width * image.height > _SMALL:
-        turned = adjusting.hue(planes_of(image)[None].copy(), turn)[0]
-        return Image.merge("RGB", list(map(Image.fromarray, turned)))
+    if _suits_numpy(image):
+        return _merged(adjusting.hue(planes_of(image)[None], turn))
     first = int(turn * 255) % 256
     hues, *others = image.convert("HSV").split()
     shifted = hues.tobytes().translate(_LEVELS[first:] + _LEVELS[:first])
@@ -49,3 +53,11 @@ def gamma(image: Picture, power: float, gain: float) -> Picture:
     top = (256 - 1e-3) * gain
     table = [int(top * (level / 255) ** power) for level in range(256)]
     return image.convert("RGB").point(table * 3).convert(image.mode)
+
+
+def _suits_numpy(image: Picture) -> bool:
+    return image.mode == "RGB" and image.width * image.height > _SMALL
+
+
+def _merged(planes: Planes) -> Picture:
+    return Image.merge("RGB", list(map(Image.fromarray, planes[0])))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from unisample.dialects.torchvision.kernels.values import as_floats, back_to, planes_of
+from unisample.dialects.torchvision.kernels.values import as_floats, back_to
 from unisample.dialects.torchvision.options import PILLOW_CODES
 from unisample.trees import Array
 from unisample.vision import resampling
@@ -20,11 +20,6 @@ _BLOCK = 16  # results along an axis that one small product of matrices makes
 
 def resize_pil(image: Image.Image, size: Size, mode: str) -> Image.Image:
     return image.resize(size[::-1], PILLOW_CODES[mode])
-
-
-def by_pillow(planes: Array, size: Size, mode: str) -> Array:
-    """For the planes of an RGB or grey image."""
-    return planes_of(resize_pil(resampling.to_pil(planes.transpose(1, 2, 0)), size, mode))
 
 
 def in_floats(array: Array, size: Size, mode: str, antialias: bool) -> Array:

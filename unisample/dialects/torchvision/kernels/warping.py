@@ -59,6 +59,13 @@ def warp_pil(image: Image.Image, entries: Sequence[float], mode: str, fill: Any)
     return image.transform(image.size, method, entries, PILLOW_CODES[mode], fillcolor=outside)
 
 
+def rotate_pil(
+    image: Image.Image, angle: float, mode: str, expand: bool, center: Any, fill: Any
+) -> Image.Image:
+    resample = Image.Resampling(PILLOW_CODES[mode])
+    return image.rotate(angle, resample, expand, center, fillcolor=colour_of(fill, image))
+
+
 def affine(
     array: Array, entries: Sequence[float], mode: str, fill: Any, expand: bool = False
 ) -> Array:

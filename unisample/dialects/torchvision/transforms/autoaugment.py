@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import integer
-from unisample.dialects.torchvision.images import array_of, dimensions, is_pil, option_for, realized
+from unisample.dialects.torchvision.images import (
+    array_of,
+    dimensions,
+    is_pil,
+    option_for,
+    realized,
+    waits,
+)
 from unisample.dialects.torchvision.kernels.values import white
 from unisample.dialects.torchvision.options import mode_of
 from unisample.dialects.torchvision.transforms import functional as F
@@ -57,7 +64,7 @@ class Augment(Step):
     def _apply_params(self, img: Any, params: Params) -> Any:
         for name, level, negative in params["picks"]:
             if name != "Identity":
-                img = self._operate(realized(img), name, level, -1 if negative else 1)
+                img = self._operate(img, name, level, -1 if negative else 1)
         return img
 
     def _operate(self, img: Any, name: str, level: int, sign: int) -> Any:
@@ -89,7 +96,7 @@ class Augment(Step):
 
 
 def white_of(img: Any) -> int:
-    return 255 if is_pil(img) else white(array_of(img).dtype)
+    return 255 if is_pil(img) or waits(img) else white(array_of(realized(img)).dtype)
 
 
 class AutoAugment(Augment):

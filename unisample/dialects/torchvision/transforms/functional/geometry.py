@@ -5,17 +5,23 @@ from functools import partial
 from typing import Any
 
 from unisample.arguments import integer
-from unisample.dialects.torchvision.images import dimensions, is_pil, on_either, on_tensor, realized
+from unisample.dialects.torchvision.images import (
+    dimensions,
+    is_pil,
+    on_either,
+    on_either_later,
+    on_tensor,
+    realized,
+    waits,
+)
 from unisample.dialects.torchvision.kernels import moving, resizing, warping
 from unisample.dialects.torchvision.options import (
-    PILLOW_CODES,
     InterpolationMode,
     fill_of,
     mode_of,
     padding_of,
     two_sides,
 )
-from unisample.dialects.torchvision.pending import Pending
 from unisample.trees import Array
 from unisample.vision.options import listed, padding_mode_of
 
@@ -37,20 +43,20 @@ def get_image_num_channels(img: Any) -> int:
 
 
 def hflip(img: Any) -> Any:
-    if _waits(img):
-        return img.then(moving.mirror, img.height, img.width)
+    if waits(img):
+        return img.then(moving.mirror_pil, moving.mirror)
     return on_either(img, moving.mirror_pil, moving.mirror)
 
 
 def vflip(img: Any) -> Any:
-    if _waits(img):
-        return img.then(moving.upend, img.height, img.width)
+    if waits(img):
+        return img.then(moving.upend_pil, moving.upend)
     return on_either(img, moving.upend_pil, moving.upend)
 
 
 def crop(img: Any, top: int, left: int, height: int, width: int) -> Any:
     """What lies outside the image is zero."""
-    if _waits(img):
+    if waits(img):
         return img.crop(top, left, height, width)
     return on_either(img, moving.crop_pil, moving.crop, top, left, height, width)
 
@@ -85,10 +91,10 @@ def ten_crop(img: Any, size: Any, vertical_flip: bool = False) -> tuple[Any, ...
 def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -> Any:
     """`padding` is one width, (sides, top and bottom), or (left, top, right, bottom)."""
     widths, mode = padding_of(padding), padding_mode_of(padding_mode)
-    if _waits(img) and all(0 <= level <= 255 for level in fill_of(fill, img.channels)):
+    if waits(img) and all(0 <= level <= 255 for level in fill_of(fill, img.channels)):
         left, top, right, bottom = widths
-        step = partial(moving.pad, padding=widths, fill=fill, mode=mode)
-        return img.then(step, top + img.height + bottom, left + img.width + right)
+        size = top + img.height + bottom, left + img.width + right
+        return img.then(None, moving.pad, widths, fill, mode).sized(*size)
     return on_either(img, moving.pad_pil, moving.pad, widths, fill, mode)
 
 
@@ -115,12 +121,9 @@ def resize_by(
     before, mode = dimensions(img)[1:], mode_of(interpolation).value
     if (after := _resized(*before, size, max_size)) == before:
         return img
-    if _waits(img) and img.form == "pil":
-        return img.then(partial(resizing.by_pillow, size=after, mode=mode), *after)
     for_array = partial(kernel, antialias=bool(antialias))
-    if _waits(img):
-        return img.then(partial(for_array, size=after, mode=mode), *after)
-    return on_either(img, resizing.resize_pil, for_array, after, mode)
+    img = on_either_later(img, resizing.resize_pil, for_array, after, mode)
+    return img.sized(*after) if waits(img) else img
 
 
 def resized_crop(
@@ -147,8 +150,10 @@ def rotate(
     """Counter-clockwise, in degrees."""
     mode = mode_of(interpolation).value
     if is_pil(img):
-        outside = moving.colour_of(fill, img := realized(img))
-        return img.rotate(angle, PILLOW_CODES[mode], expand, center, fillcolor=outside)
+        how = angle, mode, expand, center, fill
+        if waits(img) and not expand:
+            return img.then(warping.rotate_pil, None, *how)
+        return warping.rotate_pil(realized(img), *how)
     entries = warping.inverse_affine(_from_middle(img, center), -angle, (0, 0), 1, (0, 0))
     return on_tensor(img, warping.affine, entries, mode, fill, expand)
 
@@ -175,7 +180,7 @@ def affine(
     entries = warping.inverse_affine(
         center, angle, listed("translate", translate, 2), scale, slants
     )
-    return on_either(
+    return on_either_later(
         img, warping.warp_pil, warping.affine, entries, mode_of(interpolation).value, fill
     )
 
@@ -189,12 +194,7 @@ def perspective(
 
 def project(img: Any, coefficients: Any, interpolation: Any, fill: Any) -> Any:
     entries, mode = listed("coefficients", coefficients, 8), mode_of(interpolation).value
-    return on_either(img, warping.warp_pil, warping.perspective, entries, mode, fill)
-
-
-def _waits(img: Any) -> bool:
-    """Whether a step on its uint8 pixels can be put off."""
-    return type(img) is Pending and img.form != "float"
+    return on_either_later(img, warping.warp_pil, warping.perspective, entries, mode, fill)
 
 
 def _from_middle(img: Any, center: Any) -> list[float]:
