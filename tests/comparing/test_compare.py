@@ -5,7 +5,7 @@ import datetime
 import itertools
 import json
 import random
-from collections import Counter, namedtuple
+from collections import Counter, OrderedDict, namedtuple
 from decimal import Decimal
 
 import ml_dtypes
@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unisample as us
-from unisample.comparing import compare, recording, store
+from unisample.comparing import blocks, compare, recording, store
 
 SAME, ORDER, OTHER = "same batches", "same rows in another order", "other rows"
 X, Y = np.arange(30, dtype=np.float32).reshape(10, 3), np.arange(10)
@@ -285,14 +285,48 @@ def test_empty_loaders():
     assert compare([Y, Y[:0]], [Y]).recut
 
 
-def test_a_reused_buffer():
+@pytest.mark.parametrize("block", [1, 2000, 2**19])
+def test_a_reused_buffer(monkeypatch, block):
+    monkeypatch.setattr(blocks, "_BLOCK", block)
+    rows = np.arange(200)
+
     def reusing():
         buffer = np.empty(2, int)
-        for start in range(0, 10, 2):
-            buffer[:] = Y[start : start + 2]
+        for start in range(0, 200, 2):
+            buffer[:] = rows[start : start + 2]
             yield buffer
 
-    assert compare(reusing, cut(Y, size=2))
+    assert compare(reusing, cut(rows, size=2))
+    found = compare(reusing, cut(np.where(rows == 151, 0, rows), size=2)).first_difference
+    assert (found.step, found.row, found.a, found.b) == (75, 1, 151, 0)
+
+
+@pytest.mark.parametrize(
+    "late",
+    [
+        {"x": X[:2], "y": Y[:2]},
+        {"y": Y[:4], "x": X[:4]},
+        {"x": X[:4] + np.float64(0.1), "y": Y[:4]},
+        {"x": X[:4, :0], "y": Y[:4].astype(str)},
+        {"x": X[:0], "y": Y[:0]},
+        {"x": X[:4], "y": Y[:3]},
+    ],
+)
+def test_steps_of_arrays_may_change_their_layout(late):
+    usual = [{"x": X[:4] + n, "y": Y[:4]} for n in range(40)]
+    steps = usual + [late] * 3 + usual
+    assert compare(steps, [OrderedDict(step) for step in steps])  # which are read one by one
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2", "i8"])
+def test_a_long_row_of_bytes_is_the_same_in_any_type(dtype):
+    pixels = (np.arange(3 * 600) % 256).astype(np.uint8).reshape(3, 600)
+    wide = pixels.astype(dtype)
+    wide[0, 0] *= -1  # -0.0
+    assert compare([pixels], [wide])
+    wide[1, 1] += 256
+    result = compare([pixels], [wide], 1)
+    assert (where(result), result.a.missing) == ((0, 0, 1, "0"), [1])
 
 
 def test_loaders_stay_where_they_stood():
@@ -403,7 +437,7 @@ def test_steps_does_not_make_a_peek_of_an_epoch():
 
 def test_values_that_were_not_kept_are_read_again(monkeypatch):
     monkeypatch.setattr(store, "IN_MEMORY", 0)
-    monkeypatch.setattr(recording, "_BLOCK", 1)
+    monkeypatch.setattr(blocks, "_BLOCK", 1)
     changed = cut(X, np.where(Y == 9, 90, Y))
     result = compare(us.Loader(DATA, 4), changed)
     assert [(column.rows, column.measured) for column in result.differences] == [(2, 0)]

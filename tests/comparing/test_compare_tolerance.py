@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unisample as us
-from unisample.comparing import compare, plot, recording, store
+from unisample.comparing import blocks, compare, plot, store
 from unisample.dialects.torch.tensors.core import from_numpy
 
 A = np.array
@@ -19,7 +19,7 @@ IMAGES = np.random.default_rng(0).integers(1, 200, (10, 3, 16, 12), np.uint8)
 @pytest.fixture
 def on_disk(monkeypatch, tmp_path):
     monkeypatch.setattr(store, "IN_MEMORY", 1)
-    monkeypatch.setattr(recording, "_BLOCK", 1)
+    monkeypatch.setattr(blocks, "_BLOCK", 1)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     return tmp_path
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from unisample.comparing.blocks import UNBATCHED
 from unisample.comparing.difference import first_difference
 from unisample.comparing.measuring import Measurer
 from unisample.comparing.pairing import PairedEpoch, Pairing
-from unisample.comparing.recording import UNBATCHED, Recording, record
+from unisample.comparing.recording import Recording, record
 from unisample.comparing.result import Column, ColumnDifference, Comparison, ComparisonVerdict, Side
 from unisample.comparing.sources import ReadOptions, check
 from unisample.comparing.tolerance import Tolerance

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import show
+from unisample.comparing.blocks import UNBATCHED
 from unisample.comparing.hashing import hash_rows
 from unisample.comparing.pairing import PairedEpoch, Pairing
-from unisample.comparing.recording import UNBATCHED
 from unisample.comparing.result import Difference
 from unisample.comparing.tolerance import Tolerance
 from unisample.trees import Array, Path
@@ -104,7 +104,7 @@ def _inner_difference(a: Any, b: Any, rounded: bool, tolerance: Tolerance | None
         if tolerance is not None:
             close = tolerance.rows(a, b, rounded).close
     if close is None:
-        close = hash_rows(a, set())[int(rounded)] == hash_rows(b, set())[int(rounded)]
+        close = hash_rows(a, set())[-rounded] == hash_rows(b, set())[-rounded]
     if close.all():
         return None
     at = int(close.argmin())

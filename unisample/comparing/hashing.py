@@ -5,10 +5,10 @@ hash, under which float64 equals the float32 that it rounds to.
 """
 
 import functools
-import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,9 @@ _LONG_ROW = 512  # numbers from which a call for each row beats one weighted sum
 
 
 def hash_rows(rows: Array | Sequence[Any], kinds: Kinds) -> Words:
-    """Shape (2, rows): the exact hashes, then the rounded ones. Adds what it meets to `kinds`.
+    """The exact hashes at [0], and the rounded ones at [-1]. Adds what it meets to `kinds`.
+
+    The shape is (2, rows), or (1, rows) where the type leaves nothing to round.
 
     >>> wide, narrow = (hash_rows(np.array([0.1], dtype), set()) for dtype in ("f8", "f4"))
     >>> (wide == narrow).ravel().tolist()
@@ -67,17 +69,24 @@ def _hash_same_type(rows: Sequence[Any], kinds: Kinds) -> Words:
             return hash_rows(stack_numbers(rows), kinds)
         except ColumnError:  # ragged, mixed with text, or past 64 bits
             if len(rows) > 1:  # a row's hash must not depend on its neighbours
-                return np.concatenate([_hash_same_type([row], kinds) for row in rows], axis=1)
+                return np.hstack([_both(_hash_same_type([row], kinds)) for row in rows])
     if isinstance(first, list | tuple | dict):
         return np.stack([_hash_nested(row, kinds) for row in rows], axis=1)
     kinds.add(("object" if isinstance(first, Opaque) else type(first).__name__, ()))
+    contents: Iterable[bytes] = rows
     if isinstance(first, str):
-        contents = [row.encode(errors="surrogatepass") for row in rows]
-    else:
-        contents = [row.content if isinstance(row, Opaque) else repr(row).encode() for row in rows]
-    person = type(first).__name__.encode()
-    digests = [hashlib.blake2b(data, digest_size=8, person=person).digest() for data in contents]
-    return np.tile(np.frombuffer(b"".join(digests), np.uint64), (2, 1))
+        contents = map(str.encode, rows, repeat("utf-8"), repeat("surrogatepass"))
+    elif not isinstance(first, bytes):
+        contents = (row.content if isinstance(row, Opaque) else repr(row).encode() for row in rows)
+    return words(derive_key(type(first).__name__), _digests(contents).view(np.int64))[None]
+
+
+def _digests(contents: Iterable[Any]) -> Words:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, contents), np.uint64)
+
+
+def _both(hashes: Words) -> Words:
+    return np.broadcast_to(hashes, (2, hashes.shape[1]))
 
 
 def _starts_with_number(value: Any) -> bool:
@@ -90,7 +99,7 @@ def _hash_nested(row: Any, kinds: Kinds) -> Words:
     named = isinstance(row, dict)
     items = [part for key in sorted(row) for part in (key, row[key])] if named else row
     inner: Kinds = set()
-    total = _weighted_sum(np.ascontiguousarray(hash_rows(items, inner)).view(np.uint32), 2)
+    total = _weighted_sum(np.ascontiguousarray(_both(hash_rows(items, inner))).view(np.uint32), 2)
     kinds.update((dtype, (len(row), *shape)) for dtype, shape in inner)
     return words(derive_key("nested", named, len(row)), total.view(np.int64))
 
@@ -100,7 +109,10 @@ def _hash_numbers(rows: Array) -> Words:
     if rows.dtype.kind == "c":
         rows = np.stack([rows.real, rows.imag], axis=-1)
     flat = rows.reshape(len(rows), math.prod(rows.shape[1:]))
-    sums = np.empty((2, len(rows)), np.uint64)
+    if flat.dtype == np.uint8 and flat.shape[1] >= _LONG_ROW:
+        return words(key, _digests(np.ascontiguousarray(flat)).view(np.int64))[None]
+    is_wide_float = flat.dtype.kind == "f" and flat.itemsize > 4
+    sums = np.empty((1 + is_wide_float, len(rows)), np.uint64)
     step = max(_CHUNK // max(flat.shape[1], 1), 1)
     with np.errstate(all="ignore"):
         for start in range(0, len(flat), step):
@@ -109,33 +121,47 @@ def _hash_numbers(rows: Array) -> Words:
 
 
 def _sum_into(sums: Words, values: Array) -> None:
-    is_integer = values.dtype.kind in "iub"
     nearest = values.astype(np.float32, order="C", copy=False)
-    if not is_integer:
-        nearest = nearest + np.float32(0)  # makes -0.0 into 0.0
-        if np.isnan(nearest.max(initial=0)):
-            nearest[np.isnan(nearest)] = np.nan
-    if values.shape[1] < _LONG_ROW:
-        sums[:] = _weighted_sum(nearest.view(np.uint32), 0)
-    else:
-        sums[:] = np.fromiter(map(xxhash.xxh3_64_intdigest, nearest), np.uint64, len(nearest))
-    if values.itemsize <= (2 if is_integer else 4):
-        return
-    if is_integer:
-        if max(nearest.max(initial=0), -nearest.min(initial=0)) >= 2**24:
+    if values.dtype.kind in "iub":
+        sums[:] = _sum_float32(nearest)
+        if values.itemsize > 2 and max(nearest.max(initial=0), -nearest.min(initial=0)) >= 2**24:
             low = values & 2047  # float64 holds the other 53 bits exactly
             sums += _remainder((values - low).astype(np.float64) - nearest + low)
         return
+    has_minus_zero = nearest.view(np.int32).min(initial=0) == -(2**31)  # by its bits
+    is_plain = np.isfinite(nearest.max(initial=0)) and not has_minus_zero
+    sums[:] = _sum_float32(nearest if is_plain else _one_zero_and_nan(nearest))
+    if values.itemsize <= 4:
+        return
     rest = values - nearest
-    if not np.isfinite(nearest).all():
+    if not (is_plain and np.isfinite(nearest.min(initial=0))):
         rest[~np.isfinite(nearest)] = 0
         # A number that float32 overflows on has not been rounded, but lost.
         sums += _remainder(np.where(np.isinf(nearest) & np.isfinite(values), values, 0))
     sums[0] += _remainder(rest)
 
 
+def _one_zero_and_nan(values: Array) -> Array:
+    return np.where(np.isnan(values), np.float32(np.nan), values + np.float32(0))
+
+
+def _sum_float32(values: Array) -> Words:
+    """A long row whose values fit uint8 is hashed as that, so that images need no conversion."""
+    if values.shape[1] < _LONG_ROW:
+        return _weighted_sum(values.view(np.uint32), 0)
+    sums = _digests(values)
+    few = values[:, :: values.shape[1] // 16]  # enough to rule most other rows out
+    if len(maybe := np.flatnonzero((few.astype(np.uint8) == few).all(1))):
+        rows = values if len(maybe) == len(values) else values[maybe]
+        pixels = rows.astype(np.uint8)
+        fit = (pixels == rows).all(1)
+        sums[maybe[fit]] = _digests(pixels[fit])
+    return sums
+
+
 def _remainder(rest: Array) -> Words:
-    return _weighted_sum(np.add(rest, 0.0, dtype=np.float64, order="C").view(np.uint32), 1)
+    """It holds no -0.0, since that is never what a number less its rounding comes to."""
+    return _weighted_sum(np.ascontiguousarray(rest, np.float64).view(np.uint32), 1)
 
 
 def _weighted_sum(parts: Array, purpose: int) -> Words:

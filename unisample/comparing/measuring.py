@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import Ints
+from unisample.comparing.blocks import Columns
 from unisample.comparing.hashing import combined
 from unisample.comparing.pairing import PairedEpoch, Pairing
 from unisample.comparing.recording import RecordedEpoch
 from unisample.comparing.result import ColumnDifference, RowDifference
-from unisample.comparing.store import Block
 from unisample.comparing.tolerance import Gaps, Tolerance
 from unisample.order.keys import Words
 from unisample.trees import Path
@@ -91,7 +91,7 @@ class _Tally:
 
 def _runs(
     positions: Ints, recorded: Sequence[RecordedEpoch], paired: Sequence[PairedEpoch]
-) -> Iterator[tuple[Ints, list[tuple[Block, Ints]]]]:
+) -> Iterator[tuple[Ints, list[tuple[Columns, Ints]]]]:
     """Positions that lie in one kept block of each side, with those blocks and the rows in them."""
     places = [positions if rows.places is None else rows.places[positions] for rows in paired]
     numbers = [
@@ -109,7 +109,7 @@ def _runs(
         yield positions[start:stop], sides
 
 
-def _take(block: Block, path: Path, rows: Ints) -> Any:
+def _take(block: Columns, path: Path, rows: Ints) -> Any:
     if path not in block:
         return [None] * len(rows)
     values = block[path]

@@ -4,33 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import chain, groupby, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from unisample.arguments import Ints
 from unisample.backends import adapter_for
+from unisample.comparing.blocks import Block, blocks
 from unisample.comparing.hashing import Kinds, hash_rows
 from unisample.comparing.isolation import global_generators_kept
 from unisample.comparing.sources import EpochReader, ReadOptions, defined_in
-from unisample.comparing.store import Block, BlockStore, KeptBlock
+from unisample.comparing.store import BlockStore, KeptBlock
 from unisample.comparing.structure import BatchStructure
-from unisample.comparing.values import Fields, plain
+from unisample.comparing.values import Fields, plain, size_in_bytes
 from unisample.loading.engine import BatchInfo
 from unisample.order.keys import Words
 from unisample.trees import Path, Tree, columns
 
 MOST_STEPS, MOST_ROWS = 1_000_000, 20_000_000
 """Past either, an epoch of no stated length is taken to be endless."""
-UNBATCHED = -1
-"""The size of a step that is one row, with no batch axis."""
 
-_BLOCK = 2**20  # bytes hashed at once
-_LARGE_STEP = 2**17  # bytes from which joining steps costs more than it saves
 _SAMPLE, _SAMPLE_BYTES = 32, 2**25  # the steps from which the structure is inferred
-_STEP_OVERHEAD = 256  # about what a step takes besides its values, in bytes
-_Part = tuple[list[int], Block, int]  # some steps' sizes, columns and bytes
 
 
 @dataclass
@@ -90,7 +85,6 @@ class _Recorder:
             padded=reader.padded, repeatable=reader.repeatable, first_epoch=reader.first_epoch
         )
         self._structure: BatchStructure | None = None
-        self._yields_indices = False
 
     def run(self) -> Recording:
         reader, options, recording = self._reader, self._options, self._recording
@@ -129,84 +123,38 @@ class _Recorder:
         until = self._options.until
         wanted = until[1] if until is not None and until[0] == number else None
         sizes: list[int] = []
-        hashed: dict[Path, list[tuple[int, Words, Words]]] = defaultdict(list)
+        hashed: dict[Path, list[tuple[int, Words]]] = defaultdict(list)
         kept: list[KeptBlock] = []
         rows = 0
-        for block_sizes, block, nbytes in self._blocks(islice(steps, self._options.steps)):
-            span = range(rows, rows + sum(map(abs, block_sizes)))
+        for block in self._blocks(islice(steps, self._options.steps)):
+            span = range(rows, rows + sum(map(abs, block.sizes)))
             rows = span.stop
-            sizes += block_sizes
-            for path, values in block.items():
-                exact, rounded = hash_rows(values, self._recording.kinds[path])
-                exact = exact.copy()
-                same = np.array_equal(exact, rounded)
-                hashed[path].append((span.start, exact, exact if same else rounded.copy()))
+            sizes += block.sizes
+            for path, values in block.columns.items():
+                hashed[path].append((span.start, hash_rows(values, self._recording.kinds[path])))
             if wanted is not None and wanted in span:
-                kept.append(KeptBlock(span, block))
+                kept.append(KeptBlock(span, block.owned().columns))
                 break
             if until is None:
-                kept += self._store.keep(span, block, nbytes)
+                kept += self._store.keep(span, block)
             if len(sizes) > most_steps or rows > most_rows:
                 raise self._endless(f"gave {len(sizes):,} batches of {rows:,} rows in one epoch")
         cut = len(sizes) == self._options.steps and any(True for _ in islice(steps, 1))
         hashes = {path: _epoch_hashes(parts, rows) for path, parts in hashed.items()}
         return RecordedEpoch(np.array(sizes, np.int64), hashes, kept, cut)
 
-    def _blocks(self, steps: Iterator[Any]) -> Iterator[_Part]:
-        """Runs of steps that have the same columns, joined."""
-        sizes: list[int] = []
-        parts: list[dict[Path, Any]] = []
-        nbytes = 0
-        for size, part, part_bytes in self._split(steps):
-            if parts and (
-                nbytes >= _BLOCK or part_bytes >= _LARGE_STEP or part.keys() != parts[0].keys()
-            ):
-                yield sizes, _concatenated(parts), nbytes
-                sizes, parts, nbytes = [], [], 0
-            sizes += size
-            parts.append(part)
-            nbytes += part_bytes + _STEP_OVERHEAD
-        if parts:
-            yield sizes, _concatenated(parts), nbytes
+    def _blocks(self, steps: Iterator[Any]) -> Iterator[Block]:
+        steps = map(_without_info, steps)
+        sample = self._infer_structure(steps) if self._structure is None else []
+        return iter(()) if self._structure is None else blocks(sample, steps, self._structure)
 
-    def _split(self, steps: Iterator[Any]) -> Iterator[_Part]:
-        copies = map(plain, map(_without_info, steps))
-        sample = self._infer_structure(steps, copies) if self._structure is None else []
-        self._yields_indices = self._yields_indices or {type(step) for step in sample} == {int}
-        if not self._yields_indices:
-            yield from self._columns(chain(sample, copies))
-            return
-        # A sampler's indices come by the million, so they are taken many at a time.
-        for kind, run in groupby(chain(sample, steps), type):
-            if kind is not int:
-                yield from self._columns(map(plain, run))
-            while indices := list(islice(run, 4096)):
-                yield [UNBATCHED] * len(indices), {(): indices}, 32 * len(indices)
-
-    def _columns(self, steps: Iterator[Tree]) -> Iterator[_Part]:
-        for step in steps:
-            assert self._structure is not None
-            found = self._structure.columns(step)
-            lengths, nbytes = set(), 0
-            for values in found.values():
-                if type(values) is np.ndarray:
-                    lengths.add(len(values) if values.ndim else UNBATCHED)
-                    nbytes += values.nbytes
-                else:
-                    lengths.add(len(values) if type(values) is list else UNBATCHED)
-                    nbytes += _nbytes(values)
-            size = lengths.pop() if len(lengths) == 1 else UNBATCHED
-            if size == UNBATCHED:
-                found = {path: [values] for path, values in found.items()}
-            yield [size], found if size else {}, nbytes
-
-    def _infer_structure(self, steps: Iterator[Any], copies: Iterator[Tree]) -> list[Tree]:
+    def _infer_structure(self, steps: Iterator[Any]) -> list[Tree]:
         sample, recording, reader = [], self._recording, self._reader
         for first in islice(steps, 1):
-            first = _without_info(first)
             recording.keys_sorted = _keys_sorted(reader, first)
             sample = [plain(first)]
-            sample += islice(copies, min(_SAMPLE, _SAMPLE_BYTES // (_nbytes(sample[0]) + 1)))
+            more = min(_SAMPLE, _SAMPLE_BYTES // (size_in_bytes(sample[0]) + 1))
+            sample += map(plain, islice(steps, more))
             by_position = self._options.by_position
             if by_position is None and reader.unbatched and type(first) in (list, tuple):
                 by_position = len({len(step) for step in sample}) == 1 or None
@@ -235,39 +183,10 @@ def _keys_sorted(reader: EpochReader, step: Any) -> bool:
     return not reader.keeps_key_order and (from_jax or defined_in(reader.loader, "grain"))
 
 
-def _nbytes(node: Tree) -> int:
-    """About how many bytes it holds."""
-    if isinstance(node, dict):
-        return sum(map(_nbytes, node.values()))
-    if isinstance(node, list | tuple):
-        plain_numbers = node and type(node[0]) in (int, float) and type(node[-1]) is type(node[0])
-        return 32 * len(node) if plain_numbers else sum(map(_nbytes, node))
-    return 64 + (len(node) if isinstance(node, str | bytes) else getattr(node, "nbytes", 0))
-
-
-def _concatenated(parts: list[dict[Path, Any]]) -> dict[Path, Any]:
-    block: dict[Path, Any] = {}
-    for path, first in parts[0].items():
-        pieces = [part[path] for part in parts]
-        kinds = {(p.dtype, p.shape[1:]) if type(p) is np.ndarray else None for p in pieces}
-        if len(pieces) == 1:
-            block[path] = first
-        elif len(kinds) == 1 and None not in kinds:
-            block[path] = np.concatenate(pieces)
-        else:
-            block[path] = list(chain.from_iterable(map(_rows, pieces)))
-    return block
-
-
-def _rows(piece: Any) -> Any:
-    """Iterating a flat array would give NumPy scalars, which are not plain data."""
-    flat = type(piece) is np.ndarray and piece.ndim == 1
-    return [piece[place, ...] for place in range(len(piece))] if flat else piece
-
-
-def _epoch_hashes(parts: list[tuple[int, Words, Words]], rows: int) -> tuple[Words, Words]:
+def _epoch_hashes(parts: list[tuple[int, Words]], rows: int) -> tuple[Words, Words]:
     exact = np.zeros(rows, np.uint64)
-    rounded = exact if all(part[1] is part[2] for part in parts) else exact.copy()
-    for start, first, second in parts:
-        exact[start : start + len(first)], rounded[start : start + len(first)] = first, second
+    rounded = exact if all(len(hashes) == 1 for _, hashes in parts) else exact.copy()
+    for start, hashes in parts:
+        place = slice(start, start + hashes.shape[1])
+        exact[place], rounded[place] = hashes[0], hashes[-1]
     return exact, rounded

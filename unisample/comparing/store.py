@@ -4,31 +4,28 @@ import pickle
 import tempfile
 from contextlib import ExitStack
 from functools import cached_property
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
-from unisample.trees import Path
+from unisample.comparing.blocks import Block, Columns
 
 IN_MEMORY = 2**25
 """Bytes of a side's first rows."""
-
-Block = dict[Path, Any]
-"""Consecutive rows, by column: an array or a list."""
 
 
 class KeptBlock(NamedTuple):
     rows: range
     """Their numbers in the epoch."""
-    content: Block | tuple[str, int]
+    content: Columns | tuple[str, int]
     """The values, or their file and offset."""
 
-    def load(self) -> Block:
+    def load(self) -> Columns:
         if isinstance(self.content, dict):
             return self.content
         file, offset = self.content
         with open(file, "rb") as stream:
             stream.seek(offset)
-            block: Block = pickle.load(stream)
-        return block
+            columns: Columns = pickle.load(stream)
+        return columns
 
 
 class BlockStore:
@@ -37,16 +34,16 @@ class BlockStore:
     def __init__(self, folder: str | None, undo: ExitStack) -> None:
         self._folder, self._undo, self._bytes_left = folder, undo, IN_MEMORY
 
-    def keep(self, rows: range, block: Block, nbytes: int) -> list[KeptBlock]:
+    def keep(self, rows: range, block: Block) -> list[KeptBlock]:
         """The block, or nothing if there is no room."""
         if self._bytes_left > 0:
-            self._bytes_left -= nbytes
-            return [KeptBlock(rows, block)]
+            self._bytes_left -= block.nbytes
+            return [KeptBlock(rows, block.owned().columns)]
         if self._folder is None:
             return []
         kept = KeptBlock(rows, (self._file.name, self._file.tell()))
         try:
-            pickle.dump(block, self._file, protocol=5)
+            pickle.dump(block.columns, self._file, protocol=5)
             self._file.flush()  # or a worker that is forked next could write the buffer again
         except OSError as error:
             raise OSError(

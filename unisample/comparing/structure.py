@@ -8,6 +8,7 @@ import numpy as np
 from unisample.trees import Path, Tree
 
 _SEQUENCES = (list, tuple)
+_NUMBERS = frozenset({int, float})
 
 
 class BatchStructure:
@@ -108,7 +109,9 @@ def _transpose(rows: Sequence[Any], path: Path, found: dict[Path, Any]) -> None:
 
 
 def _is_flat(node: Sequence[Any]) -> bool:
-    return not any(isinstance(i, (dict, *_SEQUENCES)) or getattr(i, "ndim", 0) for i in node)
+    return _NUMBERS.issuperset(map(type, node)) or not any(
+        isinstance(item, (dict, *_SEQUENCES)) or getattr(item, "ndim", 0) for item in node
+    )
 
 
 def _are_arrays(node: Sequence[Any]) -> bool:
@@ -123,6 +126,8 @@ def _has_array(node: Tree) -> bool:
 
 def _kinds(items: Sequence[Any]) -> frozenset[Hashable]:
     """The kinds of the items. An empty list and None have none, so they fit any."""
+    if items and _NUMBERS.issuperset(map(type, items)):  # such as a row of token ids
+        return frozenset({"number"})
     return frozenset(filter(None, map(_kind, items)))
 
 

@@ -88,7 +88,7 @@ class Tolerance(NamedTuple):
         elif _is_sequence(a) and _is_sequence(b) and len(a) == len(b):
             parts = self._parts(list(zip(a, b, strict=True)), rounded)
         else:
-            equal = np.array_equal(hash_rows([a], set()), hash_rows([b], set()))
+            equal = bool((hash_rows([a], set()) == hash_rows([b], set())).all())
             return 0 if equal else np.nan, equal
         return parts.largest.max(initial=0), bool(parts.close.all())
 

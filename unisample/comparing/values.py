@@ -39,6 +39,19 @@ def plain(value: Any) -> Tree:
     return _converter(type(value))(value)
 
 
+def size_in_bytes(node: Tree) -> int:
+    """About how much memory plain data takes."""
+    if isinstance(node, dict):
+        return sum(map(size_in_bytes, node.values()))
+    if not isinstance(node, (list, tuple)):
+        return 64 + (len(node) if isinstance(node, (str, bytes)) else getattr(node, "nbytes", 0))
+    if node and type(node[0]) in (int, float) and type(node[-1]) is type(node[0]):
+        return 32 * len(node)
+    if set(map(type, node)) <= {str, bytes}:
+        return 64 * len(node) + sum(map(len, node))
+    return sum(map(size_in_bytes, node))
+
+
 @per_type
 def _converter(kind: type) -> Callable[[Any], Tree]:
     if kind in _SCALARS:
@@ -51,7 +64,7 @@ def _converter(kind: type) -> Callable[[Any], Tree]:
         return _named
     if issubclass(kind, list | range | tuple):
         own: Any = tuple if issubclass(kind, tuple) else list
-        return lambda value: own(value if set(map(type, value)) <= _SCALARS else map(plain, value))
+        return lambda v: own(v if _SCALARS.issuperset(map(type, v)) else map(plain, v))
     if issubclass(kind, set | frozenset):
         return lambda value: sorted(map(plain, value), key=repr)
     if issubclass(kind, enum.Enum):
