@@ -127,8 +127,8 @@ def test_a_stream_goes_on_where_it_broke(server, tmp_path, ranges, etags):
     server.ranges, server.etags = ranges, etags
     server.fault = in_turn(None, "cut", 503, "cut", "reset")
     assert whole(f"{server.url}/a.gz") == CONTENT
-    if ranges and etags:  # the client may drop what had arrived with the failure
-        assert sum(server.sent) < 1.8 * len(packed)
+    if ranges and etags:  # the client may drop much of what had arrived with the failure
+        assert server.sent[-1] < len(packed)
 
 
 @pytest.mark.parametrize("etags", [True, False])

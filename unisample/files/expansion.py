@@ -4,6 +4,18 @@ import io
 from typing import IO
 
 _FLOOR, _RATIO = 1 << 28, 200  # real data packs up to 30 times, and a bomb 1,000 times or more
+_CHUNK_FLOOR = 1 << 31  # a constant column packs as well as any bomb, so only its size tells
+
+
+def chunk_limit(file_size: int) -> int:
+    """The bytes that one chunk of a file of columns may take in memory."""
+    return max(_CHUNK_FLOOR, _RATIO * file_size)
+
+
+def past_limit(limit: int, fix: str) -> ValueError:
+    return ValueError(
+        f"it unpacks to more than the limit of {limit:,} bytes; if that is right, {fix}"
+    )
 
 
 class Limited(io.BufferedIOBase):
@@ -27,10 +39,7 @@ class Limited(io.BufferedIOBase):
         if self._size > self._allowed and self._limit is None:
             self._allowed = max(_FLOOR, _RATIO * self._packed.tell())
         if self._size > self._allowed:
-            raise ValueError(
-                f"it unpacks to more than the limit of {self._allowed:,} bytes; if that is right, "
-                f"{self._fix}"
-            )
+            raise past_limit(self._allowed, self._fix)
         return piece
 
     read1 = read

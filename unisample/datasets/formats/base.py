@@ -10,7 +10,7 @@ from typing import IO, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from unisample.arguments import integer, show
+from unisample.arguments import INT64_MAX, integer, show
 from unisample.datasets.describing import count_of, listed
 from unisample.files.digests import (
     are_worth_hashing,
@@ -19,6 +19,7 @@ from unisample.files.digests import (
     first_release_mark,
     version_mark,
 )
+from unisample.files.expansion import chunk_limit, past_limit
 from unisample.files.identity import Stamp, distinct_names, relative_names
 from unisample.files.opening import naming, open_random, read_spans
 from unisample.files.paths import File, Paths, find
@@ -26,6 +27,7 @@ from unisample.files.progress import each_file
 from unisample.trees import Tree
 
 _SMALL = 1 << 20  # reading such a local file whole costs about as much as opening it
+_ROW_BYTES = 8  # for its place in the order, even if it holds nothing
 
 
 class Survey(NamedTuple):
@@ -55,9 +57,11 @@ class FileReader(ABC):
         paths: Paths,
         columns: Sequence[str] | None = None,
         *,
+        max_unpacked: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         self._asked = asked_columns(columns)
+        self._limit = None if max_unpacked is None else integer("max_unpacked", max_unpacked)
         self._files = find(paths, self._suffixes, storage_options or {})
         self.as_first_release = False
         """Whether it goes on with a run that 0.1.0 began, and so gives the rows that that gave."""
@@ -102,6 +106,7 @@ class FileReader(ABC):
         file = self._files[number]
         with naming(file.plain_path):
             stamp = self._confirmed(number)
+            self._check_unpacked(int(self._sizes[index]) * _ROW_BYTES, stamp.size)
             chunk = self._read(file, stamp, part, self._places[number])
             if file.is_local:
                 stamp.confirm(Stamp.of(file))
@@ -137,6 +142,7 @@ class FileReader(ABC):
     def follow_first_release(self) -> None:
         """For a run that has loaded a state from 0.1.0."""
         self.as_first_release = True
+        self._limit = INT64_MAX if self._limit is None else self._limit
 
     @abstractmethod
     def _survey(self, file: File, source: IO[bytes], size: int) -> Survey: ...
@@ -150,6 +156,14 @@ class FileReader(ABC):
 
     @abstractmethod
     def _spell(self, kind: Any) -> str: ...
+
+    def _check_unpacked(self, size: int, file_size: int | None) -> None:
+        """Refuse a chunk before it takes `size` bytes of memory."""
+        if size > (limit := self._limit_in(file_size)):
+            raise past_limit(limit, "pass a larger max_unpacked=, or write smaller chunks")
+
+    def _limit_in(self, file_size: int | None) -> int:
+        return chunk_limit(file_size or 0) if self._limit is None else self._limit
 
     def _locate(self, index: int) -> tuple[int, int]:
         index = integer("index", index, maximum=self.chunk_count() - 1)

@@ -19,6 +19,7 @@ from unisample.files.paths import File
 from unisample.trees import Array, Tree
 
 _BARE = ""  # the name of a plain .npy file's one column
+_NUMPYS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 class _Places(NamedTuple):
@@ -32,6 +33,7 @@ class NumpyReader(FileReader):
     """Each `.npy` or `.npz` file is a chunk. Nothing is ever unpickled.
 
     An `.npz` file, or an `.npy` file of records, gives named columns; a plain one, one array.
+    `max_unpacked` is as for a `ParquetReader`.
     """
 
     _suffixes = (".npy", ".npz")
@@ -72,6 +74,9 @@ class NumpyReader(FileReader):
         footer = None
         if file.plain_path.lower().endswith(".npz"):
             archive = zipfile.ZipFile(source)
+            # Other methods unpack all that they are given, even for a look at the header.
+            unbounded = (one for one in archive.infolist() if one.compress_type not in _NUMPYS)
+            self._check_unpacked(sum(member.file_size for member in unbounded), size)
             headers, places = _members(archive), _Places(_spans(archive))
             checks = [(member.filename, member.CRC) for member in archive.infolist()]
             footer = digest(size, repr(checks).encode())
@@ -102,6 +107,9 @@ class NumpyReader(FileReader):
         spans = [(0, stamp.size or 0)] if members is None else [members[n] for n in self.columns]
         with open_random(file, stamp, spans, needed_whole=True) as stream:
             data = np.load(stream, allow_pickle=False)
+            if members is not None:  # zipfile gives no more than a member declares
+                stored = {one.filename.removesuffix(".npy"): one for one in data.zip.infolist()}
+                self._check_unpacked(sum(stored[n].file_size for n in self.columns), stamp.size)
             if self.columns == [_BARE]:
                 return read_column(self._widened(_BARE, data))
             return read_columns({name: self._widened(name, data[name]) for name in self.columns})

@@ -15,10 +15,11 @@ import numpy as np
 from unisample.arguments import show
 from unisample.datasets.formats.arrow_types import is_nan, pyarrow
 from unisample.datasets.formats.base import Survey
+from unisample.datasets.formats.parquet_sizes import declared_size, dictionary_size, span_of
 from unisample.datasets.formats.table_reader import TableReader
 from unisample.files.digests import digest
 from unisample.files.identity import Stamp
-from unisample.files.opening import Span, open_random
+from unisample.files.opening import open_random
 from unisample.files.paths import File, Paths
 
 _CODECS = ("gzip", "gz", "snappy", "zstd", "zst", "brotli", "lz4")
@@ -48,6 +49,8 @@ class ParquetReader(TableReader):
             with a value for the nulls of each column that it names.
         int96_unit: The unit of Spark's and Hive's INT96 timestamps. By default `"us"`, unless the
             file says that they were nanoseconds. A value that does not fit is an error.
+        max_unpacked: The most bytes that one chunk may take in memory. By default 200 times its
+            file's size, and at least 2 GiB.
         storage_options: Passed on to fsspec.
     """
 
@@ -60,12 +63,19 @@ class ParquetReader(TableReader):
         *,
         fill_null: Mapping[str, Any] | float | None = None,
         int96_unit: Literal["us", "ns"] | None = None,
+        max_unpacked: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         if int96_unit not in (None, "us", "ns"):
             raise ValueError(f"int96_unit must be 'us' or 'ns', got {show(int96_unit)}")
         self._int96_unit = int96_unit
-        super().__init__(paths, columns, fill_null=fill_null, storage_options=storage_options)
+        super().__init__(
+            paths,
+            columns,
+            fill_null=fill_null,
+            max_unpacked=max_unpacked,
+            storage_options=storage_options,
+        )
 
     def follow_first_release(self) -> None:
         super().follow_first_release()
@@ -107,7 +117,9 @@ class ParquetReader(TableReader):
             group = (metadata := opened.metadata).row_group(part)
             leaves = [n for n, path in enumerate(opened.column_paths) if path[0] in self.columns]
             chunks = {n: group.column(n) for n in leaves}
-            spans = [] if file.is_local else list(map(_span, chunks.values()))
+            decoded = (declared_size(chunk, metadata, leaf) for leaf, chunk in chunks.items())
+            self._check_unpacked(sum(decoded), stamp.size)
+            spans = [] if file.is_local else list(map(span_of, chunks.values()))
             if 0 < sum(size for _, size in spans) <= _AT_ONCE:
                 remote.load(spans)
             if places.int96_unit:
@@ -116,9 +128,12 @@ class ParquetReader(TableReader):
             stored = sum(chunk.total_uncompressed_size for chunk in chunks.values())
             # Arrow's own threads must not call into Python: they would hang at its exit.
             threads = file.is_local and stored > _THREADED
-            has_text = any(chunk.physical_type == "BYTE_ARRAY" for chunk in chunks.values())
-            if has_text and stored * group.num_rows > _RUN:
-                yield from _runs(opened, part, leaves, max(_RUN // stored, 1), threads)
+            texts = [chunk for chunk in chunks.values() if chunk.physical_type == "BYTE_ARRAY"]
+            if texts and stored * group.num_rows > _RUN:
+                # Any value may be as long as its whole dictionary.
+                worst = sum(dictionary_size(source, one) * one.num_values for one in texts)
+                most = self._limit_in(stamp.size) * group.num_rows // (2 * worst + 1)
+                yield from _runs(opened, part, leaves, _RUN // stored, most, threads)
             else:
                 yield opened.read_row_group(part, leaves, use_threads=threads)
 
@@ -167,18 +182,16 @@ def _metadata(places: _Places, path: str) -> Any:
         return _opened(source).metadata
 
 
-def _span(chunk: Any) -> Span:
-    dictionary, data = chunk.dictionary_page_offset, chunk.data_page_offset
-    return dictionary if dictionary and dictionary < data else data, chunk.total_compressed_size
-
-
-def _runs(opened: Any, part: int, leaves: list[int], rows: int, threads: bool) -> Iterator[Any]:
+def _runs(
+    opened: Any, part: int, leaves: list[int], rows: int, most: int, threads: bool
+) -> Iterator[Any]:
     """A dictionary hides how large the rows are, so ever more are taken as that shows."""
     batches, size = [], 0
-    for batch in opened.iter_batches(rows, [part], leaves, use_threads=threads):
+    for batch in opened.iter_batches(max(min(rows, most), 1), [part], leaves, use_threads=threads):
         batches.append(batch)
         size += (own := batch.get_total_buffer_size())
-        opened.set_batch_size(max(min(len(batch) * _GROWTH, len(batch) * _RUN // (own + 1)), 1))
+        rows = min(len(batch) * _GROWTH, len(batch) * _RUN // (own + 1), most)
+        opened.set_batch_size(max(rows, 1))
         if size >= _RUN:
             yield pyarrow().Table.from_batches(batches)
             batches, size = [], 0

@@ -9,6 +9,7 @@ from typing import Any
 from unisample.arguments import show
 from unisample.datasets.columns import NullError, join_columns, read_columns
 from unisample.datasets.formats import arrow_types
+from unisample.datasets.formats.arrow_sizes import decoded_size
 from unisample.datasets.formats.arrow_types import is_nan, pyarrow
 from unisample.datasets.formats.base import FileReader
 from unisample.files.identity import Stamp
@@ -25,6 +26,7 @@ class TableReader(FileReader):
         columns: Sequence[str] | None = None,
         *,
         fill_null: Mapping[str, Any] | float | None = None,
+        max_unpacked: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         pyarrow()
@@ -36,7 +38,7 @@ class TableReader(FileReader):
         self._fill = dict(fill_null) if isinstance(fill_null, Mapping) else {}
         self._fill_all = None if is_by_name else fill_null
         self._last: tuple[Any, Any, dict[str, Any]] | None = None
-        super().__init__(paths, columns, storage_options=storage_options)
+        super().__init__(paths, columns, max_unpacked=max_unpacked, storage_options=storage_options)
         self._last = None
         if self.columns and (unknown := self._fill.keys() - set(self.columns)):
             raise ValueError(
@@ -79,17 +81,21 @@ class TableReader(FileReader):
         return arrow_types.spell(kind)
 
     def _read(self, file: File, stamp: Stamp, part: int, places: Any) -> Tree:
-        tables = self._tables(file, stamp, part, places)
-        pieces = [self._columns(file, table) for table in tables]
+        pieces, size = [], 0
+        for table in self._tables(file, stamp, part, places):
+            stored = dict(zip(table.schema.names, table.columns, strict=True))
+            size += sum(decoded_size(stored[name]) for name in stored.keys() & self._column_types)
+            self._check_unpacked(size, stamp.size)
+            pieces.append(self._columns(file, stored, len(table)))
         return pieces[0] if len(pieces) == 1 else join_columns(pieces)
 
-    def _columns(self, file: File, table: Any) -> Tree:
-        stored, named = dict(zip(table.schema.names, table.columns, strict=True)), {}
+    def _columns(self, file: File, stored: dict[str, Any], rows: int) -> Tree:
+        named = {}
         for name, kind in self._column_types.items():
             if name in stored:
                 column = arrow_types.converted(name, stored[name], kind)
             else:
-                column = self._key(file, name, len(table))
+                column = self._key(file, name, rows)
             if (value := self._fill.get(name, self._fill_all)) is not None:
                 column = arrow_types.filled(name, column, value, must_fit=name in self._fill)
             named[name] = column
