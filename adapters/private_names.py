@@ -37,11 +37,12 @@ def _package_of(name: str) -> str:
     return name.partition(":")[0].partition(".")[0]
 
 
-def code_of(function: str) -> CodeType:
-    """The code that a frame runs when it is a call of this very function."""
+def code_of(function: str, *words: str) -> CodeType:
+    """The code that a frame runs when it is a call of this very function, which uses `words`."""
     code = getattr(inspect.unwrap(lookup(function)), "__code__", None)
     if not isinstance(code, CodeType) or not function.endswith(code.co_name):
         raise changed(_package_of(function), function.replace(":", "."))
+    require_uses(function, *words)
     return code
 
 

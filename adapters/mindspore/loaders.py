@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from unisample.adapters.mindspore.columns import Flattener, column_name
-from unisample.adapters.mindspore.feed import Feed, connect
+from unisample.adapters.mindspore.feed import Feed
+from unisample.adapters.mindspore.pipelines import connect
 from unisample.adapters.mindspore.private_api import PipelineDataset, PipelineSampler
 from unisample.arguments import Ints
 from unisample.datasets.base import parts_of, require_fixed
@@ -18,6 +19,7 @@ from unisample.loading.arrange import check_size
 from unisample.loading.loader import Loader, require_loader
 from unisample.samplers.base import BatchSampler, Sampler, require_sampler
 from unisample.samplers.checkpoint.progress import Point
+from unisample.samplers.epochs import SamplerBase
 from unisample.samplers.prefetched import PrefetchedIterator
 from unisample.trees import Array, Tree
 
@@ -99,9 +101,6 @@ class _Sampler(PipelineSampler):
     def connect(self) -> "_Indices":
         return _Indices(self.stream, connect(self.stream, self))
 
-    def sharded(self) -> bool:
-        return self.stream.sharded
-
     @property
     def epoch(self) -> int:
         return self.stream.epoch
@@ -140,12 +139,13 @@ class _Dataset(PipelineDataset):
 
     def connect(self) -> tuple["_Batches", int | None]:
         loader, flatten = self.shared
-        feed = connect(loader.engine.order)
+        feed = connect(self.stream)
         # Only a probe is told the length: in a real pipeline, a resumed pass is shorter.
         return _Batches(loader, flatten, feed), length_hint(loader) if feed.is_probe else None
 
-    def sharded(self) -> bool:
-        return self.loader.engine.order.sharded
+    @property
+    def stream(self) -> SamplerBase[Any, Any]:
+        return self.loader.engine.order
 
     def get_dataset_size(self) -> int:
         length = length_hint(self.loader, -1)

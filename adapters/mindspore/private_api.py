@@ -7,15 +7,16 @@ import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple, NoReturn, Protocol, Self
 
 from mindspore import dataset as ds
 from mindspore.common.initializer import Initializer
 
-from unisample.adapters.mindspore.stages import Stage
+from unisample.adapters.mindspore.stages import Operation, Stage
 from unisample.adapters.private_names import (
     attribute,
+    calls_of,
     changed,
     code_of,
     frames,
@@ -42,14 +43,19 @@ _PROBES = (
     "TextBaseDataset._build_sentencepiece_vocab",
 )
 
+_ROW_FOR_ROW = ("MapDataset", "ProjectDataset", "RenameDataset", "TransferDataset")
+# Each class's kind of `Stage`, and the attributes that hold its arguments.
+_STAGES: dict[str, tuple[Any, ...]] = {
+    "ZipDataset": ("zip",),
+    "RepeatDataset": ("repeat", "count"),
+    "TakeDataset": ("take", "count"),
+    "SkipDataset": ("skip", "count"),
+    "ShuffleDataset": ("shuffle", "buffer_size"),
+    "BatchDataset": ("batch", "batch_size", "drop_remainder"),
+    "PaddedBatchDataset": ("batch", "batch_size", "drop_remainder"),
+}
+
 _get = functools.partial(attribute, "mindspore")
-
-
-def _code(function: str, *words: str) -> CodeType:
-    """A function's code, which must still use these names."""
-    code = code_of(function)
-    require_uses(function, *words)
-    return code
 
 
 # The pipeline that is being built
@@ -58,187 +64,102 @@ def _code(function: str, *words: str) -> CodeType:
 class Pipeline(NamedTuple):
     """A pipeline that a loop or a device will consume."""
 
+    dataset: Any
+    """The user's own, whose rows are consumed."""
+    operations: list[Operation]
+    """From our source to the consumer."""
+    sampler: Any
+    """The source's own, and not one that `add_sampler` has put on top."""
+    takes_batches: bool
+    """Whether that is its `batch_sampler`."""
     iterator: Any
     """None where the rows go to a device queue."""
-    stages: tuple[Stage, ...]
-    takes_batches: bool | None
-    """Whether our sampler is the source's `batch_sampler`. None if it is not its own sampler."""
     num_epochs: int
-    initial_epoch: int
-    """As passed to `Model.train` or `Model.fit`."""
-    spare_passes: int
-    """How many of `num_epochs` are never consumed: a resumed `Model.train` asks for them all."""
     init_step: int
     """As passed to `set_init_step`."""
-    steps_per_pass: int
-    """Counted only where there is an `init_step`."""
 
 
-def pipeline_being_built(sampler: Any) -> Pipeline | None:
+def pipeline_being_built() -> Pipeline | None:
     """Read the call stack from inside `parse`, as no public hook tells this. None for a probe."""
-    parse_tree = _code(f"{_NODES}:Dataset.parse_tree", "self", "parse")
-    create_ir_tree = _code(f"{_NODES}:Dataset.create_ir_tree", "self", "parse_tree")
-    random_access = _code(f"{_GENERATOR}.__getitem__")
-    nodes, callers = [], frames()
+    parse_tree = code_of(f"{_NODES}:Dataset.parse_tree", "self", "parse")
+    create_ir_tree = code_of(f"{_NODES}:Dataset.create_ir_tree", "self", "parse_tree")
+    random_access = code_of(f"{_GENERATOR}.__getitem__")
+    copies, callers = [], frames()
     for frame in callers:
         if frame.f_code is random_access:
             return None
         if frame.f_code is parse_tree:
-            nodes.append(frame.f_locals["self"])
-        elif frame.f_code is create_ir_tree and nodes:
-            return _recognise(frame.f_locals["self"], nodes, sampler, callers)
+            copies.append(frame.f_locals["self"])
+        elif frame.f_code is create_ir_tree and copies:
+            return _recognise(frame.f_locals["self"], copies, next(callers))
     raise changed("mindspore", "Dataset.create_ir_tree building every pipeline")
 
 
-def _recognise(
-    root: Any, nodes: list[Any], sampler: Any, callers: Iterator[FrameType]
-) -> Pipeline | None:
-    """`nodes` lead from our source to the consumer, and are copies; `root` is the user's own."""
-    iterator = _code(f"{_ITERATOR}.__init__", "self", "num_epochs", "create_ir_tree")
-    device_queue = _code(f"{_NODES}:_ToDevice.__init__", "num_epochs", "create_ir_tree")
-    probes = [_code(f"{_NODES}:{name}") for name in _PROBES]
-    builder = next(callers)
-    if any(builder.f_code is probe for probe in probes):
+def _recognise(root: Any, copies: list[Any], builder: FrameType) -> Pipeline | None:
+    """`copies` are the nodes from our source to the consumer; `root` is the last one's original."""
+    iterator = code_of(f"{_ITERATOR}.__init__", "self", "num_epochs", "create_ir_tree")
+    device_queue = code_of(f"{_NODES}:_ToDevice.__init__", "num_epochs", "create_ir_tree")
+    if builder.f_code in [code_of(f"{_NODES}:{name}") for name in _PROBES]:
         return None
-    if builder.f_code is not iterator and builder.f_code is not device_queue:
-        raise changed(
-            "mindspore",
-            f"the callers of Dataset.create_ir_tree ({builder.f_code.co_qualname} is unknown)",
-        )
+    if builder.f_code not in (iterator, device_queue):
+        unknown = builder.f_code.co_qualname
+        raise changed("mindspore", f"the callers of Dataset.create_ir_tree ({unknown} is unknown)")
 
-    source = nodes[0]
+    source, node, operations = copies[0], root, []
     batched = isinstance(source, ds.GeneratorDataset) and _get(source, "has_batch_sampler")
-    own_sampler = _get(source, "sampler") is sampler  # and not one that add_sampler put on top
-    num_epochs = builder.f_locals["num_epochs"]
-    nodes = nodes[1:] if batched else nodes  # a node is added to join each batch
-    stages = _stages(root, nodes, num_epochs)
-    skips_errors = ds.config.get_error_samples_mode() == ds.config.ErrorSamplesMode.SKIP
-    init_step, outer = _get(root, "get_init_step")(), list(callers)
+    # A node is added to join each of a batch sampler's batches.
+    for copied, child in itertools.pairwise(reversed(copies[1:] if batched else copies)):
+        inputs, stage = list(_get(node, "children")), _stage(node)
+        node = inputs.pop(_get(copied, "children").index(child))
+        if stage is not None:
+            operations.append(Operation(stage, node, inputs))
     return Pipeline(
+        _get(root, "children")[0] if type(root) is lookup(f"{_NODES}:TransferDataset") else root,
+        operations[::-1],
+        _get(source, "sampler"),
+        batched,
         builder.f_locals["self"] if builder.f_code is iterator else None,
-        stages if own_sampler and not skips_errors else (Stage("opaque"), *stages),
-        batched if own_sampler and sampler is not None else None,
-        num_epochs,
-        _initial_epoch(root, outer),
-        _spare_passes(outer),
-        init_step,
-        root.get_dataset_size() if init_step else 0,
+        builder.f_locals["num_epochs"],
+        _get(root, "get_init_step")(),
     )
-
-
-def _initial_epoch(root: Any, callers: list[FrameType]) -> int:
-    train = _code("mindspore.train:Model._train", "train_dataset", "initial_epoch")
-    dataset = _get(root, "children")[0] if _is(root, "TransferDataset") else root
-    for frame in callers:
-        if frame.f_code is train and frame.f_locals["train_dataset"] is dataset:
-            return int(frame.f_locals["initial_epoch"])
-    return 0
-
-
-def _spare_passes(callers: list[FrameType]) -> int:
-    """The loop's own iterator is built before it has a `dataset_helper`; a callback's, after."""
-    loop = _code("mindspore.train:Model._train_process", "dataset_helper", "initial_epoch")
-    variables = next((frame.f_locals for frame in callers if frame.f_code is loop), None)
-    if variables is None or "dataset_helper" in variables:
-        return 0
-    return int(variables["initial_epoch"])
-
-
-def _stages(root: Any, nodes: list[Any], num_epochs: int) -> tuple[Stage, ...]:
-    """What the nodes after the first do to the rows. `root` is the original of the last."""
-    stages: list[Stage] = []
-    for copied, child in itertools.pairwise(reversed(nodes)):
-        node, root = root, _get(root, "children")[_get(copied, "children").index(child)]
-        repeated = any(stage.kind == "repeat" for stage in stages)
-        is_zip = _is(node, "ZipDataset")
-        if is_zip and repeated and _others_size(node, root) < root.get_dataset_size():
-            stages.append(Stage("opaque"))  # it cuts each repetition short, unseen
-        elif is_zip and num_epochs != 1 and _has_repeat(nodes[: nodes.index(copied)]):
-            stages.append(Stage("zip", _others_size(node, root)))
-        elif (stage := _stage(node)) is not None:
-            stages.append(stage)
-    return tuple(reversed(stages))
-
-
-def _others_size(node: Any, ours: Any) -> int:
-    """The rows of a zip's shortest other input. MindSpore may read an input to count them."""
-    others = [child for child in _get(node, "children") if child is not ours]
-    return int(min(child.get_dataset_size() for child in others or [ours]))
-
-
-def _has_repeat(nodes: list[Any]) -> bool:
-    return any(_is(node, "RepeatDataset") and _get(node, "count") > 1 for node in nodes)
 
 
 def _stage(node: Any) -> Stage | None:
     """None for an operation that gives one row for each."""
-    if _is(node, "MapDataset", "ProjectDataset", "RenameDataset", "TransferDataset"):
+    if type(node) in [lookup(f"{_NODES}:{name}") for name in _ROW_FOR_ROW]:
         return None
-    if _is(node, "ZipDataset"):
-        return Stage("zip")
-    if _is(node, "RepeatDataset"):
-        return Stage("repeat", _get(node, "count"))
-    if _is(node, "TakeDataset"):
-        return None if (count := _get(node, "count")) == -1 else Stage("take", count)
-    if _is(node, "SkipDataset"):
-        return Stage("skip", _get(node, "count"))
-    if _is(node, "ShuffleDataset"):
-        return Stage("shuffle", _get(node, "buffer_size"))
-    if _is(node, "BatchDataset", "PaddedBatchDataset") and _get(node, "batch_size_func") is None:
-        return Stage("batch", _get(node, "batch_size"), _get(node, "drop_remainder"))
+    for name, (kind, *arguments) in _STAGES.items():
+        if type(node) is lookup(f"{_NODES}:{name}"):
+            if kind == "batch" and _get(node, "batch_size_func") is not None:
+                break
+            stage = Stage(kind, *(_get(node, argument) for argument in arguments))
+            return None if stage == Stage("take", -1) else stage
     return Stage("opaque")
 
 
-def _is(node: Any, *classes: str) -> bool:
-    return type(node) in [lookup(f"{_NODES}:{name}") for name in classes]
+def initial_epoch(dataset: Any) -> int:
+    """As passed to the `Model.train` or `Model.fit` that is starting on this dataset."""
+    train = "mindspore.train:Model._train"
+    require_uses(train, "train_dataset", "initial_epoch")
+    calls = (call for call in calls_of(train) if call["train_dataset"] is dataset)
+    return next((int(call["initial_epoch"]) for call in calls), 0)
 
 
-# Watching an iterator
+def spare_passes() -> int:
+    """How many of `num_epochs` are never consumed: a resumed `Model.train` asks for them all.
+
+    The loop's own iterator is built before it has a `dataset_helper`; a callback's, after.
+    """
+    loop = "mindspore.train:Model._train_process"
+    require_uses(loop, "dataset_helper", "initial_epoch")
+    call = next(calls_of(loop), None)
+    return 0 if call is None or "dataset_helper" in call else int(call["initial_epoch"])
 
 
-class Observer(Protocol):
-    def start(self) -> bool:
-        """Called before each row. False ends the pass."""
-
-    def received(self) -> None: ...
-    def ended(self) -> None: ...
-    def failed(self) -> None: ...
-    def close(self) -> None:
-        """Called once the pipeline's threads have stopped."""
-
-
-def observe(iterator: Any, observer: Observer) -> None:
-    """Report what an iterator, which is still being built, will deliver."""
+def check_iterators_stop() -> None:
+    """Require that an iterator's `stop` is called when it is dropped."""
     require_uses(f"{_ITERATOR}.__del__", "release")
     require_uses(f"{_ITERATOR}.release", "stop")
-    if not hasattr(iterator, "_unisample_observers"):
-        iterator._unisample_observers = []
-        iterator.__class__ = _observed(type(iterator))  # type: ignore[arg-type]
-    iterator._unisample_observers.append(observer)
-
-
-@functools.cache
-def _observed(base: Any) -> type:
-    def __next__(self: Any) -> Any:
-        observers = self._unisample_observers
-        if not all([observer.start() for observer in observers]):  # noqa: C419 (ask each)
-            raise StopIteration
-        try:
-            row = base.__next__(self)
-        except Exception as error:
-            for observer in observers:
-                (observer.ended if isinstance(error, StopIteration) else observer.failed)()
-            raise
-        for observer in observers:
-            observer.received()
-        return row
-
-    def stop(self: Any) -> None:
-        base.stop(self)
-        for observer in self._unisample_observers:
-            observer.close()
-
-    return type(base.__name__, (base,), {"__next__": __next__, "stop": stop})
 
 
 # The methods that MindSpore calls on a sampler, a dataset and an initializer
@@ -253,10 +174,7 @@ class _Unsplittable:
         )
 
     def is_sharded(self) -> bool:
-        return self.sharded()
-
-    def sharded(self) -> bool:
-        raise NotImplementedError
+        return self.stream.sharded  # type: ignore[attr-defined, no-any-return]
 
 
 class SamplerFeed(Protocol):

@@ -1,14 +1,15 @@
 """Which of our epochs a MindSpore pipeline's rows come from, worked out from its operations.
 
 A pass of a pipeline is what one `for` loop gets. `repeat` joins several passes of its input into
-one, and every other operation works on one pass at a time. Nothing here touches MindSpore.
+one, and every other operation works on one pass at a time. Nothing here imports MindSpore.
 """
 
+import functools
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 ENDLESS = -1
 
@@ -28,6 +29,31 @@ class Stage(NamedTuple):
     @property
     def drops_tail(self) -> bool:
         return self.kind == "take" or self.drop_remainder
+
+
+class Operation(NamedTuple):
+    """A stage, with the datasets that it reads: the one that holds our rows, and any others."""
+
+    stage: Stage
+    ours: Any
+    others: list[Any]
+
+
+def stages_of(operations: list[Operation], several_passes: bool) -> tuple[Stage, ...]:
+    """A zip's inputs are asked for their sizes only where it matters: that may read them."""
+    stages = [operation.stage for operation in operations]
+    for place, (stage, ours, others) in enumerate(operations):
+        if stage.kind != "zip":
+            continue
+        sizes = (int(dataset.get_dataset_size()) for dataset in others or [ours])
+        shortest = functools.cache(functools.partial(min, sizes))
+        is_repeated = any(later.kind == "repeat" for later in stages[place:])
+        joins_epochs = any(one.kind == "repeat" and one.size > 1 for one in stages[:place])
+        if is_repeated and shortest() < ours.get_dataset_size():
+            stages[place] = Stage("opaque")  # it cuts each repetition short, unseen
+        elif several_passes and joins_epochs:
+            stages[place] = Stage("zip", shortest())
+    return tuple(stages)
 
 
 class NextEpoch(NamedTuple):
@@ -60,6 +86,10 @@ class Stages:
     @property
     def opaque(self) -> bool:
         return any(stage.kind == "opaque" for stage in self.stages)
+
+    @property
+    def zipped(self) -> bool:
+        return any(stage.kind == "zip" for stage in self.stages)
 
     @property
     def one_for_one(self) -> bool:

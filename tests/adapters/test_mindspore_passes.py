@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import unisample as us
+from tests.adapters.test_mindspore import train
 from tests.processes import children, wait_until
 from tests.reading import flat, items, saved
 from unisample.adapters.mindspore import as_dataset, as_sampler, as_source
@@ -218,7 +219,7 @@ def until_failure(dataset, count):
             raise OSError("the disk is busy")
         return x
 
-    iterator = iter(dataset.map(fail_once, num_parallel_workers=1))
+    iterator = iter(dataset.map(fail_once, dataset.get_col_names()[0], num_parallel_workers=1))
     seen = values(iterator, count)
     go.set()
     with pytest.raises(RuntimeError, match="the disk is busy"):
@@ -254,6 +255,35 @@ def test_a_failure_at_an_unknown_place_is_refused(pipeline):
         items(source, 1)
     sampler.load_state_dict(saved(sampler, consumed=3))
     assert values(source) == list(range(3, N))
+
+
+@every_source
+@pytest.mark.parametrize("size", [None, 2])
+def test_a_failure_does_not_shift_the_pairs_of_a_zip(make, size):
+    stream, source = make()
+    dataset = ds.zip((source, other(N)))
+    dataset = dataset.batch(size) if size else dataset
+    until_failure(dataset, 3)
+    with pytest.raises(ValueError, match=r"pair other rows.* set_epoch\(1\)"):
+        items(dataset, 1)
+    stream.set_epoch(1)
+    assert values(dataset) == list(range(N, 2 * N))
+
+
+@every_source
+@pytest.mark.parametrize(
+    ("pipeline", "each"),
+    [
+        (lambda d: d.repeat(3), 3),
+        (lambda d: d.filter(even).repeat(2), 2),
+        (lambda d: d.repeat(3).take(12), 2),
+    ],
+)
+def test_initial_epoch_counts_the_repetitions_before_it(make, pipeline, each):
+    passes = train(pipeline(make()[1]), 4, initial_epoch=2)
+    assert [sorted({value // N for value in flat(one)}) for one in passes] == [
+        list(range(first, first + each)) for first in (2 * each, 3 * each)
+    ]
 
 
 def test_a_failure_after_one_batch_is_not_a_peek():
