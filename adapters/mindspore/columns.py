@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from unisample.arguments import show
+from unisample.datasets.collate.batchifiers import batchify
+from unisample.datasets.collate.records import FreshRows, Rows
 from unisample.trees import Array, ColumnError, ColumnTypeError, Path, Tree, columns, map_columns
 
 _DTYPES = "?bhilqBHILQefdUS"  # those that a pipeline can carry
+_NUMBER_DTYPES = set(map(np.dtype, _DTYPES.rstrip("US")))
+_NUMERIC = {np.ndarray, int, float, bool, *(dtype.type for dtype in _NUMBER_DTYPES)}
 _TEXT_TYPES = {str, np.str_, bytes, np.bytes_, list}
 
 
@@ -21,7 +25,6 @@ class Flattener:
         self.names = own if names is None else [names] if isinstance(names, str) else list(names)
         picks = set(self.names) <= set(own)
         self._chosen, self._count = self.names if picks else own, len(own)
-        # Where the columns are a flat tuple's or dict's own, in order, there is no tree to walk.
         self._flat_type = type(example) if not masked and self._chosen == own else None
         if example is None:
             return
@@ -33,13 +36,7 @@ class Flattener:
         self(example)  # refuses what a pipeline cannot carry
 
     def __call__(self, batch: Tree) -> tuple[Array, ...]:
-        kind = type(batch)
-        flat: tuple[Array, ...] | None = None
-        if kind is self._flat_type is tuple:
-            flat = batch
-        elif kind is self._flat_type is dict and list(batch) == self._chosen:
-            flat = tuple(batch.values())
-        if flat is not None and len(flat) == self._count:
+        if (flat := self._flat(batch)) is not None:
             for column in flat:
                 if type(column) is not np.ndarray or column.dtype.char not in _DTYPES:
                     break
@@ -49,6 +46,31 @@ class Flattener:
         if len(named) != self._count or not all(map(named.__contains__, self._chosen)):
             raise ColumnError(f"every row must have the columns {self._chosen}, got {list(named)}")
         return tuple(map_columns(_as_array, {name: named[name] for name in self._chosen}).values())
+
+    def row(self, records: Tree) -> tuple[Array, ...]:
+        """The columns of a dataset's one record, as arrays that nothing else refers to."""
+        # A flat row of arrays and numbers needs no collating, which would take half of the time.
+        if isinstance(records, Rows) and (flat := self._flat(records[0])) is not None:
+            own = np.asarray if type(records) is FreshRows else np.array
+            arrays = []
+            for value in flat:
+                if type(value) not in _NUMERIC:
+                    break
+                arrays.append(array := own(value, order="C"))
+                if array.dtype not in _NUMBER_DTYPES:
+                    break
+            else:
+                return tuple(arrays)
+        return tuple([column[0, ...] for column in self(batchify(records))])
+
+    def _flat(self, tree: Tree) -> tuple[Any, ...] | None:
+        """The values, if they are the chosen columns in order, with no tree to walk."""
+        kind = type(tree)
+        if kind is self._flat_type is tuple and len(tree) == self._count:
+            return tuple(tree)
+        if kind is self._flat_type is dict and list(tree) == self._chosen:
+            return tuple(tree.values())
+        return None
 
     def _named(self, batch: Tree) -> dict[str, Any]:
         found = (

@@ -69,21 +69,20 @@ class Source:
         source, self._rows = parts_of(dataset)
         self._source = source.for_pass(RowUse())
         require_fixed(self._source)
-        self._flatten = Flattener(self._batch(0) if len(self) else None, column_names, False)
+        example = batchify(self._read(0)) if len(self) else None
+        self._flatten = Flattener(example, column_names, False)
         self.column_names = self._flatten.names
 
     def __len__(self) -> int:
         return self._rows.size
 
     def __getitem__(self, index: int) -> tuple[Array, ...]:
-        if not 0 <= index < len(self):
+        if not 0 <= index < self._rows.size:
             raise IndexError(f"index must lie within the dataset's {len(self)} rows, got {index}")
-        return tuple([column[0, ...] for column in self._flatten(self._batch(index))])
+        return self._flatten.row(self._read(index))
 
-    def _batch(self, index: int) -> Tree:
-        return batchify(
-            self._source.read_traced(self._rows.locate(np.array([index], np.int64)), None)
-        )
+    def _read(self, index: int) -> Tree:
+        return self._source.read_traced(self._rows.locate(np.array([index], np.int64)), None)
 
 
 class _Sampler(PipelineSampler):

@@ -231,6 +231,23 @@ def test_as_source_takes_any_row(row, names, values):
     assert items(ds.GeneratorDataset(source, names)) == [values]
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(1, 2**63, 1.5, True, np.float16(2), np.uint8(3), "text", [1, 2]),
+        *(np.arange(3, dtype=">i4"), np.arange(6.0).reshape(2, 3).T, np.array(7), np.empty((0, 2))),
+    ],
+    ids=lambda value: " ".join(repr(value).split()),
+)
+@pytest.mark.parametrize("wrap", [list, lambda rows: us.wrap(rows).map(tuple)], ids=["list", "map"])
+def test_as_source_gives_a_flat_row_as_a_loader_would(value, wrap):
+    dataset = wrap([(value, 0)])
+    array, expected = as_source(dataset)[0][0], np.array(us.Loader(dataset, 1).peek()[0])[0, ...]
+    np.testing.assert_array_equal(array, expected, strict=True)
+    assert array.flags.c_contiguous
+    assert not np.shares_memory(array, value)
+
+
 def test_rows_handed_over_are_copies():
     x = np.zeros((2, 2))
     for dataset in (ds.GeneratorDataset(as_source(x), ["x"]), as_dataset(us.Loader(x, 1))):
