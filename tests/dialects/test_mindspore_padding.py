@@ -84,15 +84,10 @@ def test_flat_map():
     [
         lambda data: data.padded_batch(2, pad_info={}),
         lambda data: data.bucket_batch_by_length(["ids"], [3], [2, 3]),
-        pytest.param(
-            lambda data: (
-                data.map(lambda ids: ids[: np.random.randint(7)], "ids")
-                .bucket_batch_by_length(["ids"], [2], [2, 3])
-                .shuffle(2)
-            ),
-            marks=pytest.mark.xfail(
-                reason="a random map ahead of buckets can resume on other batches", strict=False
-            ),
+        lambda data: (
+            data.map(lambda ids: ids[: np.random.randint(7)], "ids")
+            .bucket_batch_by_length(["ids"], [2], [2, 3])
+            .shuffle(2)
         ),
     ],
 )
@@ -101,7 +96,6 @@ def test_resuming(step, taken):
     def plain(iterator):
         return [[column.tolist() for column in row] for row in iterator]
 
-    np.random.seed(0)
     data = step(ragged(ours))
     iterator = data.create_tuple_iterator()
     list(iterator), [next(iterator) for _ in range(taken)]

@@ -77,6 +77,8 @@ class Batch(Node):
     def open(self, run: Run) -> Stage:
         child = self.children[0]
         stage = child.open(run) if self._pure else child.ready_for(self._parallel, run)
+        if self._sizer is not None:
+            run.journal.turns.watch(self._sizer)
         return batched(stage, lambda: self._groups(stage, run), self._join, self._pure)
 
     def _groups(self, stage: Stage, run: Run) -> Iterator[Items]:
@@ -92,6 +94,7 @@ class Batch(Node):
                     block, start = following, 0
                     continue
                 if missing is None:
+                    run.turn_begins()
                     missing = integer("the result of batch_size", self._sizer(info), 1)  # type: ignore[misc]
                 pieces.append(piece := block[start : start + missing])
                 start, missing = start + len(piece), missing - len(piece)

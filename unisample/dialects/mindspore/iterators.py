@@ -1,9 +1,8 @@
 """What `create_tuple_iterator` and `create_dict_iterator` return."""
 
-import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Self
 
 import msgspec
@@ -13,7 +12,6 @@ from unisample.backends import Converter, to_numpy
 from unisample.datasets.collate.stacking import NUMBERS
 from unisample.dialects.mindspore.journal import Journal, SavedJournal
 from unisample.dialects.mindspore.rows import Row, field, rows_of
-from unisample.dialects.mindspore.running import Runner
 from unisample.dialects.mindspore.seeding import Run
 from unisample.dialects.mindspore.stages import Items, Node, tasks, window
 from unisample.dialects.mindspore.tensors import Tensor
@@ -38,28 +36,32 @@ class _Epochs:
 
     def __init__(self, node: Node, run: Run, first_step: int) -> None:
         self.run, self._stage = run, node.open(run)
-        work, parallel = self._stage.work, self._stage.parallel
-        self._runner = Runner(work, parallel, node.pool, run) if work else None
+        self._runner = self._stage.runner(node.pool, run) if self._stage.work else None
         self._left_out = 0
         if first_step:
-            epochs, left_out = divmod(first_step, max(node.count(run.backend), 1))
+            size = run.journal.remembered(node.count(run.backend))
+            epochs, left_out = divmod(first_step, max(size, 1))
             self.skip_to(epochs)
             self._left_out = left_out
 
-    def next_epoch(self, skipped: int = 0) -> Iterator[Row]:
-        """Its rows after the first `skipped`, whose work is not done where that can be helped."""
-        blocks, self._left_out = window(self._stage.feed(), self._left_out), 0
-        pieces = blocks if self._runner is None else tasks(blocks, self._stage.grain)
-        dropped = 0
-        while skipped and (piece := next(pieces, None)) is not None:
-            if len(piece) > skipped:
-                pieces = chain([piece], pieces)
-                break
-            skipped, dropped = skipped - len(piece), dropped + 1
-        done: Iterator[Items] = pieces
-        if self._runner is not None:
-            done = map(rows_of, self._runner.run(pieces, dropped))
-        return chain.from_iterable(window(done, skipped) if skipped else done)
+    def next_epoch(self) -> Iterator[Row]:
+        return chain.from_iterable(self._done(self._pieces()))
+
+    def rest_of_epoch(self, position: int, saved: SavedJournal) -> Iterator[Row]:
+        """The rows from `position` on. The tasks that were finished are not done again."""
+        pieces, start, dropped = self._pieces(), 0, 0
+        ahead: list[Items] = []
+        for piece in islice(pieces, saved.pieces):
+            if not ahead and start + len(piece) <= position:
+                start, dropped = start + len(piece), dropped + 1
+            else:
+                ahead.append(piece)
+        done = self._done(chain(ahead, pieces), start, dropped)
+        redone: list[Items] = []
+        for states in saved.unfinished:
+            self.run.journal.restore(states)
+            redone += islice(done, 1)
+        return chain.from_iterable(window(chain(redone, done), position - start))
 
     def end_epoch(self) -> None:
         self.run.journal.epoch_ends()
@@ -68,8 +70,37 @@ class _Epochs:
 
     def skip_to(self, epoch: int) -> None:
         while self.run.tally.epoch < epoch:
-            self.next_epoch(sys.maxsize)
+            deque(self._pieces(), maxlen=0)
+            self._done(iter(()))  # the runner counts its passes
             self.end_epoch()
+
+    def _pieces(self) -> Iterator[Items]:
+        """The next epoch's tasks, or its blocks of rows if no work is left."""
+        journal = self.run.journal
+        blocks, self._left_out = window(self._stage.feed(), self._left_out), 0
+        pieces = blocks if self._runner is None else tasks(blocks, self._stage.grain)
+        while True:
+            journal.pieces += 1
+            try:
+                piece = next(pieces, None)
+            finally:
+                journal.turns.end()
+            if piece is None:
+                return
+            yield piece
+
+    def _done(self, pieces: Iterator[Items], start: int = 0, dropped: int = 0) -> Iterator[Items]:
+        if self._runner is None:
+            return pieces
+        if not self._stage.movable:
+            pieces = self._noted(pieces, start)
+        return map(rows_of, self._runner.run(pieces, dropped))
+
+    def _noted(self, pieces: Iterator[Items], stop: int) -> Iterator[Items]:
+        for piece in pieces:
+            stop += len(piece)
+            self.run.journal.task_begins(stop, self.run.tally.delivered)
+            yield piece
 
 
 class TupleIterator:
@@ -116,7 +147,7 @@ class TupleIterator:
             "key": f"{run.key:x}",
             "epoch": run.tally.epoch,
             "position": run.tally.delivered,
-            "journal": run.journal.saved(),
+            "journal": run.journal.saved(run.tally.delivered),
         }
         return state.seal(_FORMAT, msgspec.to_builtins(fields))
 
@@ -127,11 +158,10 @@ class TupleIterator:
         run = self._run.rewound(saved.seed, int(saved.key, 16), Journal(saved.journal))
         epochs, rows = _Epochs(self._node, run, self._first_step), None
         epochs.skip_to(saved.epoch)
-        run.journal.reach_saved_epoch()
-        if saved.position:
-            rows = self._delivered(epochs.next_epoch(saved.position))
-        run.journal.catch_up()
         run.tally.delivered = saved.position
+        if saved.position:
+            rows = self._delivered(epochs.rest_of_epoch(saved.position, saved.journal))
+        run.journal.catch_up()
         self._run, self._epochs, self._rows, self._stopped = run, epochs, rows, False
 
     def get_col_names(self) -> list[str]:

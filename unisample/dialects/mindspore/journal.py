@@ -1,11 +1,16 @@
-"""What an iterator's order depends on besides its seed, for a resume to repeat and check."""
+"""What an iterator's rows depend on besides its seed, for a resume to repeat and check."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 
+from unisample.backends import global_generators
 from unisample.dialects import replay
+from unisample.dialects.mindspore.turns import Turns
+from unisample.generators import generators_kept
 from unisample.samplers.checkpoint.cursor import Pass
 from unisample.samplers.checkpoint.state import Count
 
@@ -19,25 +24,29 @@ class SourceLog(msgspec.Struct):
 
 class SavedJournal(msgspec.Struct):
     numbers: list[Count]
-    starts: list[dict[str, str]]
+    jumps: list[tuple[Count, dict[str, str]]]
+    starts: list[tuple[dict[str, str], list[str]]]
     sources: list[SourceLog]
+    pieces: Count
+    unfinished: list[dict[str, str]]
     now: dict[str, str]
 
 
 class Journal:
-    """An iterator's record. Given a saved one, it replays that from `reach_saved_epoch` on."""
+    """An iterator's record. Given a saved one, it replays that until `catch_up`."""
 
     def __init__(self, saved: SavedJournal | None = None) -> None:
         self.read_ahead: list[Pass[Any]] = []
         """The passes of unisample's own samplers that this epoch has drawn."""
+        self.turns = Turns(None if saved is None else dict(saved.jumps))
+        self.pieces = 0
+        """How often the feed has been asked in this epoch. Workers ask ahead of the loop."""
+        self._unfinished: deque[tuple[int, replay.Generators]] = deque()
         self._numbers: list[int] = []
-        self._starts: list[replay.Generators] = []  # as each pass of a user's code began
+        self._starts = [] if saved is None else saved.starts
         self._places: dict[int, int] = {}
         self._logs: defaultdict[int, SourceLog] = defaultdict(SourceLog)
-        self._users_code: dict[int, Any] = {}
         self._saved, self.resumes = saved, saved is not None
-        self._due_starts: deque[dict[str, str]] = deque()
-        self._due_logs: dict[int, SourceLog] | None = None
 
     def remembered(self, number: int) -> int:
         """A number from outside the iterator; on a resume, the one that it was."""
@@ -46,16 +55,6 @@ class Journal:
         self._numbers.append(number)
         return number
 
-    def watch(self, code: Any) -> None:
-        """Note a user's sampler, stream or filter, which may draw from any generator."""
-        self._users_code[id(code)] = code
-
-    def users_pass_begins(self) -> None:
-        generators = self._generators()
-        if self._due_starts:
-            replay.restore(generators, self._due_starts.popleft())
-        self._starts.append(replay.states_of(generators))
-
     def opened(self, source: object) -> int:
         """The source's number, for `gave`."""
         return self._places.setdefault(id(source), len(self._places))
@@ -63,36 +62,52 @@ class Journal:
     def gave(self, source: int, item: Any) -> None:
         log = self._logs[source]
         log.items, log.checksum = log.items + 1, replay.checksum(item, log.checksum)
-        if self._due_logs and source in self._due_logs:
-            if log.items == self._due_logs[source].items and log != self._due_logs.pop(source):
-                raise replay.other_order("a source, a sampler or a filter")
-            self.catch_up()
+
+    def task_begins(self, stop: int, delivered: int) -> None:
+        """The user's code is to make the rows up to `stop`, which the loop gets one by one."""
+        while self._unfinished and self._unfinished[0][0] <= delivered:
+            self._unfinished.popleft()
+        if stop > delivered + 1 or self.turns.due is not None:  # a resume would do it again
+            self._unfinished.append((stop, replay.states_of(self.turns.watched())))
+
+    @contextmanager
+    def processes_start(self, key: int) -> Iterator[None]:
+        """Their seeds depend on the stored generators, which inside are as when `key` first did."""
+        shared = global_generators()
+        stored = {name: one for name, one in self.turns.watched().items() if name not in shared}
+        with generators_kept(stored.values()):
+            if known := [states for states, keys in self._starts if f"{key:x}" in keys]:
+                replay.restore(stored, known[0])
+            elif states := replay.encode(replay.states_of(stored)):
+                if not self._starts or self._starts[-1][0] != states:
+                    self._starts.append((states, []))
+                self._starts[-1][1].append(f"{key:x}")
+            yield
 
     def epoch_ends(self) -> None:
-        if self._due_logs:
-            raise replay.other_order("a source, a sampler or a filter")
         for drawn in self.read_ahead:  # the loop has now received all that they gave
             drawn.counted = True
-        self.read_ahead, self._starts = [], []
+        self.read_ahead, self.pieces = [], 0
+        self._unfinished.clear()
         self._logs.clear()
+        self.turns.epoch_ends()
 
-    def reach_saved_epoch(self) -> None:
-        assert self._saved is not None
-        self._due_starts = deque(self._saved.starts)
-        self._due_logs = {n: log for n, log in enumerate(self._saved.sources) if log.items}
+    def restore(self, states: dict[str, str]) -> None:
+        replay.restore(self.turns.watched(afresh=True), states)
 
     def catch_up(self) -> None:
-        """Once every source has given what it had, the generators go on as they did."""
-        if self._saved is not None and self._due_logs == {}:
-            self._due_logs = None
-            if self._saved.now:
-                replay.restore(self._generators(), self._saved.now)
+        """Every source must have given what it had. Then the generators go on as they did."""
+        assert self._saved is not None
+        if self._sources() != self._saved.sources:
+            raise replay.other_order("a source, a sampler or a filter")
+        self.turns.due = None
+        self.restore(self._saved.now)
 
-    def saved(self) -> SavedJournal:
-        now = replay.states_of(self._generators())
-        logs = [self._logs[number] for number in range(len(self._places))]
-        starts = list(map(replay.encode, self._starts))
-        return SavedJournal(self._numbers[:], starts, logs, replay.encode(now))
+    def saved(self, delivered: int) -> SavedJournal:
+        unfinished = [replay.encode(one) for stop, one in self._unfinished if stop > delivered]
+        now = replay.encode(replay.states_of(self.turns.watched(afresh=True)))
+        record = self._numbers, list(self.turns.jumps.items()), self._starts
+        return SavedJournal(*record, self._sources(), self.pieces, unfinished, now)
 
-    def _generators(self) -> replay.Generators:
-        return replay.generators_of(list(self._users_code.values())) if self._users_code else {}
+    def _sources(self) -> list[SourceLog]:
+        return [self._logs[number] for number in range(len(self._places))]

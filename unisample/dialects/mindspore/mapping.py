@@ -82,7 +82,7 @@ class Map(Node):
                 stage = stage._replace(parallel=self._workers(steps))
             last = steps is runs[-1]
             segment = Segment(
-                steps, self._placement, steps is first, last, run.new_key(), _on_threads(stage)
+                steps, self._placement, steps is first, last, run.new_key(), stage.on_threads
             )
             if seed is not None and any(step.draws for step in steps):
                 lanes = Lanes(segment, seed, self._lanes)
@@ -115,7 +115,7 @@ class Map(Node):
         threads = WorkerConfig(min(self._lanes, os.cpu_count() or 1), "threads")
         costly = any(step.costly for step in steps)
         if _plain(steps):
-            return threads if costly or (before is not None and _on_threads(before)) else None
+            return threads if costly or (before is not None and before.on_threads) else None
         if self._parallel is None and self._lanes > 1 and all(step.ours for step in steps):
             return threads if costly else None
         return self._parallel
@@ -130,10 +130,6 @@ def _plain(steps: list[Step]) -> bool:
     return all(step.plain for step in steps)
 
 
-def _on_threads(stage: Stage) -> bool:
-    return stage.parallel is not None and stage.parallel.kind == "threads"
-
-
 class Filter(Node):
     def __init__(self, child: Node, predicate: Any, inputs: Any) -> None:
         super().__init__(child)
@@ -146,15 +142,12 @@ class Filter(Node):
         stage = child.finish(child.open(run), run)
 
         number = run.journal.opened(self)
-        run.journal.watch(predicate)
+        run.journal.turns.watch(predicate)
 
         def feed() -> Iterator[Items]:
-            if not run.probe:
-                run.journal.users_pass_begins()
-            for block in stage.feed():
+            for block in run.in_turns(stage.feed()):
                 wanted = [bool(predicate(*[row[place] for place in places])) for row in block]
-                if not run.probe:
-                    run.journal.gave(number, wanted)
+                run.gave(number, wanted)
                 if any(wanted):
                     yield list(compress(block, wanted))
 

@@ -60,7 +60,16 @@ class BufferShuffle(Node):
         stage = child.open(run)
         if not stage.movable:
             stage = child.finish(stage, run)
-        return stage._replace(feed=lambda: shuffled(stage.feed(), self._buffer_size, words))
+        number, used = run.journal.opened(self), 0
+
+        def feed() -> Iterator[Items]:
+            nonlocal used
+            run.gave(number, used)  # the words that earlier passes took decide this order
+            for block in shuffled(stage.feed(), self._buffer_size, words):
+                used += len(block)
+                yield block
+
+        return stage._replace(feed=feed)
 
 
 def shuffled(blocks: Iterator[Items], buffer_size: int, words: Iterator[int]) -> Iterator[Items]:
@@ -175,7 +184,7 @@ class Concat(Node):
         return Stage(lambda: chain.from_iterable(feed() for feed in feeds))
 
     def _mixed(self, run: Run) -> Stage:
-        sizes = [child.count(run.backend) for child in self.children]
+        sizes = [run.journal.remembered(child.count(run.backend)) for child in self.children]
         sides, source = [child.rows(run) for child in self.children], twister(run.order_seed())
 
         def rows() -> Iterator[Row]:

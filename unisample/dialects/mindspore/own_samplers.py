@@ -79,7 +79,7 @@ class Sampler(BuiltinSampler):
                     own.epoch_cursor.jump(Point(epoch))
         working = self._working_copy(size, run.probe)
         if not run.probe:
-            run.journal.watch(working)
+            run.journal.turns.watch(working)
         return _passes_of(working, run)
 
     def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
@@ -116,8 +116,7 @@ class IterSampler(Sampler):
 
 def _passes_of(sampler: Sampler, run: Run) -> Iterator[Any]:
     while True:
-        if not run.probe:
-            run.journal.users_pass_begins()
+        run.turn_begins()
         with reading_ahead(run.journal.read_ahead):
             indices = sampler.get_indices()
         yield indices

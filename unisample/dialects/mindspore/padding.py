@@ -149,16 +149,13 @@ class Buckets(Node):
         (child,) = self.children
         stage = child.finish(child.open(run), run)
         number = run.journal.opened(self)
-        run.journal.watch(self._length_of)
+        run.journal.turns.watch(self._length_of)
 
         def groups() -> Iterator[Items]:
-            if not run.probe:
-                run.journal.users_pass_begins()
             buckets: list[list[Row]] = [[] for _ in self._sizes]
-            for block in stage.feed():
+            for block in run.in_turns(stage.feed()):
                 chosen = list(map(self._bucket, block))
-                if not run.probe:
-                    run.journal.gave(number, chosen)
+                run.gave(number, chosen)
                 for row, bucket in zip(block, chosen, strict=True):
                     buckets[bucket].append(row)
                     if len(buckets[bucket]) == self._sizes[bucket]:

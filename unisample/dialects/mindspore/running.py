@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from itertools import count
 from operator import itemgetter
@@ -47,21 +47,23 @@ class Runner:
     def __init__(
         self, work: tuple[Work, ...], parallel: WorkerConfig | None, pool: WorkerPool, run: Run
     ) -> None:
-        self._work, self._parallel, self._pool = work, parallel, pool
+        self._work, self._parallel, self._pool, self._journal = work, parallel, pool, run.journal
         self._probe, self._key, self._passes = run.probe, run.new_key(), count()
 
     def run(self, tasks: Iterator[Any], skipped: int = 0) -> Iterator[Block]:
         """The next pass, whose first `skipped` tasks have been left out."""
-        keyed = zip(tasks, count(derive_key("pass", self._key, next(self._passes)) + skipped))
+        first_key = derive_key("pass", self._key, next(self._passes))
+        keyed = zip(tasks, count(first_key + skipped))
         if self._parallel is None:
             return (apply(self._work, items, key) for items, key in keyed)
         if self._probe:
             return (self._without_trace(items, key) for items, key in keyed)
-        return self._on_workers(self._parallel, keyed)
+        return self._on_workers(self._parallel, keyed, first_key)
 
-    def _on_workers(self, config: WorkerConfig, tasks: Iterator[Any]) -> Iterator[Block]:
+    def _on_workers(self, config: WorkerConfig, tasks: Iterator[Any], key: int) -> Iterator[Block]:
         payload = WorkerPayload(partial(_run_task, self._work), seed_of=itemgetter(1))
-        group = self._pool.start(config, payload)
+        with nullcontext() if config.kind == "threads" else self._journal.processes_start(key):
+            group = self._pool.start(config, payload)
         with closing(Prefetcher(self._pool, group, tasks, 2 * config.count)) as blocks:
             yield from blocks
 

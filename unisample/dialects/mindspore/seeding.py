@@ -1,15 +1,18 @@
 """The dialect's one seed, and what an iterator takes from it when it is made."""
 
 import secrets
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from unisample.dialects.mindspore.journal import Journal
 from unisample.dialects.mindspore_backend import loaded_mindspore
 from unisample.dialects.seeds import Restore, savers
 from unisample.order.keys import derive_key
+
+T = TypeVar("T")
 
 UNSEEDED = 5489
 """MindSpore's default seed, which stands for none."""
@@ -113,6 +116,25 @@ class Run:
 
     def new_key(self) -> int:
         return derive_key("step", self.key, next(self._keys))
+
+    def turn_begins(self) -> None:
+        """A feed is about to call the user's code."""
+        if not self.probe:
+            self.journal.turns.begin()
+
+    def in_turns(self, items: Iterable[T]) -> Iterator[T]:
+        """For a feed that gives each item to the user's code."""
+        for item in items:
+            self.turn_begins()
+            yield item
+
+    def pass_begins(self) -> None:
+        if not self.probe:
+            self.journal.turns.pass_begins()
+
+    def gave(self, source: int, item: Any) -> None:
+        if not self.probe:
+            self.journal.gave(source, item)
 
     def on_all_ranks(self) -> Self:
         """For an order that will be sharded: the ranks must agree on it, even with no seed."""

@@ -37,20 +37,18 @@ class Streamed(Node):
 
     def open(self, run: Run) -> Stage:
         number = run.journal.opened(self)
-        run.journal.watch(self._source)
-
-        def noted(row: Row) -> Row:
-            run.journal.gave(number, row)
-            return row
+        run.journal.turns.watch(self._source)
 
         def feed() -> Iterator[Items]:
-            if not run.probe:
-                run.journal.users_pass_begins()
+            run.pass_begins()
+            run.turn_begins()
             rows = stream_rows(self._source, self.names, self._limit)
-            rows = rows if run.probe else map(noted, rows)
             if run.frozen is not None:
                 rows = _unmoved(rows, run.frozen.setdefault(id(self), []))
-            return in_blocks(rows)
+            for block in in_blocks(rows):
+                run.gave(number, block)
+                yield block
+                run.turn_begins()
 
         return Stage(feed)
 
@@ -74,14 +72,16 @@ class Indexed(Node):
         return self.sampler.is_sharded()
 
     def open(self, run: Run) -> Stage:
-        if run.frozen is None:
-            return self._stage(recorded(self._orders(run), run.journal.opened(self), run), run)
-        if id(self) not in run.frozen:
+        orders = self._orders(run) if run.frozen is None else repeat(self._frozen(run.frozen, run))
+        return self._stage(recorded(orders, run.journal.opened(self), run), run)
+
+    def _frozen(self, frozen: dict[int, Any], run: Run) -> Any:
+        if id(self) not in frozen:
             first, second = islice(self._orders(replace(run, probe=True)), 2)
-            run.frozen[id(self)] = _without_repeats(first)
+            frozen[id(self)] = _without_repeats(first)
             if not np.array_equal(_flat(first), _flat(second)):
-                run.frozen[VARIES] = True
-        return self._stage(repeat(run.frozen[id(self)]), run)
+                frozen[VARIES] = True
+        return frozen[id(self)]
 
     def unsampled(self) -> Node:
         if type(self) is not Indexed:
@@ -151,9 +151,9 @@ class Grouped(Indexed):
 
 
 def recorded(orders: Iterator[Any], source: int, run: Run) -> Iterator[Any]:
-    for order in orders:
-        if not run.probe:
-            run.journal.gave(source, order)
+    while True:
+        run.pass_begins()
+        run.gave(source, order := next(orders))
         yield order
 
 

@@ -158,9 +158,11 @@ class Part(Node):
     def open(self, run: Run) -> Stage:
         (child,), division, numbers = self.children, self._division, count()
         start, stop = division.spans[self._number]
+        place = run.journal.opened(self)
 
         def feed() -> Iterator[Items]:
             fixed, number = division.run(run), next(numbers)
+            run.gave(place, fixed.seed)
             blocks = child.open(fixed).feed()
             if division.randomize:
                 blocks = shuffled(blocks, _BUFFER, wide_twister(fixed.order_seed()))

@@ -37,9 +37,18 @@ class Stage(NamedTuple):
     """The most items in one task."""
 
     @property
+    def on_threads(self) -> bool:
+        return self.parallel is not None and self.parallel.kind == "threads"
+
+    @property
     def movable(self) -> bool:
         """Whether items may be dropped or moved before the work, with the same draws left to it."""
         return self.pure or self.parallel is not None
+
+    def runner(self, pool: WorkerPool, run: Run) -> Runner:
+        if not self.pure:
+            run.journal.turns.watch(self.work, self.on_threads)
+        return Runner(self.work, self.parallel, pool, run)
 
 
 class Node(ABC):
@@ -90,8 +99,13 @@ class Node(ABC):
         """This node's stage with its work done, so that the items are rows."""
         if not stage.work:
             return stage
-        runner = Runner(stage.work, stage.parallel, self.pool, run)
-        return Stage(lambda: map(rows_of, runner.run(tasks(stage.feed(), stage.grain))))
+        runner = stage.runner(self.pool, run)
+
+        def feed() -> Iterator[Items]:
+            pieces = tasks(stage.feed(), stage.grain)
+            return map(rows_of, runner.run(pieces if stage.pure else run.in_turns(pieces)))
+
+        return Stage(feed)
 
     def ready_for(self, parallel: WorkerConfig | None, run: Run) -> Stage:
         """This node's stage, to which a user's function can be added that runs as `parallel`."""

@@ -1,5 +1,6 @@
 """Where an operator that is called directly, or that runs on PIL images, gets its draws."""
 
+import os
 import random
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -10,11 +11,16 @@ import numpy as np
 
 from unisample.dialects.mindspore import seeding
 from unisample.dialects.rng.mindspore_operators import Draws, TwisterDraws, draws_from
+from unisample.generators import own_globals
 from unisample.workers.reseeding import in_seeded_task
 
 T = TypeVar("T")
 
 GLOBAL = cast(random.Random, random)
+
+_UNSEEDED = own_globals["mindspore dialect"] = random.Random()
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_UNSEEDED.seed)
 
 _source: ContextVar[random.Random | None] = ContextVar("source", default=None)
 _seed: ContextVar[int | None] = ContextVar("seed", default=None)
@@ -59,5 +65,5 @@ def direct_draws() -> Draws:
             return draws_from(GLOBAL)
         seed = seeding.current().native
         if seed == seeding.UNSEEDED:
-            return draws_from(_source.get() or random.SystemRandom())
+            return draws_from(_source.get() or _UNSEEDED)
     return TwisterDraws(seed, seed)

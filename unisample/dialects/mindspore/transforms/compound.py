@@ -117,14 +117,31 @@ class RandomOrder(Compound):
 
     def __init__(self, transforms: Sequence[Any]) -> None:
         super().__init__(transforms)
-        self.python = True
+        self.python, self._last = True, _LastOrder(len(self.transforms))
 
     def on_python(self, image: Any) -> Any:
         chance = python_chance()
-        # MindSpore shuffles the last order again. Threads must not share that list.
-        order = self.transforms if chance is GLOBAL else self.transforms[:]
+        order = self._last.places[:]
         chance.shuffle(order)
-        return _each(order[:], image)
+        if chance is GLOBAL:  # threads must not share it
+            self._last.places = order
+        return _each([self.transforms[place] for place in order], image)
+
+
+class _LastOrder:
+    """MindSpore shuffles it again. It has a generator's methods, for workers and checkpoints."""
+
+    def __init__(self, count: int) -> None:
+        self.places = list(range(count))
+
+    def manual_seed(self, seed: int) -> None:
+        self.places = sorted(self.places)
+
+    def get_state(self) -> dict[str, list[int]]:
+        return {"places": self.places}
+
+    def set_state(self, state: dict[str, list[int]]) -> None:
+        self.places = state["places"]
 
 
 def _each(transforms: list[Function], image: Any) -> Any:
