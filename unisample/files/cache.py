@@ -13,7 +13,9 @@ from pathlib import Path
 import platformdirs
 
 from unisample.files.identity import Stamp
+from unisample.files.locks import wait_for_others as wait_for_others
 from unisample.files.paths import File
+from unisample.files.pruning import note_growth, note_use, register
 
 _VARIABLE = "UNISAMPLE_CACHE"
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -29,20 +31,23 @@ def cached_index(kind: str, file: File, stamp: Stamp, build: Callable[[], bytes]
     """What `build` gave for the file with this stamp. `kind` names the format and its version."""
     if stamp.version is None:  # a change would go unseen
         return build()
-    entry, key = cache_folder() / kind / entry_name(file), entry_key(file, stamp)
+    entry, key = cache_folder() / kind / entry_name(file, stamp), entry_key(file, stamp)
     if (index := _load(entry, key)) is not None:
+        note_use(entry)
         return index
     with ExitStack() as stack:
-        draft = own_draft(entry, stack)
+        draft = own_draft(entry, file, stamp, stack)
         if (index := _load(entry, key)) is None:
             index = build()
             _store(entry, draft, seal_of(key, index) + index)
+            note_growth(cache_folder(), len(index))
     return index
 
 
-def entry_name(file: File) -> str:
+def entry_name(file: File, stamp: Stamp) -> str:
+    """Machines that share the cache may each have a file of their own at one local path."""
     address = os.fsencode(file.system.unstrip_protocol(file.plain_path))
-    return hashlib.sha256(address).hexdigest()[:32]
+    return hashlib.sha256(address + repr(file.is_local and stamp).encode()).hexdigest()[:32]
 
 
 def entry_key(file: File, stamp: Stamp) -> bytes:
@@ -64,11 +69,12 @@ def _load(entry: Path, key: bytes) -> bytes | None:
     return index if stored[:SEAL] == seal_of(key, index) else None
 
 
-def own_draft(entry: Path, stack: ExitStack) -> Path:
+def own_draft(entry: Path, file: File, stamp: Stamp, stack: ExitStack) -> Path:
     """Where to write the entry, once others are done with it. It is removed with the stack."""
     # With a fixed name, a draft takes the place of what a killed process has left.
     writer = platform.node() if wait_for_others(entry, stack) else uuid.uuid4().hex
     draft = entry.with_name(f"{entry.name}.{writer}.draft")
+    register(entry, file, stamp)
 
     @stack.callback
     def remove() -> None:
@@ -76,19 +82,6 @@ def own_draft(entry: Path, stack: ExitStack) -> Path:
             draft.unlink()
 
     return draft
-
-
-def wait_for_others(entry: Path, stack: ExitStack) -> bool:
-    """Let one of several ranks do the work. Without locks each does it, with the same result."""
-    with suppress(ImportError, OSError):
-        import fcntl
-
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        lock = stack.enter_context(entry.with_suffix(".lock").open("ab"))
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # a fork would keep it past the close
-        return True
-    return False
 
 
 def _store(entry: Path, draft: Path, content: bytes) -> None:

@@ -26,6 +26,7 @@ from unisample.files.cache import (
 from unisample.files.identity import Stamp
 from unisample.files.opening import Span, read_spans
 from unisample.files.paths import File
+from unisample.files.pruning import note_growth, note_use
 
 _FOOTER = struct.Struct(f"<QI{SEAL}s")
 """The body's size and CRC, and the seal of those and the note."""
@@ -46,6 +47,7 @@ class Entry(NamedTuple):
     note: bytes
 
     def read(self, spans: Sequence[Span]) -> list[bytes]:
+        note_use(self.file.path)
         try:
             return read_spans(self.file, self.stamp, spans)
         except (OSError, ValueError) as error:
@@ -59,17 +61,18 @@ def cached_entry(
 
     A `checked` body is read through on opening, and built again if it is damaged.
     """
-    name, key = Path(kind, entry_name(file)), entry_key(file, stamp)
+    name, key = Path(kind, entry_name(file, stamp)), entry_key(file, stamp)
     if stamp.version is None or not file.is_durable:  # a change would go unseen, so it is not kept
         path = _scratch_folder() / uuid.uuid4().hex / name
     elif entry := _open_entry(path := cache_folder() / name, key, checked):
+        note_use(entry.file.path)
         return entry
     elif (error := _why_unwritable(path.parent)) is not None:
         warn_of(error)
         path = _scratch_folder() / name
     with needing_room(path.parent), ExitStack() as stack:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = own_draft(path, stack)
+        draft = own_draft(path, file, stamp, stack)
         if entry := _open_entry(path, key, checked):
             return entry
         with draft.open("w+b") as out:
@@ -82,6 +85,8 @@ def cached_entry(
             entry = _entry(path, out, size, note)
         with suppress(FileNotFoundError):  # the cache has been emptied, which the next read finds
             draft.replace(path)
+        if path.is_relative_to(cache_folder()):
+            note_growth(cache_folder(), size)
     return entry
 
 

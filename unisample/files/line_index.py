@@ -47,6 +47,7 @@ class IndexedFile:
         try:
             self.summary, self._index, self._copy = self._open(meter)
         except EntryGoneError:  # the cache was emptied while its copy was being indexed
+            self._renew_stamp()
             self.summary, self._index, self._copy = self._open(meter)
 
     def index_of(self, spans: Sequence[Span]) -> list[bytes]:
@@ -73,14 +74,18 @@ class IndexedFile:
             try:
                 return read()
             except EntryGoneError:
-                self._stamp.confirm(now := Stamp.of(self.file))
-                self._stamp = now  # as other processes know it, after a chmod
+                self._renew_stamp()
             with closing(Meter("Indexing", None)) as meter:
                 summary, index, copy = self._open(meter)
             if summary.mark != self.summary.mark:
                 raise ValueError("it has changed since it was opened; make the dataset again")
             self._index, self._copy = index, copy
             return read()
+
+    def _renew_stamp(self) -> None:
+        """To what other processes know the file by, after a chmod."""
+        self._stamp.confirm(now := Stamp.of(self.file))
+        self._stamp = now
 
     def _open(self, meter: Meter) -> tuple[Summary, Entry, Entry | None]:
         file, stamp, (scanner_for, given, limit) = self.file, self._stamp, self._reading
@@ -104,7 +109,7 @@ class IndexedFile:
             return msgspec.msgpack.encode(summary)
 
         options = hashlib.sha256(repr((scanner.key, given)).encode()).hexdigest()[:16]
-        index = cached_entry(f"lines-1/{options}", file, stamp, build, checked=True)
+        index = cached_entry(f"lines-1-{options}", file, stamp, build, checked=True)
         summary = msgspec.msgpack.decode(index.note, type=Summary)
         copy = copy_in(summary.encoding)
         if not is_new:
