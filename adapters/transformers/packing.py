@@ -12,14 +12,15 @@ import torch
 
 _LENGTH = 3  # of each of the trial's two documents
 _REMEDY = "batch its documents with Pad(...).for_transformers(causal_lm=True), and not with Pack"
+_UNMASK = "leave out the attention_mask, which overrules position_ids"
 
 
 def is_packed(inputs: Any) -> bool:
-    """Whether these come from `Pack.for_transformers`, and have been given no mask since."""
+    """Whether these come from `Pack.for_transformers`, and have been given no 4-D mask since."""
     return (
         isinstance(inputs, Mapping)
         and inputs.keys() >= {"input_ids", "position_ids", "use_cache"}
-        and "attention_mask" not in inputs
+        and getattr(inputs.get("attention_mask"), "ndim", 2) == 2
     )
 
 
@@ -62,7 +63,8 @@ def _find_fault(model: torch.nn.Module, columns: Collection[str], several: bool)
     with _evaluating(model), torch.no_grad():
         if trial.mixes_documents():
             packs = "several packs" if several else "one pack"
-            return f"in a batch of {packs}, {name} lets a document see the one before; {_REMEDY}"
+            remedy = _UNMASK if "attention_mask" in columns else _REMEDY
+            return f"in a batch of {packs}, {name} lets a document see the one before; {remedy}"
         if trial.numbers_tokens_otherwise():
             return f"{name} does not number a document's tokens from 0 by position_ids; {_REMEDY}"
     return None
@@ -105,7 +107,7 @@ class _Trial:
 
     def _logits(self, tokens: torch.Tensor, positions: torch.Tensor | None) -> torch.Tensor:
         given: dict[str, Any] = {"input_ids": tokens, "labels": tokens, "position_ids": positions}
-        given["use_cache"] = False
+        given |= {"use_cache": False, "attention_mask": torch.ones_like(tokens)}
         output = self._model(**{name: given[name] for name in given if name in self._columns})
         if isinstance(output, tuple) and len(output) > 1:
             output = output[1]  # after the loss

@@ -98,6 +98,12 @@ def test_a_model_that_is_not_given_the_positions_is_refused(tmp_path):
         run(trainer(Wrapped(), tmp_path), None)
 
 
+def test_a_padding_mask_that_lets_documents_see_each_other_is_refused(tmp_path):
+    masked = loader().map(lambda batch: {**batch, "attention_mask": batch["input_ids"] != 0})
+    with pytest.raises(ValueError, match=r"see the one before.* leave out the attention_mask"):
+        run(trainer(small("llama"), tmp_path, masked), None)
+
+
 @pytest.mark.filterwarnings("ignore:.*gradient_checkpointing")
 @pytest.mark.parametrize("family", ["gpt2", "mixtral"])
 def test_the_check_changes_nothing_in_a_run(family, tmp_path, monkeypatch):
