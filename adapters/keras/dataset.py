@@ -155,8 +155,7 @@ class Dataset(keras.utils.PyDataset):  # type: ignore[misc]
         self._pass = None
 
     def _next_length(self) -> int:
-        order = self.loader.engine.order
-        return int(order.plan(order.epoch_cursor.upcoming()).count)
+        return int(self.loader.engine.order.next_plan().count)
 
     def _whole_epoch(self) -> int:
         length = length_hint(self.loader, -1)

@@ -5,11 +5,11 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from unisample.adapters.keras.private_api import Epoch
-from unisample.arguments import INT64_MAX
 from unisample.loading.loader import Loader
 from unisample.samplers.base import BatchSampler
 from unisample.samplers.checkpoint.cursor import advance
 from unisample.samplers.checkpoint.progress import Point
+from unisample.samplers.steps import UNKNOWN
 
 _DUE: WeakKeyDictionary[Loader, int] = WeakKeyDictionary()
 """For a Loader that has finished one of Keras's epochs, the number of the next."""
@@ -44,8 +44,7 @@ class Epochs:
         self.steps_done = 0
         epoch.set_steps(self.steps)
         if not self._endless and epoch.starts_iterator:
-            order = self._loader.engine.order
-            epoch.set_length(int(order.plan(order.epoch_cursor.upcoming()).count))
+            epoch.set_length(int(self._loader.engine.order.next_plan().count))
 
     def end(self) -> None:
         if self._number is not None:
@@ -84,7 +83,7 @@ class Epochs:
             taken = plan.count if self._endless else _round_up(plan.count, each)
             if 0 < taken <= left:
                 left -= taken
-            elif 0 < plan.count < INT64_MAX and isinstance(order, BatchSampler):
+            elif 0 < plan.count < UNKNOWN and isinstance(order, BatchSampler):
                 return advance(Point(number), plan, left)
             else:
                 raise ValueError(

@@ -41,9 +41,8 @@ class Feed:
         self.plans.start, self._schedule = start, self.foreseen.schedule(start.epoch)
 
     def first_length(self) -> int:
-        start = self.plans.start if self.started else self.stream.epoch_cursor.upcoming()
-        count: int = self.stream.plan(start).count
-        return count
+        plan = self.stream.plan(self.plans.start) if self.started else self.stream.next_plan()
+        return int(plan.count)
 
     def next_pass(self) -> tuple[int, Any]:
         """The epoch and plan of the pipeline's next pass over our source."""

@@ -8,6 +8,7 @@ from transformers import TrainingArguments
 
 from unisample.loading.loader import Loader
 from unisample.samplers.checkpoint.progress import Point
+from unisample.samplers.steps import UNKNOWN
 
 
 class Schedule(NamedTuple):
@@ -21,7 +22,7 @@ class Schedule(NamedTuple):
 def count_batches(loader: Loader, start: Point) -> int | None:
     """From `start` to the end of its epoch. None where only reading would tell."""
     count: int = loader.engine.order.plan(start).count
-    return None if count >= sys.maxsize else count
+    return None if count == UNKNOWN else count
 
 
 def plan_run(loader: Loader, start: Point, steps_done: int, args: TrainingArguments) -> Schedule:

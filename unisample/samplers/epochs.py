@@ -167,6 +167,9 @@ class SamplerBase(ABC, Generic[Item, P]):
         whole, rest = self.plan(Point(start.epoch)).count, self.plan(start).count
         return None if whole == INT64_MAX else max(whole - rest, 0) + received
 
+    def next_plan(self) -> P:
+        return self.plan(self.epoch_cursor.upcoming())
+
     def begin_pass(self) -> Pass[P]:
         return self.epoch_cursor.begin(self.plan)
 
