@@ -666,3 +666,18 @@ def test_filter_and_joins_give_streams_with_the_datasets_batches(reader):
     assert sorted(flat([list(one) for one in data.filter(bool).random_split([1, 1])])) == sorted(
         filter(bool, order)
     )
+
+
+def test_a_change_of_type_is_seen_under_any_key_and_at_any_depth():
+    class Reader:
+        def chunk_count(self):
+            return 2
+
+        def read_chunk(self, index):
+            value = [1, 1.5][index]
+            for _ in range(30):
+                value = [value]
+            return [{"a": 0}, {"a": 0, "b": value}]
+
+    with pytest.raises(TypeError, match="float64 in chunk 1 and int64 in chunk 0"):
+        list(us.ChunkDataset(Reader(), 2, shuffle=False, batchify=list))

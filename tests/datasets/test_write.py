@@ -335,3 +335,16 @@ def test_overwriting_leaves_no_part_of_a_damaged_folder(harm, tmp_path):
     (others := tmp_path / "part-0-of-1.arrow").write_bytes(b"of another program")
     assert list(us.write([7], tmp_path, overwrite=True)) == [7]
     assert set(tmp_path.glob("*.arrow")) == {others, tmp_path / "part-00000-of-00001.arrow"}
+
+
+def test_an_iterable_that_goes_on_must_repeat_all_its_stored_rows(tmp_path):
+    def rows(first, fails=False):
+        yield from [first, *range(1, 200)]
+        if fails:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        us.write(rows(0, fails=True), tmp_path)
+    with pytest.raises(ValueError, match="unfinished write of other rows"):
+        us.write(rows(-1), tmp_path)
+    assert list(us.write(rows(0), tmp_path)) == list(range(200))

@@ -345,3 +345,17 @@ def test_the_limit_on_unpacking_can_be_set(tmp_path):
     assert us.TarDataset(path, index=False, max_unpacked=10240).read_chunk(0) == {"key": []}
     with pytest.raises(ValueError, match=r"a\.tgz: .* 10,239 bytes; .* max_unpacked="):
         us.TarDataset(path, index=False, max_unpacked=10239).read_chunk(0)
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("size", [10, (1 << 20) + 1])
+def test_a_state_refuses_other_bytes_under_the_same_headers(tmp_path, size, index):
+    def loader(byte):
+        path = write(tmp_path / f"{byte[0]}.tar", [("0.npy", byte * size)])
+        data = us.TarDataset(path.replace(tmp_path / "a.tar"), index=index)
+        return us.Loader(data, 1) if index else us.ChunkDataset(data, 1)
+
+    state = loader(b"a").state_dict()
+    loader(b"a").load_state_dict(state)
+    with pytest.raises(ValueError, match=r"same files|a\.tar has changed"):
+        loader(b"b").load_state_dict(state)

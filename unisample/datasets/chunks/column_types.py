@@ -11,7 +11,6 @@ from unisample.datasets.collate.records import Rows, is_array_like, native
 from unisample.trees import Array, ColumnTypeError, Path, Tree, columns
 
 _PYTHON = {bool: np.dtype(bool), int: np.dtype(np.int64), float: np.dtype(np.float64)}
-_DEPTH = 16  # a row that is nested more deeply is no column of numbers
 
 
 class ColumnTypes:
@@ -43,19 +42,19 @@ def _has_numbers(array: Array) -> bool:
     return array.size > 0 and array.dtype.kind in "biufc"
 
 
-def _types(values: list[Any], path: Path, depth: int = 0) -> Iterator[tuple[Path, np.dtype[Any]]]:
+def _types(values: list[Any], path: Path) -> Iterator[tuple[Path, np.dtype[Any]]]:
     """For each column of numbers within these values, the type that holds them all."""
     kinds = set(map(type, values))
-    if depth > _DEPTH or not values:
+    if not values:
         return
     if all(issubclass(kind, dict) for kind in kinds):
-        for name in values[0]:
-            yield from _types([row.get(name) for row in values], (*path, name), depth + 1)
+        for name in dict.fromkeys(chain.from_iterable(values)):
+            yield from _types([row[name] for row in values if name in row], (*path, name))
     elif all(issubclass(kind, tuple) for kind in kinds):
         for place, field in enumerate(zip(*values, strict=False)):
-            yield from _types(list(field), (*path, place), depth + 1)
+            yield from _types(list(field), (*path, place))
     elif kinds == {list}:
-        yield from _types(list(chain.from_iterable(values)), path, depth + 1)
+        yield from _types(list(chain.from_iterable(values)), path)
     else:
         found = {_PYTHON[kind] for kind in kinds & _PYTHON.keys()}
         if kinds - _PYTHON.keys() - {str, bytes}:

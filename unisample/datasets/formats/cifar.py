@@ -145,7 +145,7 @@ def _in_folder(folder: Path) -> dict[str, Callable[[], bytes]]:
 def _in_archive(archive: Path) -> dict[str, Callable[[], bytes]]:
     files: dict[str, Callable[[], bytes]] = {}
     with naming(archive), unpacked(archive) as stream:
-        for member in members(stream, contents=True):
+        for member in members(stream):
             if (name := posixpath.basename(member.name)) in files:
                 raise ValueError(f"it holds two files named {name}; use the original archive")
             if member.content is not None:

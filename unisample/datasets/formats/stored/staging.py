@@ -68,7 +68,7 @@ class Staging:
         for number in range(0 if self.progress.ended else len(self.progress.manifest.parts)):
             self._schema = _unified(self._schema, self._open(number).schema)
         self._tables: list[Any] = []
-        self._digest = next((part.digest for part in self.progress.manifest.parts[::-1]), "")
+        self.digest = next((part.digest for part in self.progress.manifest.parts[::-1]), "")
         self._bytes = 0
         for place, block in self._recover():
             self._enter(place, block)
@@ -132,15 +132,15 @@ class Staging:
         progress.manifest.form = forms.merged(progress.manifest.form, block.form)
         self._schema = _unified(self._schema, table.schema)
         progress.last_place, progress.last_digest = place, block.digest
-        self._digest = hashlib.sha256(f"{self._digest}{block.digest}".encode()).hexdigest()[:32]
+        self.digest = chained(self.digest, block)
         self._tables.append(table)
         self._bytes += len(block.data)
 
     def _close_part(self) -> None:
         journal, parts = self._journal, self.progress.manifest.parts
         if self._tables:
-            self._write_part(len(parts), self._tables, self._digest)
-            parts.append(Part(sum(map(len, self._tables)), self._digest))
+            self._write_part(len(parts), self._tables, self.digest)
+            parts.append(Part(sum(map(len, self._tables)), self.digest))
             self._save()
             journal.unlink()
         self._tables, self._bytes = [], 0
@@ -167,6 +167,11 @@ class Staging:
 
     def _save(self) -> None:
         manifest.save_sealed(self._inside / "progress.json", self.progress)
+
+
+def chained(digest: str, block: Block) -> str:
+    """The digest of the rows so far, and a further block."""
+    return hashlib.sha256(f"{digest}{block.digest}".encode()).hexdigest()[:32]
 
 
 def discard(folder: Path) -> None:

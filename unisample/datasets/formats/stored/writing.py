@@ -48,7 +48,8 @@ def write(
         rows: Dicts, tuples or single values: numbers, text, bytes, arrays, tensors and lists.
         folder: A new or empty folder.
         overwrite: Start afresh, and replace what an earlier `write` left there once this is whole.
-        verify: On going on, check that the last stored rows come out the same again.
+        verify: On going on, check that the last stored rows come out the same again; of a
+            plain iterable, all of them.
         num_workers: With `workers`, `executor` and `seed`, as for a `Loader`.
         skip_errors: How many failing rows may be left out. A warning lists them.
     """
@@ -59,11 +60,18 @@ def write(
     with _claimed(path, flag("overwrite", overwrite)):
         stage = Staging(path)
         if not stage.progress.ended:
-            place, digest = stage.progress.last_place, stage.progress.last_digest
-            blocks = _iterated(rows, place) if loader is None else _loaded(loader, place)
+            place = stage.progress.last_place
+            # A plain iterable makes all its rows again anyway, so all of them can be checked.
+            from_start = flag("verify", verify) and loader is None
+            first = None if from_start else place
+            blocks = _iterated(rows, first) if loader is None else _loaded(loader, first)
             with closing(blocks):  # type: ignore[type-var]
-                if digest is not None:
-                    _confirm(next(blocks, None), digest if flag("verify", verify) else None, path)
+                if place is not None and not _repeats(blocks, stage, verify, from_start):
+                    raise ValueError(
+                        f"{path} holds an unfinished write of other rows; pass overwrite=True to "
+                        "start again. If the rows rightly differ from run to run, verify=False "
+                        "goes on"
+                    )
                 for place, block in blocks:
                     stage.add(place, block)
         stage.finish()
@@ -122,13 +130,16 @@ def _is_mindspores(rows: Any) -> bool:
     return isinstance(rows, getattr(sys.modules.get("mindspore.dataset"), "Dataset", ()))
 
 
-def _confirm(again: tuple[Any, Block] | None, digest: str | None, folder: Path) -> None:
-    """The last block that was stored is made again, as the source may have been changed."""
-    if again is None or digest not in (None, again[1].digest):
-        raise ValueError(
-            f"{folder} holds an unfinished write of other rows; pass overwrite=True to start "
-            "again. If the rows rightly differ from run to run, verify=False goes on"
-        )
+def _repeats(blocks: Blocks, stage: Staging, verify: bool, from_start: bool) -> bool:
+    """Take the blocks up to the last one stored. Whether they have come out the same again."""
+    digest = ""
+    for place, block in blocks:
+        if not from_start:
+            return not verify or block.digest == stage.progress.last_digest
+        digest = staging.chained(digest, block)
+        if place == stage.progress.last_place:
+            return digest == stage.digest
+    return False
 
 
 @contextmanager

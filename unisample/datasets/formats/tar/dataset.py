@@ -8,12 +8,11 @@ from unisample.datasets.base import Parts, View
 from unisample.datasets.collate.records import Rows
 from unisample.datasets.describing import count_of
 from unisample.datasets.formats.base import asked_columns
-from unisample.datasets.formats.tar.index import Shard, header_mark
+from unisample.datasets.formats.tar.index import Shard, unindexed_marks
 from unisample.datasets.formats.tar.members import members
 from unisample.datasets.formats.tar.samples import samples
 from unisample.datasets.formats.tar.source import KEY, TarSource, columns_for
 from unisample.datasets.selection import Selection
-from unisample.files.digests import are_worth_hashing, version_mark
 from unisample.files.identity import Stamp, distinct_names
 from unisample.files.opening import codec_of, naming, open_stream
 from unisample.files.paths import Paths, find
@@ -64,7 +63,6 @@ class TarDataset(View):
                 "a plain .tar, or read it with ChunkDataset(TarDataset(paths, index=False), ...)"
             )
         self._source = source = TarSource(self._shards, self._asked)
-        self._marks = source.index.marks
         super().__init__(source, Selection(source.size))
 
     @property
@@ -111,7 +109,7 @@ class TarDataset(View):
         shard = self._shards[integer("index", index, maximum=len(self._shards) - 1)]
         with naming(shard.file.plain_path):
             with open_stream(*shard, max_unpacked=self._limit) as stream:
-                found = samples(members(stream, contents=True))
+                found = samples(members(stream))
             if self._source is not None:
                 columns = self._source.columns
             else:
@@ -130,15 +128,7 @@ class TarDataset(View):
 
     def fingerprints(self) -> dict[str, str]:
         if self._marks is None:
-            hashed = are_worth_hashing(shard for shard in self._shards if codec_of(shard.file))
-            self._marks = each_file(lambda shard: _mark(shard, hashed), self._shards, "Identifying")
+            source = self._source
+            self._marks = unindexed_marks(self._shards) if source is None else source.index.marks
         files = [shard.file for shard in self._shards]
         return dict(zip(distinct_names(files), self._marks, strict=True))
-
-
-def _mark(shard: Shard, hashed: bool) -> str:
-    """For a shard that has not been indexed. The headers of a plain local one are quick to read."""
-    if shard.file.is_local and not codec_of(shard.file):
-        return header_mark(shard)
-    with naming(shard.file.plain_path):
-        return version_mark(*shard, hashed=hashed)

@@ -2,25 +2,29 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import xxhash
 
 from unisample.arguments import Ints
-from unisample.datasets.formats.tar.members import members
+from unisample.datasets.formats.tar.members import Member, members
 from unisample.datasets.formats.tar.samples import samples
 from unisample.files.cache import cached_index
+from unisample.files.digests import are_worth_hashing, version_mark
 from unisample.files.identity import Stamp
 from unisample.files.names import Names, pack, unpack
-from unisample.files.opening import naming, open_stream
+from unisample.files.opening import codec_of, naming, open_stream
 from unisample.files.paths import File
 from unisample.files.progress import each_file
 from unisample.trees import Array
 
-_KIND = "tar-1"  # another number for any change in what is stored, or in how samples are made
+_KIND = "tar-2"  # another number for any change in what is stored, or in how samples are made
 _ENTRY = np.dtype([("start", "<i8"), ("size", "<i8"), ("check", "<u4"), ("extension", "<u4")])
 _COUNT = np.dtype("<u4")
+_HASHED = 1 << 20  # to seek past a smaller member saves no reading
 
 
 class Shard(NamedTuple):
@@ -36,6 +40,16 @@ class _Stored(msgspec.Struct, array_like=True):
     """How many members each sample has."""
     entries: bytes
     extensions: bytes
+    contents: int
+    """A hash of the members up to `_HASHED` bytes."""
+    has_larger: bool
+
+
+class _Mark(NamedTuple):
+    """What indexing has seen of a shard."""
+
+    digest: str = ""
+    is_whole: bool = False
 
 
 class TarIndex:
@@ -43,8 +57,7 @@ class TarIndex:
 
     def __init__(self, shards: Sequence[Shard]) -> None:
         indexes = each_file(_index, shards, "Indexing")
-        self.marks = list(map(_mark, indexes))
-        """For each shard, a hash of its headers and their places."""
+        self._shards, self._marks = shards, list(map(_mark, indexes))
         numbers: dict[str, int] = {}
         keys, counts, entries, sizes = bytearray(), bytearray(), bytearray(), []
         indexes.reverse()
@@ -63,6 +76,11 @@ class TarIndex:
         self._ends, self._entries = self.sizes.cumsum(), np.frombuffer(entries, _ENTRY)
         self._firsts = np.append(0, np.frombuffer(counts, _COUNT).cumsum(dtype=np.int64))
 
+    @cached_property
+    def marks(self) -> list[str]:
+        """What tells each shard from others. They wait for a checkpoint, as some may be read."""
+        return _completed(self._shards, self._marks)
+
     def shards_of(self, rows: Ints) -> Ints:
         return self._ends.searchsorted(rows, "right")
 
@@ -75,12 +93,30 @@ class TarIndex:
         return self._entries[np.arange(len(places)) + shifts[places]], places
 
 
-def header_mark(shard: Shard) -> str:
-    return _mark(_index(shard))
+def unindexed_marks(shards: Sequence[Shard]) -> list[str]:
+    """`TarIndex.marks` for shards that are read in sequence. Only plain local ones are indexed."""
+
+    def mark(shard: Shard) -> _Mark:
+        return _mark(_index(shard)) if shard.file.is_local and not codec_of(shard.file) else _Mark()
+
+    return _completed(shards, each_file(mark, shards, "Identifying"))
 
 
-def _mark(index: bytes) -> str:
-    return hashlib.sha256(index).hexdigest()[:16]
+def _completed(shards: Sequence[Shard], marks: list[_Mark]) -> list[str]:
+    unseen = [shard for shard, mark in zip(shards, marks, strict=True) if not mark.is_whole]
+    hashed = are_worth_hashing(unseen)
+
+    def version(shard: Shard) -> str:
+        with naming(shard.file.plain_path):
+            return version_mark(*shard, hashed=hashed)
+
+    versions = iter(each_file(version, unseen, "Identifying"))
+    return [mark.digest if mark.is_whole else next(versions) for mark in marks]
+
+
+def _mark(index: bytes) -> _Mark:
+    has_larger = msgspec.msgpack.decode(index, type=_Stored).has_larger
+    return _Mark(hashlib.sha256(index).hexdigest()[:16], not has_larger)
 
 
 def _index(shard: Shard) -> bytes:
@@ -89,8 +125,14 @@ def _index(shard: Shard) -> bytes:
 
 
 def _build(shard: Shard) -> bytes:
+    contents = xxhash.xxh3_64()
+
+    def hashed(member: Member) -> Member:
+        contents.update(member.content or b"")
+        return Member(*member[:4], None, *member[5:])
+
     with open_stream(*shard) as stream:
-        found = samples(members(stream, contents=False, seeks=shard.file.is_local))
+        found = samples(map(hashed, members(stream, most=_HASHED, seeks=shard.file.is_local)))
     numbers: dict[str, int] = {}
     entries = [
         (start, size, check, numbers.setdefault(name[len(key) + 1 :], len(numbers)))
@@ -102,5 +144,7 @@ def _build(shard: Shard) -> bytes:
         np.array([len(fields) for _, fields in found], _COUNT).tobytes(),
         np.array(entries, _ENTRY).tobytes(),
         pack(list(numbers)),
+        contents.intdigest(),
+        any(size > _HASHED for _, size, _, _ in entries),
     )
     return msgspec.msgpack.encode(stored)

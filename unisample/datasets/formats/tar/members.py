@@ -3,6 +3,7 @@
 `tarfile` is several times slower, and takes a cut or damaged header for the archive's end.
 """
 
+import math
 import struct
 import zlib
 from collections.abc import Iterator
@@ -35,8 +36,8 @@ class Member(NamedTuple):
     is_symbolic: bool = False
 
 
-def members(stream: IO[bytes], *, contents: bool, seeks: bool = False) -> Iterator[Member]:
-    """Each file and link, with its content if asked. The archive must be whole."""
+def members(stream: IO[bytes], *, most: float = math.inf, seeks: bool = False) -> Iterator[Member]:
+    """Each file and link, with its content up to `most` bytes. The archive must be whole."""
     start, name = 0, ""
     extended: dict[bytes, bytes] = {}
     while (header := stream.read(BLOCK)) != _ZEROS:
@@ -68,7 +69,7 @@ def members(stream: IO[bytes], *, contents: bool, seeks: bool = False) -> Iterat
         name, content = _text(raw), None
         if kind in _FILES:
             padded = _padded(size)
-            if contents:
+            if size <= most:
                 content = read_up_to(stream, size)
                 stream.read(padded - size)
             elif seeks:
