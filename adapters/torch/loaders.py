@@ -5,6 +5,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+import torch
 from torch.utils import data
 
 from unisample import backends
@@ -124,6 +125,7 @@ class DataLoader(HasLoader, private_api.AcceleratePrepared, data.DataLoader[Any]
             dataset,
             batch_sampler=_LoaderBatches(inner, loader.batch_size, drop),
             collate_fn=partial(_collate, loader.engine.fetcher.rule, plain),
+            generator=torch.Generator(),  # a DataLoader built from ours draws a seed from this
         )
         rows = (_ShardedLoaderRows if order.sharded else _LoaderRows)(self._passes)
         vars(self).update(sampler=rows, batch_size=loader.batch_size, drop_last=drop)

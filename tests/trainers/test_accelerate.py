@@ -55,6 +55,12 @@ def test_gradients_are_applied_at_each_epochs_end_as_with_torchs_loader(accelera
     assert syncs(accelerator, skip_first_batches(ours, 3)) == [False, True]
 
 
+def test_skipping_batches_draws_nothing_that_dropout_would_have_drawn(accelerator):
+    batches, before = accelerator.prepare(as_dataloader(shuffled())), torch.get_rng_state()
+    assert items(skip_first_batches(batches, 3)) == OWN[3:5]
+    assert torch.equal(torch.get_rng_state(), before)
+
+
 @pytest.mark.parametrize("options", [{}, {"num_workers": 2, "workers": "threads"}])
 def test_gradients_are_applied_at_the_end_of_chunks_of_unknown_size(accelerator, options):
     def chunks():
