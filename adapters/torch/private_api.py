@@ -213,10 +213,14 @@ class FitLoop:
         self._get("_load_combined_loader_states")()
 
     def begin_afresh(self) -> None:
-        """Under `max_steps` it would keep the last epoch's batch count, and run an empty epoch."""
-        batches = self.batch_progress["total"]
-        if self.restarting and batches["completed"] == batches["processed"]:
-            self._get("epoch_loop").restarting = False
+        """It would keep the last epoch's batch count, unless that has just reached the length."""
+        batches, loop = self.batch_progress["current"], self._get("epoch_loop")
+        in_batch = batches["completed"] < batches["processed"]
+        at_length = batches["processed"] >= self._get("trainer.num_training_batches")
+        if self.restarting and not (in_batch and at_length):
+            loop.restarting = False
+            # A restart from inside a batch would have counted it, for the loggers.
+            loop._batches_that_stepped = self._get("epoch_loop._batches_that_stepped") + in_batch
 
     def renew_iterators(self) -> None:
         iter(self._get("_data_fetcher"))

@@ -28,7 +28,17 @@ class Hooks:
     _unused_at_end = 0  # batches that Lightning had read ahead when training ended
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
-        _take_up(trainer)  # the epoch may have new loaders
+        """After the first epoch Lightning may ask for new loaders, and makes new iterators."""
+        _take_up(trainer)
+        if not (trainer.current_epoch and _loaders(trainer)) or FitLoop(trainer).is_resuming:
+            return
+        for loader in _loaders(trainer):
+            cursor = loader.engine.order.epoch_cursor
+            current = cursor.current()
+            if current and current.received == FitLoop(trainer).batches_read_ahead == 1:
+                cursor.pin(current.origin._replace(peeks=0))  # that batch is thrown away
+            if cursor.untouched and not cursor.steered:
+                cursor.jump(Point(trainer.current_epoch))
 
     def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         """Lightning may end a resumed epoch after no batch or one, which looks like a peek."""
@@ -112,7 +122,7 @@ def check_dialect_iterator() -> None:
 
 def _take_up(trainer: Any) -> None:
     """Lightning goes by a loader's length, and reads one batch ahead where it has none."""
-    for loader in filter(None, map(_loader_in, leaves(trainer.train_dataloader))):
+    for loader in _loaders(trainer):
         loader.engine.steps_are_counted = True
         loader.engine.order.epoch_cursor.trust_openers()
 
@@ -131,6 +141,10 @@ def _needs_hooks(trainer: Any) -> ValueError:
 def _loader_in(loader: Any) -> Loader | None:
     inner = loader.loader if isinstance(loader, HasLoader) else loader
     return inner if isinstance(inner, Loader) else None
+
+
+def _loaders(trainer: Any) -> list[Loader]:
+    return list(filter(None, map(_loader_in, leaves(trainer.train_dataloader))))
 
 
 def _ours(trainer: Any) -> list[Any]:

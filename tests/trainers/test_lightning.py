@@ -48,6 +48,7 @@ class Hooks:
         super().__init__()
         self.make, self.estimate, self.folder = make, estimate, folder
         self.layer, self.seen, self.saved = torch.nn.Linear(1, 1), [], []
+        self.counts = []  # each batch's number in its epoch, and the step that loggers are given
 
     def train_dataloader(self):
         return self.make()
@@ -60,8 +61,9 @@ class Hooks:
             assert self.trainer.estimated_stepping_batches
         return torch.optim.SGD(self.parameters(), 0)
 
-    def training_step(self, batch):
+    def training_step(self, batch, batch_idx):
         self.seen.append((self.current_epoch, plain(batch)))
+        self.counts.append((batch_idx, self.trainer.fit_loop.epoch_loop._batches_that_stepped))
         return self.layer.weight.sum()
 
     def validation_step(self, batch):
@@ -123,6 +125,34 @@ def test_every_checkpoint_resumes_the_unbroken_run(kind, settings, estimate, tmp
         if done <= 2 * STEPS:
             resumed = fit(Module(LOADERS[kind], estimate), path, **options)
             assert (path.name, view(unbroken[:done] + resumed)) == (path.name, view(unbroken))
+
+
+def stream():
+    return us.Loader(us.StreamDataset(range(2 * STEPS)).shuffle(4), 2, backend="torch")
+
+
+@pytest.mark.parametrize("reload", [0, 1])
+def test_a_stream_resumes_from_an_epochs_last_batch(reload, tmp_path):
+    def module(folder=None):
+        kept = as_dataloader(stream())
+        return Module(lambda: kept, folder=folder)
+
+    options = {"limit_val_batches": 1, "reload_dataloaders_every_n_epochs": reload}
+    unbroken = fit(first := module(tmp_path), **options)
+    at_end = [path for done, path in first.saved if done == STEPS]
+    assert len(at_end) == 3  # after the batch, after validation, and after the epoch
+    for path in at_end:
+        assert fit(resumed := module(), path, **options) == unbroken[STEPS:]
+        assert [index for index, _ in resumed.counts] == [*range(STEPS)] * (EPOCHS - 1)
+        if path == at_end[0]:
+            assert resumed.counts == first.counts[STEPS:]
+
+
+@pytest.mark.parametrize("make", [shuffled, stream])
+@pytest.mark.parametrize("wrap", [as_dataloader, lambda loader: loader], ids=["wrapped", "bare"])
+def test_a_loader_that_is_made_anew_for_each_epoch_gets_that_epochs_order(make, wrap):
+    seen = fit(Module(lambda: wrap(make())), reload_dataloaders_every_n_epochs=1)
+    assert [rows for _, rows in seen] == items(make().steps(EPOCHS * STEPS))
 
 
 @pytest.mark.parametrize("kind", ["as_dataloader", "dialect", "no length"])
