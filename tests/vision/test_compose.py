@@ -130,9 +130,11 @@ def test_grey_stays_grey_until_normalize_asks_for_three_channels():
     ],
 )
 def test_scaled_decoding_only_under_random_crops(steps, approximate, reduction, monkeypatch):
-    data, asked, decode = encode(photo(400, 400)), [], Jpeg.decode
+    data, asked, decode = encode(photo(400, 400)), [], Jpeg.decode_checked
     exact = v.Compose(steps, approximate=False)(data, rng())
-    monkeypatch.setattr(Jpeg, "decode", lambda *given: asked.append(given[2]) or decode(*given))
+    monkeypatch.setattr(
+        Jpeg, "decode_checked", lambda *given: asked.append(given[2]) or decode(*given)
+    )
     result = v.Compose(steps, approximate=approximate)(data, rng())
     assert asked == [reduction]
     assert np.abs(result.astype(int) - exact).mean() < (8 if reduction == 8 else 3)

@@ -1,5 +1,6 @@
 import io
 import struct
+import uuid
 import zlib
 
 import numpy as np
@@ -26,6 +27,7 @@ JPEGS = {
     "data after the end": encode(PIXELS) + b"\0\xff\xd8 video",
     "padding before the end": encode(PIXELS)[:-2] + bytes(40) + b"\xff\xd9",
     "restarts and padding": encode(PIXELS, restart_marker_rows=1)[:-2] + bytes(40) + b"\xff\xd9",
+    "a comment before the end": encode(PIXELS)[:-2] + b"\xff\xfe\0\4hi\xff\xd9",
     "junk between segments": encode(PIXELS).replace(b"\xff\xdb", b"junk\xff\xff\xdb", 1),
     "a thumbnail in a comment": encode(PIXELS, comment=encode(noise(8, 8))),
     "a scan header of zeros": encode(PIXELS).replace(b"\3\x11\0\x3f\0", b"\3\x11\0\0\0"),
@@ -51,8 +53,31 @@ def test_stopping_early_changes_no_scaled_pixel(reduction):
         assert gap(jpeg.decode(rows, reduction)[0][:needed], whole[:needed]) == 0
 
 
-def test_rows_below_the_crop_are_not_decoded():
-    assert len(Jpeg(JPEGS["4:2:0"], False).decode(10)[0]) == 12
+@pytest.mark.parametrize("restarts", [0, 1])
+def test_rows_below_the_crop_are_not_decoded_a_second_time(restarts):
+    data = encode(noise(70, 91), restart_marker_rows=restarts, comment=uuid.uuid4().hex)
+    assert [len(Jpeg(data, False).decode_checked(10, 1)[0]) for _ in range(3)] == [70, 12, 12]
+
+
+@pytest.mark.parametrize("reduction", [1, 2, 4, 8])
+@pytest.mark.parametrize("kind", JPEGS)
+def test_a_file_that_is_known_gives_the_same_pixels(kind, reduction):
+    whole, used = Jpeg(JPEGS[kind], False).decode(70, reduction)
+    for rows in [1, *range(1, 71)]:
+        pixels, factor = Jpeg(JPEGS[kind], False).decode_checked(rows, reduction)
+        assert factor == used
+        assert np.array_equal(pixels[: -(-rows // used)], whole[: -(-rows // used)])
+
+
+@pytest.mark.parametrize("filler", [b"", bytes(512)], ids=["dropped", "zeroed"])
+def test_a_lost_sector_fails_whatever_the_crop(filler):
+    sound = encode(photo(400, 200), quality=75)
+    damaged = sound[:1024] + filler + sound[1536:]
+    crop = vision.RandomCrop(16)
+    for seed in range(20):
+        assert crop(sound, rng(seed)).shape == (16, 16, 3)
+        with pytest.raises(ImageError, match="damaged"):
+            crop(damaged, rng(seed))
 
 
 @pytest.mark.parametrize(

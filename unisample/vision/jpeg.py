@@ -3,9 +3,11 @@
 import io
 import re
 import struct
+from contextlib import suppress
 
 import numpy as np
 import simplejpeg
+import xxhash
 from PIL import Image, JpegImagePlugin
 
 from unisample.trees import Array
@@ -36,6 +38,9 @@ _LOST_PIXELS = re.compile(
 )
 _UNREAD_DATA = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 
+_SOUND = np.zeros(1 << 21, np.uint64)
+"""The hashes of files that were decoded whole without fault. A new one may take another's place."""
+
 
 class ImageError(ValueError):
     """An image's file is damaged, too large, or not an image."""
@@ -58,27 +63,38 @@ class Jpeg:
         if data.rfind(_END_OF_IMAGE, start) < 0:
             raise ImageError(f"the JPEG is cut short: it has no end after {len(data):,} bytes")
         self.channels = 1 if keep_grey and self.components == 1 else 3
-        self._compressed = memoryview(data)[start:]
+        self._data, self._compressed = data, memoryview(data)[start:]
         if sequential := self._frame[1] in _SEQUENTIAL_FRAMES:
             self._scan = self._scan[:-3] + _ALL_COEFFICIENTS
-        one_scan = sequential and self._scan[4] == self.components
-        self._top_to_bottom = one_scan and not self._restarts
-        if not one_scan and data.count(b"\xff\xda", start) >= _MAX_SCANS:
+        self._one_scan = sequential and self._scan[4] == self.components
+        self._top_to_bottom = self._one_scan and not self._restarts
+        if not self._one_scan and data.count(b"\xff\xda", start) >= _MAX_SCANS:
             _check_scans(data, start)
 
     def decode(self, rows: int, reduction: int = 1) -> tuple[Array, int]:
-        """At least the first `rows`, shrunk by `reduction` if that can be; and the factor used."""
-        if reduction > 1 and self.width < 8:  # its size would not tell the decoder the factor
-            return self.decode(self.height)
+        """At least the first `rows`, shrunk by `reduction` if that can be; and the factor used.
+
+        Most damage shows only at the data's end, so this may miss it, as other loaders do.
+        """
+        reduction = self._usable(reduction)
         pixels = self._by_turbo(rows, reduction)
-        if pixels is None:
+        return (self._by_pillow(), 1) if pixels is None else (self._in_rgb(pixels), reduction)
+
+    def decode_checked(self, rows: int, reduction: int) -> tuple[Array, int]:
+        """`decode`, but whether it fails does not depend on `rows`: the first time, it does all."""
+        if not self._one_scan:
+            return self.decode(self.height, reduction)
+        key, reduction = xxhash.xxh3_64_intdigest(self._data), self._usable(reduction)
+        if int(_SOUND[place := key % len(_SOUND)]) == key:
+            pixels = self._room(height := self._height_for(rows, reduction), reduction)
+            with suppress(ValueError):  # of the data that is left over after the last row
+                self._decode_into(pixels, height)
+            return self._in_rgb(pixels), reduction
+        whole = self._by_turbo(self.height, reduction)
+        if whole is None:
             return self._by_pillow(), 1
-        if self.components == 4:  # inverted, as Adobe writes it and as Pillow assumes
-            size = pixels.shape[1], pixels.shape[0]
-            pixels = from_pil(
-                Image.frombytes("CMYK", size, pixels.data, "raw", "CMYK;I").convert("RGB")
-            )
-        return pixels, reduction
+        _SOUND[place] = key
+        return self._in_rgb(whole), reduction
 
     def _read_segments(self, data: bytes) -> tuple[bytes, bytes, int]:
         """The frame's header, the first scan's, and where the compressed data starts."""
@@ -110,21 +126,35 @@ class Jpeg:
         frame = self._frame[:5] + height.to_bytes(2) + self._frame[7:]
         return b"".join([*self._tables, frame, self._scan, self._compressed])
 
+    def _usable(self, reduction: int) -> int:
+        return reduction if self.width >= 8 else 1  # a smaller size would not tell the factor
+
+    def _height_for(self, rows: int, reduction: int) -> int:
+        """Colour is stored at half the resolution, so a row draws on those just below it."""
+        return min(rows + 2 * reduction, self.height)
+
+    def _room(self, height: int, reduction: int) -> Array:
+        channels = 4 if self.components == 4 else self.channels
+        return np.empty((-(-height // reduction), -(-self.width // reduction), channels), np.uint8)
+
+    def _decode_into(self, pixels: Array, height: int) -> None:
+        rows, columns, channels = pixels.shape
+        file, colours = self._file(height), _COLOUR_SPACES[channels]
+        simplejpeg.decode_jpeg(file, colours, min_height=rows, min_width=columns, buffer=pixels)
+
+    def _in_rgb(self, pixels: Array) -> Array:
+        """CMYK is inverted, as Adobe writes it and as Pillow assumes."""
+        if self.components != 4:
+            return pixels
+        size = pixels.shape[1], pixels.shape[0]
+        return from_pil(Image.frombytes("CMYK", size, pixels.data, "raw", "CMYK;I").convert("RGB"))
+
     def _by_turbo(self, rows: int, reduction: int) -> Array | None:
         """None for a file with an oddity that libjpeg-turbo's simple interface does not take."""
-        # Colour is stored at half the resolution, so a row draws on those just below it.
-        height = min(rows + 2 * reduction, self.height) if self._top_to_bottom else self.height
-        channels = 4 if self.components == 4 else self.channels
-        shape = -(-height // reduction), -(-self.width // reduction), channels
-        pixels = np.empty(shape, np.uint8)
+        height = self._height_for(rows, reduction) if self._top_to_bottom else self.height
+        pixels = self._room(height, reduction)
         try:
-            simplejpeg.decode_jpeg(
-                self._file(height),
-                _COLOUR_SPACES[channels],
-                min_height=shape[0],
-                min_width=shape[1],
-                buffer=pixels,
-            )
+            self._decode_into(pixels, height)
         except ValueError as error:
             if _LOST_PIXELS.search(str(error)):
                 raise ImageError(f"the JPEG is cut short or damaged: {error}") from None

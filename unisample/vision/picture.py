@@ -112,7 +112,7 @@ class Picture(Canvas):
 
     def _decoded(self, rows: int, reduction: int) -> tuple[Array, int]:
         if isinstance(self._source, Jpeg):
-            return self._source.decode(rows, reduction)
+            return self._source.decode_checked(rows, reduction)
         return self._source, 1
 
     def _start(self, source: Jpeg | Array) -> None:
