@@ -16,7 +16,7 @@ from unisample import __version__, tables
 from unisample.cli import compare, port
 from unisample.cli.answers import answer_lines
 from unisample.cli.terminal import printable
-from unisample.tables.files import Shelf
+from unisample.tables.files import shelf_of
 from unisample.tables.schema import COLUMNS, PYTHON_COLUMNS
 from unisample.tables.search import search
 
@@ -87,7 +87,7 @@ def _lookup(options: argparse.Namespace) -> int:
         matches = tables.lookup(options.name, to, source=source, tables=options.tables)
         print(json.dumps(msgspec.to_builtins(matches), indent=2))
         return 0
-    found = search(options.name, Shelf(options.tables), source, to)
+    found = search(options.name, shelf_of(options.tables), source, to)
     if not found.hits:
         raise ValueError(found.explanation())
     print("\n".join(answer_lines(found, source, to, whole=options.all)).rstrip())

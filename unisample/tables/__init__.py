@@ -4,6 +4,6 @@ from unisample.tables.files import load, load_all
 from unisample.tables.schema import Table
 from unisample.tables.search import lookup
 from unisample.tables.showing import plain, rows_of
-from unisample.tables.translation import Translation, translate
+from unisample.tables.translating import Translation, translate
 
 __all__ = ["Table", "Translation", "load", "load_all", "lookup", "plain", "rows_of", "translate"]

@@ -20,7 +20,7 @@ from unisample.tables.examples import CRASHES, example, usage
 from unisample.tables.files import Folder
 from unisample.tables.schema import PYTHON_COLUMNS, Case, Column, Table, framework_of
 from unisample.tables.text import outcome_text
-from unisample.tables.translation import translate
+from unisample.tables.translating import translate
 
 T = TypeVar("T")
 

@@ -1,5 +1,6 @@
 """Reading tables. That executes nothing in them."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -52,6 +53,14 @@ class Shelf:
             raise ValueError(f"{path}: another table has the concept {table.concept!r} too")
         self._parsed[path] = table
         return table
+
+
+def shelf_of(folder: Folder) -> Shelf:
+    """For those who only read. The tables that ship are parsed once; a user's may be edited."""
+    return _shipped_shelf() if folder is None else Shelf(folder)
+
+
+_shipped_shelf = functools.cache(Shelf)
 
 
 def folded(text: str) -> str:

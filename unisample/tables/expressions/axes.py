@@ -5,10 +5,8 @@ A variable is taken as one number. These are helpers of the tables' expressions.
 
 import ast
 import functools
-from collections.abc import Callable
 
-Fold = Callable[[ast.expr, ast.operator, ast.expr], ast.expr]
-"""One operation, worked out as far as its operands allow."""
+from unisample.tables.expressions.folding import arithmetic
 
 
 def items(node: ast.expr) -> list[ast.expr]:
@@ -28,16 +26,16 @@ def per_axis(node: ast.expr, count: ast.expr) -> ast.expr:
     return ast.Tuple(_spread(node, _count(count)))
 
 
-def product(node: ast.expr, fold: Fold) -> ast.expr:
-    return functools.reduce(lambda a, b: fold(a, ast.Mult(), b), _spread(node, 1))
+def product(node: ast.expr) -> ast.expr:
+    return functools.reduce(lambda a, b: arithmetic(a, ast.Mult(), b), _spread(node, 1))
 
 
-def by_axis(node: ast.expr, fold: Fold) -> ast.expr:
+def by_axis(node: ast.expr) -> ast.expr:
     """Arithmetic done axis by axis, and as one number if all the axes agree."""
     if isinstance(node, ast.BinOp):
-        left, right = by_axis(node.left, fold), by_axis(node.right, fold)
+        left, right = by_axis(node.left), by_axis(node.right)
         pairs = _zipped(left, right, 1)
-        node = ast.Tuple([fold(a, node.op, b) for a, b in pairs])
+        node = ast.Tuple([arithmetic(a, node.op, b) for a, b in pairs])
     sizes = items(node)
     if not sizes:
         return node

@@ -3,11 +3,11 @@
 import ast
 
 from unisample.tables.calls import Values, receiver
-from unisample.tables.candidates import candidates
 from unisample.tables.conversion import Conversion
 from unisample.tables.expressions import dotted
 from unisample.tables.files import Shelf
 from unisample.tables.schema import Table
+from unisample.tables.translating.candidates import candidates
 
 _LOADER = "mindspore.dataset.GeneratorDataset"
 _LOADERS_OWN = ("source", "column_names")

@@ -3,10 +3,10 @@
 import ast
 
 from unisample.tables.calls import Values, bind
-from unisample.tables.candidates import candidates, last_name
 from unisample.tables.expressions import equal, parse, substitute
 from unisample.tables.files import Shelf
 from unisample.tables.schema import Column, Spelling
+from unisample.tables.translating.candidates import candidates, last_name
 
 _COMPOSE = "mindspore.dataset.transforms.Compose"  # what a list amounts to in MindSpore's map
 

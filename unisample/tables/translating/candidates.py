@@ -76,6 +76,17 @@ def as_operator(node: ast.expr, api: Api) -> tuple[ast.expr, ast.expr | None]:
     return ast.Call(parse(api.name), node.args[1:], node.keywords), node.args[0]
 
 
+def as_initializer_call(init: ast.expr, shelf: Shelf) -> ast.expr:
+    """An initializer's call, from its name or a number."""
+    if isinstance(init, ast.Constant) and isinstance(init.value, str):
+        for table in shelf.containing(name := init.value.lower()):
+            if "mindspore" in table.api and name in table.api["mindspore"].strings:
+                return parse(f"{table.api['mindspore'].name}()")
+    elif isinstance(getattr(init, "operand", init), ast.Constant):
+        return ast.Call(parse("mindspore.common.initializer.Constant"), [init], [])
+    return init
+
+
 def origin_of_steps(node: ast.expr, shelf: Shelf, target: Column) -> Column | None:
     """The one column that the calls in a node's lists point to, as `vision.Decode()` does."""
     lists = [inner.elts for inner in ast.walk(node) if isinstance(inner, ast.List)]

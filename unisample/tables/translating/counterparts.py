@@ -1,36 +1,33 @@
-"""Translating one call, as text, from one framework to another, by the tables."""
+"""A call's counterpart by its table, with the calls in its arguments translated too."""
 
 import ast
 from typing import NamedTuple
 
 from unisample.tables.calls import Values, bind, build, receiver
-from unisample.tables.candidates import (
-    as_operator,
-    candidates,
-    last_name,
-    origin_of_steps,
-    refuse_uncovered,
-)
-from unisample.tables.chains import read_method
 from unisample.tables.conversion import applies, convert, hazards, layout_for_layers
-from unisample.tables.dtypes import dtype_in, dtype_name, dtype_of
-from unisample.tables.expressions import dotted, is_none, parse, substitute
-from unisample.tables.files import Folder, Shelf
+from unisample.tables.dtypes import dtype_in, dtype_of
+from unisample.tables.expressions import dotted, is_none, parse
+from unisample.tables.files import Shelf
 from unisample.tables.pairs import concerns
-from unisample.tables.readers import reader_for_loader
 from unisample.tables.schema import (
-    PYTHON_COLUMNS,
     TITLES,
     Column,
     Parameter,
     Table,
-    column_named,
-    family_of,
     framework_of,
 )
-from unisample.tables.search import search
-from unisample.tables.steps import GROUPS, Pipeline, joined
 from unisample.tables.text import warning_text
+from unisample.tables.translating.candidates import (
+    as_initializer_call,
+    as_operator,
+    candidates,
+    last_name,
+    refuse_uncovered,
+)
+from unisample.tables.translating.chains import read_method
+from unisample.tables.translating.pipeline import Pipeline
+from unisample.tables.translating.readers import reader_for_loader
+from unisample.tables.translating.steps import GROUPS, joined, read_step
 
 
 class Translation(NamedTuple):
@@ -44,62 +41,7 @@ class Translation(NamedTuple):
         return "\n".join([self.call, *(f"# {' '.join(note.split())}" for note in self.notes)])
 
 
-def translate(
-    call: str, to: str, *, source: str | None = None, tables: Folder = None
-) -> Translation:
-    """The call in another framework, with every default that differs written out.
-
-    The call is parsed and never run. `source` names its framework, where its name does not.
-
-    >>> translate("torch.nn.init.normal_(w, 0.5, 0.02)", "mindspore").call
-    'mindspore.common.initializer.Normal(sigma=0.02, mean=0.5)'
-    """
-    target = column_named(to, PYTHON_COLUMNS)
-    origin = None if source is None else column_named(source, PYTHON_COLUMNS)
-    shelf = Shelf(tables)
-    try:
-        return _whole(parse(call), origin, target, shelf)
-    except RecursionError:
-        raise ValueError("the call is nested too deeply") from None
-
-
-def _whole(node: ast.expr, origin: Column | None, target: Column, shelf: Shelf) -> Translation:
-    match node:
-        case ast.Call(ast.Call() as operator, [image], []):
-            result = _whole(operator, origin, target, shelf)
-            return result._replace(call=ast.unparse(_called(parse(result.call), image)))
-        case ast.List() | ast.BinOp(ast.List()) if origin := origin or origin_of_steps(
-            node, shelf, target
-        ):
-            node = ast.Call(ast.Name("Compose"), [node], [])  # as MindSpore's `map` takes it
-    if not (last := last_name(node)):
-        raise ValueError(f"expected one call, such as torch.randperm(5), got {ast.unparse(node)!r}")
-    if last in ("Compose", "RandomApply", "RandomChoice", "RandomOrder"):  # which all have
-        origin = origin or origin_of_steps(node, shelf, target)
-    if whole := _chain(node, origin, target, shelf) or _initializer_call(
-        node, origin, target, shelf
-    ):
-        return whole
-    if not (found := candidates(node, shelf, origin, target)):
-        named = dotted(node.func if isinstance(node, ast.Call) else node) or last
-        near = search(named, shelf, origin)
-        if near.uncovered or not near.hits:
-            raise ValueError(near.explanation())
-        concept = near.hits[0].table.concept
-        raise ValueError(f"cannot translate {named}; see `unisample lookup {concept}`")
-    # What the classic API lacks, MindSpore may have in a torch-like module.
-    offered = [c for c in family_of(target) for table, own in found if c in table.api and c != own]
-    is_foreign = found[0][1] not in family_of(target)
-    return _best(node, found, offered[0] if offered and is_foreign else target, shelf)
-
-
-def _called(function: ast.expr, argument: ast.expr) -> ast.expr:
-    if isinstance(function, ast.Lambda):
-        return substitute(ast.unparse(function.body), {function.args.args[0].arg: argument})
-    return ast.Call(function, [argument], [])
-
-
-def _best(
+def nearest(
     node: ast.expr,
     found: list[tuple[Table, Column]],
     target: Column,
@@ -107,6 +49,7 @@ def _best(
     known: Values | None = None,
     on_pil: bool | None = None,
 ) -> Translation:
+    """The best translation that the tables in `found` give."""
     if found[0][1] == target:
         raise ValueError(f"that is a {TITLES[target]} call already; choose another framework")
     results = [
@@ -124,7 +67,7 @@ def _distance(result: Translation) -> tuple[bool, int]:
     return not result.exact, sum(note.startswith("Differs") for note in result.notes)
 
 
-def _chain(
+def chained(
     node: ast.expr, origin: Column | None, target: Column, shelf: Shelf
 ) -> Translation | None:
     """Translate `Source(...).batch(n)` as one call, if its table has a `chain` for each method."""
@@ -146,49 +89,6 @@ def _chain(
             result = _translate(node, table, column, target, shelf, appended)
             results.append(result._replace(notes=notes + result.notes))
     return min(results, key=_distance, default=None)
-
-
-def _initializer_call(
-    node: ast.expr, origin: Column | None, target: Column, shelf: Shelf
-) -> Translation | None:
-    """Translate MindSpore's `initializer(init, shape)` as the initializer that it runs."""
-    if last_name(node) != "initializer" or target == "mindspore":
-        return None
-    for table, column in candidates(node, shelf, origin, target):
-        given = bind(node, table, column)
-        inner = _as_call(given["init"], shelf)
-        found = candidates(inner, shelf, column, target)
-        if not found or "shape" not in given:
-            raise ValueError("initializer needs a shape, and an initializer that is written out")
-        shape, dtype = given["shape"], given.get("dtype")
-        result = _best(inner, found, target, shelf, {"shape": shape})
-        kind = dtype and dtype_name(ast.unparse(dtype))
-        typed = [ast.keyword("dtype", dtype_in(kind, target) if kind else dtype)] if dtype else []
-        new, notes = parse(result.call), result.notes
-        if target == "jax":
-            new = ast.Call(new, [ast.Name("key"), substitute("listed(s)", {"s": shape})], typed)
-            if isinstance(shape, ast.Name | ast.Attribute):
-                new.args[1] = shape
-            notes = ["Supply key: A JAX key.", *notes]
-        elif isinstance(new, ast.Call):
-            maker = new.args[0] if target == "torch" else new
-            getattr(maker, "keywords", []).extend(typed)
-        if "int" in (kind or "") and last_name(inner) not in ("Constant", "One", "Zero"):
-            notes = ["Differs: MindSpore truncates these draws to integers.", *notes]
-            result = result._replace(exact=False)
-        return result._replace(call=ast.unparse(new), notes=notes)
-    return None
-
-
-def _as_call(init: ast.expr, shelf: Shelf) -> ast.expr:
-    """An initializer's call, from its name or a number."""
-    if isinstance(init, ast.Constant) and isinstance(init.value, str):
-        for table in shelf.containing(name := init.value.lower()):
-            if "mindspore" in table.api and name in table.api["mindspore"].strings:
-                return parse(f"{table.api['mindspore'].name}()")
-    elif isinstance(getattr(init, "operand", init), ast.Constant):
-        return ast.Call(parse("mindspore.common.initializer.Constant"), [init], [])
-    return init
 
 
 def _translate(
@@ -259,12 +159,12 @@ def _layer_initializer(
     old, new = framework_of(origin), framework_of(target)
     if old == new or is_none(node) or not getattr(row.columns.get(target), "name", None):
         return node
-    call = _as_call(node, shelf)
+    call = as_initializer_call(node, shelf)
     # Given a shape, an initializer keeps its axes. Without, it gets those of the target's kernels.
     known: Values = {} if row.initializes == "kernel" else {"shape": ast.Name("shape")}
     try:
         if last_name(call) and (found := candidates(call, shelf, old, new)):
-            results.append(_best(call, found, new, shelf, known))
+            results.append(nearest(call, found, new, shelf, known))
             return parse(results[-1].call)
         if dotted(node) is None:
             raise ValueError("No table has this initializer.")
@@ -291,25 +191,26 @@ def _nested(
         return _nested(part, origin, target, shelf, results, on_pil)
 
     match node:
+        case ast.List() | ast.Tuple() | ast.BinOp(op=ast.Add()) if on_pil is None:
+            steps = [read_step(item, origin, target, shelf) for item in joined(node)]
+            if any(step.is_for_images for step in steps):
+                pipeline = Pipeline(origin, target, inner)
+                pipeline.add(steps)
+                notes = [*pipeline.losses, *pipeline.remarks]
+                results.append(Translation("", not pipeline.losses, notes, ""))
+                return (ast.Tuple if isinstance(node, ast.Tuple) else ast.List)(pipeline.written)
+    match node:
         case ast.List(items) | ast.Tuple(items):
-            pipeline = Pipeline(origin, target, shelf, inner)
-            if on_pil is not None or not pipeline.suits(items):
-                return type(node)([inner(item) for item in items])
-            pipeline.add(items)
-            notes = [*pipeline.losses, *pipeline.remarks]
-            results.append(Translation("", not pipeline.losses, notes, ""))
-            return type(node)(pipeline.written)
+            return type(node)([inner(item) for item in items])
         case ast.IfExp(test, body, orelse):
             return ast.IfExp(test, inner(body), inner(orelse))
         case ast.BinOp(left, ast.Add(), right):  # lists that are joined
-            if (whole := joined(node)) is not None:
-                return inner(ast.List(whole))
             return ast.BinOp(inner(left), node.op, inner(right))
     if not isinstance(node, ast.Call) or not last_name(node):
         return node
     try:
         if found := candidates(node, shelf, framework_of(origin), target, prefer=origin):
-            result = _chain(node, origin, target, shelf) or _best(
+            result = chained(node, origin, target, shelf) or nearest(
                 node, found, target, shelf, on_pil=on_pil
             )
             results.append(result)
