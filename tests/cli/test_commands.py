@@ -180,7 +180,7 @@ def test_only_differences_that_the_move_brings_are_noted():
     ("call", "message"),
     [
         ("", "not one Python expression"),
-        ("x = torch.randperm(5)", "not one Python expression"),
+        ("import torch; torch.randperm(5)", "not one Python expression"),
         ("1 + 2", "expected one call"),
         ("torch.randprem(5)", "did you mean randperm"),
         ("torch.randperm", "must be called"),

@@ -1,6 +1,7 @@
 """Translating lists of steps and named choices, on small tables of image transforms."""
 
 import ast
+import re
 from pathlib import Path
 
 import flax.linen
@@ -89,3 +90,37 @@ def test_mindspore_stands_for_its_torch_like_modules_too():
     assert tables.translate("BatchSampler(s, 2, True)", "mindspore").call.startswith(
         "mindspore.dataset.dataloader.BatchSampler("
     )
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected", "kept"),
+    [
+        ("[flip, T.ToTensor(), T.Normalize(m, s)]", "[flip, Normalize(m, std=s)]", ["flip"]),
+        ("first + [T.ToTensor(), T.Normalize(m, s)]", "[*first, Normalize(m, std=s)]", ["first"]),
+        ("[T.Resize(8), T.RandomApply(my.ops)]", "[Resize(8), RandomApply(my.ops)]", ["my.ops"]),
+        ("[a, b]", "[a, b]", ["a", "b"]),
+        ("steps", "steps", ["steps"]),
+    ],
+)
+def test_a_step_that_is_a_variable_is_kept_and_the_others_are_translated(steps, expected, kept):
+    result = tables.translate(f"T.Compose({steps})", "unisample", source="torch")
+    assert result.call.replace("unisample.vision.", "") == f"Compose({expected})"
+    assert re.findall(r"Not translated: ([\w.]+),", str(result)) == kept
+    assert not result.exact
+
+
+@pytest.mark.parametrize("start", ["", "self.crop = ", "return "])
+def test_a_line_may_be_pasted_whole(start):
+    result = tables.translate(f"  {start}pth_transforms.CenterCrop(8),\n", "unisample")
+    assert result.call == f"{start}unisample.vision.CenterCrop(8)"
+
+
+def test_a_warning_is_left_out_where_the_new_call_cannot_meet_it():
+    result = tables.translate("DistributedSampler(rows)", "mindspore", source="torch")
+    assert not re.search("offset|Differs", str(result))
+    assert "Supply rank" in str(result)
+
+
+def test_a_difference_that_one_translation_lacks_is_noted_for_another():
+    assert tables.translate("v2.MixUp()", "unisample").exact
+    assert not tables.translate("v2.MixUp()", "mindspore").exact

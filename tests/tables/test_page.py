@@ -30,6 +30,7 @@ QUERIES = [
         "torch::data::datasets::ChunkDataset",
     ),
     *("DataLoader(drop_last=True)", "HeNormal()", "'he_normal'", "split", "Identity", "len"),
+    *("InterpolationMode.BICUBIC", "Inter", "Image.NEAREST", "pth_transforms.CenterCrop"),
     *(
         "np.random.shuffle",
         "data.filter",

@@ -46,8 +46,7 @@ class Reader:
         self.unread.discard((code, self._shown[code]))
         return probes.Run(self._shown[code])
 
-    def close(self):
-        pass
+    call_apart = call
 
 
 @pytest.mark.slow

@@ -79,7 +79,7 @@ class _Answer:
                 yield from ("", f"# --- {TITLES[column]}", *text.split("\n"))
 
     def _row_lines(self, row: Parameter | Member) -> Iterator[str]:
-        table, name = self._table, self._hit.entry.name
+        table, name = self._table, ".".join(self._hit.entry.name.split(".")[-2:])
         owner = table.api[self._hit.columns[0]].name
         yield from wrapped(f"{name}, of {owner}: {row.meaning}")
         cells = {}

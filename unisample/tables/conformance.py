@@ -68,6 +68,11 @@ class Runner:
             self.close()
             raise
 
+    def call_apart(self, function: Callable[..., T], *arguments: Any) -> T:
+        """In a process of its own. The shared one lives on, with the frameworks that it loaded."""
+        with closing(Runner()) as other:
+            return other.call(function, *arguments)
+
     def close(self) -> None:
         self._interpreter = None
         self._open.close()
@@ -138,14 +143,11 @@ class _Claim(NamedTuple):
         adapter = route if self.target == "unisample" and route in FRAMEWORKS else None
         outcome = replace(expected, call=call)
         shown = example(table, case, self.target, outcome, adapter=adapter, translated=translated)
-        if case.isolated:
-            runner.close()
+        call_there = runner.call_apart if case.isolated or expected.crash else runner.call
         try:
-            run = runner.call(probes.run_example, shown.code, route, replace(case, columns={}))
+            run = call_there(probes.run_example, shown.code, route, replace(case, columns={}))
         except ChildProcessError:
             run = probes.Run(CRASHES)
-        if case.isolated:
-            runner.close()
         if run.printed == shown.prints:
             return None
         may_be_equal = expected.result is not UNSET and (adapter or not self.verbatim)

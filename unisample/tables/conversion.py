@@ -60,7 +60,9 @@ def convert(
             written = f"{label}={ast.unparse(given[label])}"
             losses.append(f"Not carried over: {written}. It must be one of {options}.{hint}")
             continue
-        if value is None or (row.id in round_trip and equal(value, round_trip[row.id])):
+        if value is None or row.id in supplied:
+            continue
+        if row.id in round_trip and equal(value, round_trip[row.id]):
             continue
         stated = f"{label.lstrip('*')}={ast.unparse(given.get(label, value))}"
         if row.id in round_trip and not row.minor:
@@ -132,7 +134,11 @@ def applies(case: Case, values: Values, on_pil: bool) -> bool:
 
 def _is_hazard(case: Case, origin: Column, target: Column) -> bool:
     new, old = case.columns.get(target), case.columns.get(origin)
-    if new is None or new.error or not (case.silent or new.crash) or (old or new).translates_to:
+    if new is None or new.error or not (case.silent or new.crash):
+        return False
+    # What one translation makes up for, all do, unless no arguments can: then it is `inexact`.
+    mended = (old or new).translates_to
+    if target in mended or (mended and not case.inexact):
         return False
     return old is None or (old.result, old.distribution) != (new.result, new.distribution)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from unisample.tables.cells import keywords_of
 from unisample.tables.naming import last_part
-from unisample.tables.schema import Column, Table
+from unisample.tables.schema import Column, Spelling, Table
 
 
 class Kind(IntEnum):
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     kind: Kind
     column: Column | None
     name: str
-    """That of a function or a method is a full name. A parameter's and a member's is short."""
+    """That of a function, a method or a parameter's value is a full name. The others are short."""
     row: int | None = None
     """Its place among the table's parameters or members."""
 
@@ -38,11 +38,20 @@ def entries(table: Table) -> Iterator[Entry]:
         for column in row.columns:
             for name in keywords_of(table, row, column):
                 yield Entry(Kind.PARAMETER, column, name, place)
+            for name in _named_values(row.columns[column]):
+                yield Entry(Kind.PARAMETER, column, name, place)
     for place, member in enumerate(table.members):
         for column, name in member.columns.items():
             yield Entry(Kind.MEMBER, column, name.partition("(")[0], place)
     for name in (table.concept, *table.terms):
         yield Entry(Kind.TOPIC, None, name)
+
+
+def _named_values(spelling: Spelling) -> list[str]:
+    """The full names of a parameter's values, such as `Inter.BICUBIC`, and of their classes."""
+    forms = [form for choice in spelling.choices for form in spelling.forms_of(choice)]
+    names = [form for form in forms if "." in form and form.replace(".", "_").isidentifier()]
+    return [*names, *dict.fromkeys(name.rpartition(".")[0] for name in names)]
 
 
 def similarity(word: str, table: Table) -> float:

@@ -26,6 +26,7 @@ REWRITES = (
     (r"^jnp\.", "jax.numpy."),
     (r"^nn\.", "flax.linen."),
     (r"^T\.", "transforms."),
+    (r"^(?:pth?|tv|torch|torchvision)_(transforms|datasets)\.", r"torchvision.\1."),
     (r"^T?F\.", "functional."),
     (r"^(C|C2|CV|P|[a-z]+_vision|(c|py)_trans[a-z]*)\.", "mindspore.dataset.vision."),
     (r"^(C|C2|P|(c|py)_trans[a-z]*)\.", "mindspore.dataset.transforms."),

@@ -124,7 +124,7 @@ def search(
 
 
 def _paths(table: Table, entry: Entry) -> list[str]:
-    if entry.row is None or entry.column is None:
+    if entry.row is None or entry.column is None or "." in entry.name:
         return [entry.name]
     return [f"{owner}.{entry.name}" for owner in full_names(table.api[entry.column])]
 
@@ -156,7 +156,7 @@ def _ranked(
             not answers,
             entry.column in BORROWERS and entry.column != source,
             entry.kind,
-            -table.priority if is_bare and entry.row is not None else 0,
+            -table.priority if (is_bare or "." in entry.name) and entry.row is not None else 0,
             COLUMNS.index(entry.column) if entry.column else 0,
             -likeness(table, entry.column),
             table.concept,

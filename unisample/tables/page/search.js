@@ -17,7 +17,7 @@ function sortedBy(items, keyOf) {
 }
 
 const ENTRIES = DATA.tables.flatMap(table => table.entries.map(([kind, column, name, row]) => {
-  const paths = row === null ? [name] : table.api[column].names.map(owner => `${owner}.${name}`);
+  const paths = row === null || name.includes(".") ? [name] : table.api[column].names.map(owner => `${owner}.${name}`);
   return {table, kind, column, name, row, paths, short: lastPart(name), folded: folded(name)};
 }));
 
@@ -40,12 +40,12 @@ function isElsewhere(column, from, to) {
 }
 
 function ranked(fitting, from, to, isBare) {
-  const rank = ({table, kind, column, row}) => [
+  const rank = ({table, kind, column, name, row}) => [
     isElsewhere(column, from, to),
     Boolean(to) && !familyOf(to).some(c => c in table.api || table.advised.includes(c)),
     DATA.borrowers.includes(column) && column !== from,
     kind,
-    isBare && row !== null ? -table.priority : 0,
+    (isBare || name.includes(".")) && row !== null ? -table.priority : 0,
     column ? DATA.columns.indexOf(column) : 0,
     column ? -table.api[column].likeness : -100,
     table.concept,

@@ -92,7 +92,7 @@ function rowAnswer(state, {table, entry, columns: named}) {
   };
   const traps = entry.kind === PARAMETER ? table.cases.filter(one => one.about.includes(row.name)) : [];
   return [
-    rowLink(state, table, row, `${entry.name}, of ${table.api[named[0]].callee}`),
+    rowLink(state, table, row, `${entry.name.split(".").slice(-2).join(".")}, of ${table.api[named[0]].callee}`),
     make("p", "", row.meaning),
     byColumn(listed, cellFor),
     relevant(traps).map(one => caseOf(one, present, one.silent ? "Silent. " : "Beware. ")),

@@ -1,6 +1,7 @@
 """`translate`, and the forms of text that it takes."""
 
 import ast
+import re
 
 from unisample.tables.calls import bind
 from unisample.tables.dtypes import dtype_in, dtype_name
@@ -21,6 +22,8 @@ from unisample.tables.translating.candidates import (
 )
 from unisample.tables.translating.counterparts import Translation, chained, nearest
 
+_ASSIGNMENT = re.compile(r"\s*([\w.]+\s*=(?!=)|return\b)\s*")
+
 
 def translate(
     call: str, to: str, *, source: str | None = None, tables: Folder = None
@@ -35,8 +38,11 @@ def translate(
     target = column_named(to, PYTHON_COLUMNS)
     origin = None if source is None else column_named(source, PYTHON_COLUMNS)
     shelf = shelf_of(tables)
+    # A line is often pasted whole: with what it assigns to, or with a list's comma.
+    start = assigned[0] if (assigned := _ASSIGNMENT.match(call)) else ""
     try:
-        return _whole(parse(call), origin, target, shelf)
+        result = _whole(parse(call.removeprefix(start).rstrip().rstrip(",")), origin, target, shelf)
+        return result._replace(call=start.lstrip() + result.call)
     except RecursionError:
         raise ValueError("the call is nested too deeply") from None
 

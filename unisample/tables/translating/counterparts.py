@@ -4,7 +4,13 @@ import ast
 from typing import NamedTuple
 
 from unisample.tables.calls import Values, bind, build, receiver
-from unisample.tables.conversion import applies, convert, hazards, layout_for_layers
+from unisample.tables.conversion import (
+    applies,
+    convert,
+    hazards,
+    layout_for_layers,
+    parameter_values,
+)
 from unisample.tables.dtypes import dtype_in, dtype_of
 from unisample.tables.expressions import dotted, is_none, parse
 from unisample.tables.files import Shelf
@@ -27,7 +33,7 @@ from unisample.tables.translating.candidates import (
 from unisample.tables.translating.chains import read_method
 from unisample.tables.translating.pipeline import Pipeline
 from unisample.tables.translating.readers import reader_for_loader
-from unisample.tables.translating.steps import GROUPS, joined, read_step
+from unisample.tables.translating.steps import GROUPS, joined, read_step, variables_among
 
 
 class Translation(NamedTuple):
@@ -105,6 +111,8 @@ def _translate(
     node, image = as_operator(node, table.api[origin])
     within = bool(on_pil) if table.concept in GROUPS else on_pil
     spellings, given = table.spellings(origin), bind(node, table, origin)
+    holds_steps = table.concept in (*GROUPS, "compose") and "transforms" in given
+    steps = joined(given["transforms"]) if holds_steps else []
     rows = {row.columns[origin].name: row for row in table.parameters if origin in row.columns}
     for name, value in given.items():
         if rows[name].initializes:
@@ -124,12 +132,14 @@ def _translate(
     if merged := reader_for_loader(table.api[target].name, done, shelf):
         new, done = merged
     meanings = {row.id: row.meaning for row in table.parameters}
+    values = parameter_values(table.spellings(target), done.arguments) | done.values
     traps = [
         case
         for case in hazards(table, origin, target)
-        if concerns(case, origin, target) and applies(case, done.values, bool(on_pil))
+        if concerns(case, origin, target) and applies(case, values, bool(on_pil))
     ]
-    losses = [*done.losses, *(f"Differs: {warning_text(case)}" for case in traps if case.inexact)]
+    losses = [*done.losses, *variables_among(steps)]
+    losses += [f"Differs: {warning_text(case)}" for case in traps if case.inexact]
     notes = [
         *losses,
         *done.remarks,
@@ -202,6 +212,8 @@ def _nested(
     match node:
         case ast.List(items) | ast.Tuple(items):
             return type(node)([inner(item) for item in items])
+        case ast.Starred(items_in):
+            return ast.Starred(inner(items_in))
         case ast.IfExp(test, body, orelse):
             return ast.IfExp(test, inner(body), inner(orelse))
         case ast.BinOp(left, ast.Add(), right):  # lists that are joined

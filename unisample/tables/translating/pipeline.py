@@ -7,7 +7,7 @@ from unisample.tables.expressions import equal, parse, substitute
 from unisample.tables.schema import TITLES, Column
 from unisample.tables.translating import levels
 from unisample.tables.translating.candidates import last_name
-from unisample.tables.translating.steps import Step, flattened
+from unisample.tables.translating.steps import Step, flattened, variables_among
 
 _CONVERSIONS = ("decode", "to_pil", "to_numpy")
 _TO_PIL = "mindspore.dataset.vision.ToPIL()"
@@ -156,11 +156,10 @@ class Pipeline:
     def _add_unknown(self, step: Step) -> None:
         """A step of the user's own is given what it got before, where that can be done."""
         node, text = self._translated(step.node, False), ast.unparse(step.node)
-        is_function = isinstance(node, ast.Call | ast.Lambda) or bool(step.values)
         got_pil = self._is_uint8 and self._is_hwc if self._origin == "torch" else self._on_pil
         got_pil &= self._origin != "unisample"
-        if not is_function:
-            self.losses.append(f"Not translated: {text}. Write it out, as one call.")
+        if not step.values and (notes := variables_among([step.node])):  # a Lambda's has values
+            self.losses += notes
         elif got_pil and self._target == "unisample":
             node = substitute("unisample.vision.Lambda(step, pil=True)", {"step": node})
         elif got_pil:

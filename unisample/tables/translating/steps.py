@@ -1,7 +1,7 @@
 """Reading a list of image transforms, such as a Compose's."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -86,6 +86,16 @@ def flattened(steps: Sequence[Step], origin: Column) -> Iterator[Step]:
             yield Step(step.values["function"], None, step.values)
         else:
             yield step
+
+
+def variables_among(steps: Iterable[ast.expr]) -> list[str]:
+    """A note for each step that is not written out, and so stays in the old framework."""
+    return [
+        f"Not translated: {ast.unparse(step).lstrip('*')}, which is kept. Translate it too, best "
+        "by writing it out here, since steps depend on those before them."
+        for step in steps
+        if not isinstance(step, ast.Call | ast.Lambda)
+    ]
 
 
 def joined(node: ast.expr) -> list[ast.expr]:
