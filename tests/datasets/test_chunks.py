@@ -681,3 +681,21 @@ def test_a_change_of_type_is_seen_under_any_key_and_at_any_depth():
 
     with pytest.raises(TypeError, match="float64 in chunk 1 and int64 in chunk 0"):
         list(us.ChunkDataset(Reader(), 2, shuffle=False, batchify=list))
+
+
+@pytest.mark.parametrize("sized", [True, False])
+@pytest.mark.parametrize("sizes", [[3, 3, 3], [0, 2, 0, 1], [1, 9, 1], [9, 1, 2]])
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: (x, -x), lambda x: {"b": x, "a": -x}])
+def test_chunks_from_one_buffer_join_whatever_their_sizes(sized, sizes, wrap):
+    class Reader:
+        chunk_sizes, buffer = sizes if sized else None, np.empty(9, int)
+
+        def chunk_count(self):
+            return len(sizes)
+
+        def read_chunk(self, index):
+            self.buffer[:] = np.arange(9) + sum(sizes[:index])
+            return wrap(self.buffer[: sizes[index]])
+
+    (batch,) = us.ChunkDataset(Reader(), 20, shuffle=False, cross_chunk_shuffle_count=4)
+    assert repr(batch) == repr(wrap(np.arange(sum(sizes))))

@@ -361,5 +361,5 @@ def test_arrays_saved_one_after_another_are_refused(tmp_path):
     data = us.ChunkDataset(us.NumpyReader(tmp_path), 2, shuffle=False)
     data.load_state_dict(data.state_dict())
     for use in (lambda: next(iter(data)), lambda: data.reader.read_chunk(0)):
-        with pytest.raises(ValueError, match=r"a\.npy: .*several were saved into it"):
+        with pytest.raises(ValueError, match=r"a\.npy has .*several were saved into it"):
             use()

@@ -1,7 +1,10 @@
 import sys
+import threading
+from types import SimpleNamespace
 
 import pytest
 
+from unisample.files import progress
 from unisample.files.identity import Stamp
 from unisample.files.opening import open_stream
 from unisample.files.paths import find
@@ -26,3 +29,17 @@ def test_zstd_in_several_frames_and_with_a_long_window(tmp_path):
     (tmp_path / "a.zst").write_bytes(packed[:-1])
     with pytest.raises(EOFError):
         whole(tmp_path / "a.zst")
+
+
+def test_local_files_go_to_threads_only_once_the_caller_has_waited(monkeypatch):
+    now = [0]
+    monkeypatch.setattr(
+        progress, "time", SimpleNamespace(monotonic=lambda: now[0], thread_time=lambda: 0)
+    )
+
+    def work(number):
+        now[0] += number == 1
+        return number, threading.current_thread() is threading.main_thread()
+
+    done = progress.each_local_file(work, range(4), "Opening")
+    assert done == [(0, True), (1, True), (2, False), (3, False)]

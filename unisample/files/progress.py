@@ -10,7 +10,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _THREADS = 8  # they mostly wait for storage
-_QUIET_SECONDS = 2.0
+_QUIET_SECONDS, _PATIENCE = 2.0, 0.05
 
 
 def _bar(items: Iterable[Any] | None, doing: str, **options: Any) -> Any:
@@ -41,6 +41,18 @@ def each_file(work: Callable[[T], R], files: Sequence[T], doing: str | None = No
             return [future.result() for future in bar]
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def each_local_file(work: Callable[[T], R], files: Sequence[T], doing: str) -> list[R]:
+    """`each_file` for brief work. Threads would fight over the GIL, unless the disk is slow."""
+    done: list[R] = []
+    start, clock = time.monotonic(), time.thread_time()
+    for file in files:
+        passed, busy = time.monotonic() - start, time.thread_time() - clock
+        if passed >= min(2 * busy + _PATIENCE, _QUIET_SECONDS):
+            return done + each_file(work, files[len(done) :], doing)
+        done.append(work(file))
+    return done
 
 
 class Meter:

@@ -10,13 +10,13 @@ import numpy as np
 from unisample.arguments import Ints, index_array, integer, show
 from unisample.datasets.chunks import budget
 from unisample.datasets.chunks.column_types import ColumnTypes
+from unisample.datasets.chunks.joining import Joiner
 from unisample.datasets.chunks.parts import Part
 from unisample.datasets.collate.records import (
     Rows,
     as_objects,
     copy_row,
     count_rows,
-    join_records,
     to_rows,
 )
 from unisample.datasets.columns import to_columns
@@ -165,10 +165,11 @@ class Groups:
 
     def load(self, epoch: int, group: int, chunks: list[int]) -> tuple[Tree, Ints]:
         """A group's rows, as arrays that can be gathered from, and the order to give them in."""
-        pieces = [self._read(chunk) for chunk in chunks]
+        joiner = Joiner(len(chunks), None if self.sizes is None else int(self.sizes[chunks].sum()))
+        pieces = [self._read(chunk, joiner) for chunk in chunks]
         try:
-            records = join_records([piece for piece in pieces if count_rows(piece)] or pieces[:1])
-            del pieces
+            records = joiner.joined(pieces)
+            del pieces, joiner
             if self.recipe.policy is not None:
                 records = self._preprocess(self.recipe.policy, records)
             order = self._example_order(epoch, group, chunks[0], count_rows(records))
@@ -192,17 +193,20 @@ class Groups:
             )
         return count, sizes
 
-    def _read(self, chunk: int) -> Tree:
+    def _read(self, chunk: int, joiner: Joiner | None = None) -> Tree:
         if (records := self._measured.pop(chunk, None)) is not None:
             return records
         try:
-            records = _adopt(self.reader.read_chunk(chunk), "read_chunk")
+            given, is_ours = self.reader.read_chunk(chunk), _is_ours(self.reader)
+            if joiner is None or (records := joiner.copy_of(given)) is None:
+                is_fresh = is_ours and self.recipe.policy is None
+                records = given if is_fresh else _adopt(given, "read_chunk")
             if self.sizes is not None and count_rows(records) != self.sizes[chunk]:
                 raise ValueError(
                     f"chunk {chunk} has {count_rows(records)} rows, but chunk_sizes() promised "
                     f"{self.sizes[chunk]}"
                 )
-            if not _has_schema(self.reader):
+            if not is_ours:
                 self._types.check(records, chunk)
         except Exception as error:
             error.add_note(f"unisample was reading {self.describe(chunk)}")
@@ -238,11 +242,11 @@ class Groups:
         return order
 
 
-def _has_schema(reader: Any) -> bool:
-    """Our readers have compared their files' types already."""
-    return (
-        _has_schema(reader.reader) if isinstance(reader, Part) else isinstance(reader, FileReader)
-    )
+def _is_ours(reader: Any) -> bool:
+    """Our readers have compared their files' types already, and keep no array that they give."""
+    if isinstance(reader, Part):
+        return _is_ours(reader.reader)
+    return getattr(reader.read_chunk, "__func__", None) is FileReader.read_chunk
 
 
 def _adopt(result: Any, origin: str) -> Tree:

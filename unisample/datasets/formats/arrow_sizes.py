@@ -1,5 +1,6 @@
 """The memory that Arrow columns take, found before they are unpacked."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,8 +15,10 @@ def decoded_size(column: Any) -> int:
     """About its bytes once each row has its own copy of what dictionaries, runs and views share."""
     arrow = pyarrow()
     if isinstance(column, arrow.ChunkedArray):
+        if column.type.id in _flat_types():
+            return int(column.get_total_buffer_size())
         return sum(map(decoded_size, column.chunks))
-    if isinstance(column, arrow.NumericArray):
+    if column.type.id in _flat_types():
         return int(column.get_total_buffer_size())
     if isinstance(column, arrow.ExtensionArray):
         return decoded_size(column.storage)
@@ -33,6 +36,24 @@ def decoded_size(column: Any) -> int:
     if _is_view(column.type):
         return int(_each(column).sum())
     return max(int(column.get_total_buffer_size()), len(column))
+
+
+@functools.cache
+def _flat_types() -> frozenset[int]:
+    """The usual ones, which need no closer look."""
+    names = [
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "uint8",
+        "float32",
+        "float64",
+        "string",
+        "large_string",
+        "binary",
+    ]
+    return frozenset(pyarrow().type_for_alias(name).id for name in names)
 
 
 def _each(values: Any) -> Any:

@@ -1,5 +1,6 @@
 """Arrow's types: one for a column of many files, and filling its nulls."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,7 @@ from unisample.datasets.columns import decoded, holds_numbers
 from unisample.datasets.formats.base import widest
 
 
+@functools.cache
 def pyarrow() -> Any:
     with needs_extra("pyarrow", "arrow"):
         import pyarrow

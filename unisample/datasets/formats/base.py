@@ -23,7 +23,7 @@ from unisample.files.expansion import chunk_limit, past_limit
 from unisample.files.identity import Stamp, distinct_names, relative_names
 from unisample.files.opening import naming, open_random, read_spans
 from unisample.files.paths import File, Paths, find
-from unisample.files.progress import each_file
+from unisample.files.progress import each_file, each_local_file
 from unisample.trees import Tree
 
 _SMALL = 1 << 20  # reading such a local file whole costs about as much as opening it
@@ -68,7 +68,8 @@ class FileReader(ABC):
         self._survey_all()
 
     def _survey_all(self) -> None:
-        opened = each_file(self._open, self._files, "Opening")
+        each = each_local_file if all(file.is_local for file in self._files) else each_file
+        opened = each(self._open, self._files, "Opening")
         self._stamps: list[Stamp]
         self._stamps, self._digests, surveys = map(list, zip(*opened, strict=True))
         self._footers = [survey.footer for survey in surveys]

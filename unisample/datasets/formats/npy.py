@@ -43,10 +43,6 @@ class NumpyReader(FileReader):
         self._refuse_several()
         super().reset()
 
-    def read_chunk(self, index: int) -> Tree:
-        self._refuse_several()
-        return super().read_chunk(index)
-
     def follow_first_release(self) -> None:
         if self._several and not self.as_first_release:
             warnings.warn(
@@ -66,8 +62,8 @@ class NumpyReader(FileReader):
         """Not at construction, after which a state from 0.1.0 may still be loaded."""
         if self._several and not self.as_first_release:
             raise ValueError(
-                f"cannot read {self._several}: another array follows its first, so several were "
-                "saved into it; save one array in each file"
+                f"{self._several} has another array after its first, so several were saved into "
+                "it; save one array in each file"
             )
 
     def _survey(self, file: File, source: IO[bytes], size: int) -> Survey:
@@ -103,6 +99,7 @@ class NumpyReader(FileReader):
         return Survey(types, list(next(iter(chosen.values()), ())), places, footer)
 
     def _read(self, file: File, stamp: Stamp, part: int, places: Any) -> Tree:
+        self._refuse_several()
         members = places.members
         spans = [(0, stamp.size or 0)] if members is None else [members[n] for n in self.columns]
         with open_random(file, stamp, spans, needed_whole=True) as stream:

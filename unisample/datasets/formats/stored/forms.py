@@ -6,8 +6,10 @@ A form is JSON: None where every value is None; a word for single values; or `{"
 
 import datetime
 import decimal
+import functools
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import accumulate, chain
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ PYTHON, SCALAR, VECTOR, TENSOR = "python", "scalar", "vector", "tensor"
 _PLAIN = (str, bytes, int, float, datetime.date, datetime.time, datetime.timedelta, decimal.Decimal)
 
 
+@functools.cache
 def pyarrow() -> Any:
     with needs_extra("pyarrow", "arrow"):
         import pyarrow
@@ -33,7 +36,7 @@ def pyarrow() -> Any:
 
 def to_table(rows: Sequence[Any]) -> tuple[Any, Form]:
     """A record batch and the rows' form. A row that is no dict or tuple is the column "value"."""
-    if any(row is None for row in rows):
+    if type(None) in set(map(type, rows)):
         raise TypeError("a row must not be None; a function given to map must return the row")
     try:
         array, form = _encode(rows)
@@ -141,19 +144,16 @@ _BASES = (bool, datetime.datetime, *_PLAIN)
 
 
 def _record(values: Sequence[Any], kind: str) -> tuple[Any, Form]:
-    def keys(value: Any) -> Any:
-        return value.keys() if kind == "dict" else range(len(value))
-
-    names = keys(values[0])
-    for value in values:
-        if keys(value) != names:
+    names, *rest = [row.keys() if kind == "dict" else range(len(row)) for row in values]
+    for other in rest:
+        if other != names:
             raise ColumnError(
-                f"one row has {show(list(names))} and another {show(list(keys(value)))}; give "
+                f"one row has {show(list(names))} and another {show(list(other))}; give "
                 "every row the same keys, with None for a missing value"
             )
     if not names or (kind == "dict" and not all(isinstance(name, str) for name in names)):
         raise ColumnTypeError(f"a record needs fields with text for names, got {show(values[0])}")
-    fields = {str(name): _under(name, _encode, [value[name] for value in values]) for name in names}
+    fields = {str(n): _under(n, _encode, list(map(itemgetter(n), values))) for n in names}
     arrays, forms = zip(*fields.values(), strict=True)
     struct = pyarrow().StructArray.from_arrays(arrays, list(fields))
     return struct, {kind: dict(zip(fields, forms, strict=True))}
@@ -162,17 +162,18 @@ def _record(values: Sequence[Any], kind: str) -> tuple[Any, Form]:
 def _arrays(values: Sequence[Any]) -> tuple[Any, Form]:
     arrow = pyarrow()
     arrays = [value if type(value) is np.ndarray else as_array(value) for value in values]
-    if any(array.dtype.kind in "USTO" for array in arrays):  # text, as MindSpore gives it
+    dtypes, ranks = (set(map(attrgetter(name), arrays)) for name in ("dtype", "ndim"))
+    if any(dtype.kind in "USTO" for dtype in dtypes):  # text, as MindSpore gives it
         return _encode(list(map(_as_python, arrays)))
-    dimensions = {min(array.ndim, 2) for array in arrays}
+    dimensions = {min(rank, 2) for rank in ranks}
     if len(dimensions) > 1:
         raise ColumnError("rows hold arrays with different numbers of dimensions")
     (rank,) = dimensions
     if rank == 0:
         flat = stack_arrays(arrays)
     else:  # an empty row has no say in the type: numpy.array([]) is float64
-        parts = [array.ravel() for array in arrays]
-        flat = join([part for part in parts if len(part)] or parts)
+        parts = arrays if rank == 1 else [array.ravel() for array in arrays]
+        flat = join(list(filter(len, parts)) or parts)
     if flat.dtype.kind not in "biufmM" or flat.dtype.type.__module__ != "numpy":
         raise ColumnTypeError(f"Arrow cannot hold {flat.dtype}; convert it with map")
     if rank == 0:
@@ -193,7 +194,8 @@ def _as_python(array: Any) -> Any:
 
 
 def _lists(items: Any, rows: Sequence[Any]) -> Any:
-    return pyarrow().LargeListArray.from_arrays(np.cumsum([0, *map(len, rows)]), items)
+    edges = np.fromiter(accumulate(map(len, rows), initial=0), np.int64, len(rows) + 1)
+    return pyarrow().LargeListArray.from_arrays(edges, items)
 
 
 def _under(name: Any, function: Any, *arguments: Any) -> Any:

@@ -8,13 +8,13 @@ import hashlib
 import os
 import shutil
 import struct
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import xxhash
 
 from unisample.datasets.formats.stored import forms, manifest
 from unisample.datasets.formats.stored.manifest import MANIFEST, UNFINISHED, Manifest, Part
@@ -24,7 +24,7 @@ PART_BYTES = 1 << 27
 DIGEST_KEY = b"unisample.digest"
 
 _FIRST_MESSAGE = 8  # an Arrow file's mark, padded
-_RECORD = struct.Struct("<QI")  # its size, and its CRC-32
+_RECORD = struct.Struct("<QQ")  # its size, and its hash
 
 
 class Block(msgspec.Struct, array_like=True):
@@ -40,7 +40,7 @@ class Block(msgspec.Struct, array_like=True):
         with arrow.ipc.new_stream(sink := arrow.BufferOutputStream(), batch.schema) as writer:
             writer.write_batch(batch)
         data = sink.getvalue().to_pybytes()
-        return cls(data, form, hashlib.sha256(data).hexdigest())
+        return cls(data, form, xxhash.xxh3_128_hexdigest(data))
 
     def table(self) -> Any:
         return forms.pyarrow().ipc.open_stream(self.data).read_all()
@@ -76,9 +76,8 @@ class Staging:
     def add(self, place: Any, block: Block) -> None:
         self._enter(place, block)
         record = msgspec.msgpack.encode((msgspec.json.encode(place), block))
-        with self._journal.open("ab") as file:
-            file.write(_RECORD.pack(len(record), zlib.crc32(record)))
-            file.write(record)
+        with open(self._journal, "ab") as file:
+            file.write(_RECORD.pack(len(record), xxhash.xxh3_64_intdigest(record)) + record)
         if self._bytes >= PART_BYTES:
             self._close_part()
 
@@ -103,8 +102,8 @@ class Staging:
         discard(folder)
 
     @property
-    def _journal(self) -> Path:
-        return self._part(len(self.progress.manifest.parts)).with_suffix(".journal")
+    def _journal(self) -> str:
+        return f"{self._inside}/{len(self.progress.manifest.parts)}.journal"
 
     def _part(self, number: int) -> Path:
         return self._inside / f"{number}.part"
@@ -115,12 +114,12 @@ class Staging:
 
     def _recover(self) -> Iterator[tuple[Any, Block]]:
         """The journal's whole records. What follows them is cut off."""
-        with self._journal.open("a+b") as file:
+        with open(self._journal, "a+b") as file:
             left, whole = file.tell(), file.seek(0)
             while len(header := file.read(_RECORD.size)) == _RECORD.size:
                 size, check = _RECORD.unpack(header)
                 record = file.read(min(size, left))
-                if not size or len(record) < size or zlib.crc32(record) != check:
+                if not size or len(record) < size or xxhash.xxh3_64_intdigest(record) != check:
                     break
                 place, block = msgspec.msgpack.decode(record, type=tuple[bytes, Block])
                 yield msgspec.json.decode(place), block
@@ -142,7 +141,7 @@ class Staging:
             self._write_part(len(parts), self._tables, self.digest)
             parts.append(Part(sum(map(len, self._tables)), self.digest))
             self._save()
-            journal.unlink()
+            os.unlink(journal)
         self._tables, self._bytes = [], 0
 
     def _write_part(self, number: int, tables: list[Any], digest: str) -> None:

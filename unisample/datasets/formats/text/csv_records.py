@@ -199,6 +199,7 @@ def _numerals(count: int) -> list[str]:
     return list(map(str, range(count)))
 
 
+@functools.cache
 def pyarrow() -> Any:
     with needs_extra("pyarrow", "arrow"):
         import pyarrow
