@@ -125,6 +125,9 @@ p = image.permute(2, 0, 1).float(); c = p.contiguous(); [torch.rand_like(t) for 
 p = image.permute(2, 0, 1).float(); [torch.rand_like(t) for t in (torch.where(p > 9, p, 0), p[[2, 1, 0]], p[:, 1:4] / 2, p.clamp(0, 1), p.tril(), p.diff(), F.pad(p, (1, 1)))]
 s = torch.get_rng_state(); a = torch.rand(2); torch.set_rng_state(s); a, torch.rand(2)
 torch.repeat_interleave(torch.randperm(4, generator=g), 2), x[torch.randperm(3)], torch.randperm(4).sort()[0].tolist()
+torch.range(0, 3), torch.range(1, 2, 0.25), torch.range(5, 0, -2, dtype=torch.long), n.mv(i), torch.ger(i, i)
+x.ravel(), x.T.ravel(), n.clone().resize_(2, 2), i.clone().resize_((2, 3)).view(-1)[:4], y.resize_(4, 3)
+V = torch.autograd.Variable; V(x), V(n, requires_grad=False), isinstance(x, V), isinstance(1, V), torch.cuda.is_available()
 """.strip().splitlines()
 
 ROUNDED = """
@@ -141,6 +144,8 @@ torch.normal(1, 2, (3,)), torch.normal(0.0, 1.0, size=(20,)), torch.normal(cube,
 [F.interpolate(cube[None], size, mode="bilinear", align_corners=a) for size in (1, (3, 9), (7, 2)) for a in (False, True)]
 F.interpolate(cube, scale_factor=1.7, mode="linear"), F.interpolate(cube[None, None], 5, mode="trilinear")
 F.interpolate(cube[None].double(), scale_factor=1.7, mode="bilinear", recompute_scale_factor=True)
+[F.interpolate(cube[None].double(), size, mode="bicubic", align_corners=a) for size in (1, (3, 9), (7, 2)) for a in (False, True)]
+F.interpolate(cube[None] + 9, scale_factor=1.2, mode="bicubic"), F.interpolate(cube + 9, 3, mode="area"), F.interpolate(cube[None], (5, 2), mode="area")
 """.strip().splitlines()
 
 FAILING = """

@@ -1,4 +1,4 @@
-"""`tensors.load` reads what `torch.save` wrote."""
+"""`tensors.load` reads what `torch.save` wrote, and `torch.load` what `tensors.save` wrote."""
 
 import argparse
 import io
@@ -71,3 +71,30 @@ def test_a_storage_that_is_cut_short_is_an_error(monkeypatch):
             archive.writestr(name, whole.read(name)[: 8 if name.endswith("data/0") else None])
     with pytest.raises(ValueError, match="size of buffer"):
         without_torch(cut, monkeypatch)
+
+
+@pytest.mark.parametrize("name", sorted(set(DTYPES) - {"uint16", "uint32", "uint64"}))
+def test_torch_reads_what_is_saved_without_it(name, tmp_path, monkeypatch):
+    def value(module):
+        grid = module.arange(24).reshape(2, 3, 4).to(getattr(module, name))
+        return {"views": [grid, grid.mT, grid[1, :, 1::2], grid[1, 2, 3], grid[2:]], 1: grid.shape}
+
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "torch", None)
+        tensors.save(value(tensors), path := tmp_path / "cache.pt")
+    torch.testing.assert_close(torch.load(path), value(torch), rtol=0, atol=0)
+    assert (
+        without_torch(path, monkeypatch)["views"][1].tolist() == value(torch)["views"][1].tolist()
+    )
+
+
+def test_torch_saves_what_has_gradients():
+    tensors.save([torch.ones(1, requires_grad=True), tensors.ones(1)], file := io.BytesIO())
+    assert [one.requires_grad for one in torch.load(io.BytesIO(file.getvalue()))] == [True, False]
+
+
+def test_what_cannot_be_saved_leaves_the_old_file(tmp_path):
+    tensors.save([1], path := tmp_path / "cache.pt")
+    with pytest.raises(TypeError, match="generator"):
+        tensors.save([tensors.ones(1), (one for one in "a")], path)
+    assert tensors.load(path) == [1]

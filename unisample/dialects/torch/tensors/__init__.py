@@ -10,6 +10,8 @@ from math import e, inf, nan, pi
 from typing import Any
 
 from unisample.dialects.torch.functions import functions_of
+from unisample.dialects.torch.tensors import autograd as autograd
+from unisample.dialects.torch.tensors import cuda as cuda
 from unisample.dialects.torch.tensors import functional as functional
 from unisample.dialects.torch.tensors import nn as nn
 from unisample.dialects.torch.tensors.arithmetic import (
@@ -28,6 +30,7 @@ from unisample.dialects.torch.tensors.arithmetic import (
     floor_divide,
     fmod,
     ge,
+    ger,
     gt,
     isclose,
     le,
@@ -41,6 +44,7 @@ from unisample.dialects.torch.tensors.arithmetic import (
     mm,
     mul,
     multiply,
+    mv,
     ne,
     outer,
     pow,
@@ -70,6 +74,7 @@ from unisample.dialects.torch.tensors.creation import (
     full_like,
     get_default_dtype,
     iinfo,
+    inclusive_range,
     linspace,
     ones,
     ones_like,
@@ -193,6 +198,7 @@ from unisample.dialects.torch.tensors.reductions import (
     var,
 )
 from unisample.dialects.torch.tensors.saved import load
+from unisample.dialects.torch.tensors.saving import save
 from unisample.dialects.torch.tensors.shapes import (
     broadcast_to,
     flatten,
@@ -202,6 +208,7 @@ from unisample.dialects.torch.tensors.shapes import (
     narrow,
     numel,
     permute,
+    ravel,
     reshape,
     select,
     squeeze,
@@ -247,6 +254,7 @@ BFloat16Tensor = TYPED["bfloat16"]
 FloatTensor = TYPED["float32"]
 DoubleTensor = TYPED["float64"]
 
+range = inclusive_range
 default_collate = functions_of(FRAMEWORK).default_collate
 default_convert = functions_of(FRAMEWORK).default_convert
 
@@ -267,22 +275,23 @@ __all__ = [  # noqa: RUF022
     "default_convert", "deg2rad", "detach", "device", "diff", "div", "divide", "dot", "double",
     "dstack", "dtype", "e", "empty", "empty_like", "eq", "equal", "exp", "expm1", "eye", "finfo",
     "flatten", "flip", "fliplr", "flipud", "float", "float16", "float32", "float64", "floor",
-    "floor_divide", "fmod", "from_numpy", "frombuffer", "full", "full_like", "gather", "ge",
+    "floor_divide", "fmod", "from_numpy", "frombuffer", "full", "full_like", "gather", "ge", "ger",
     "get_default_dtype", "get_rng_state", "gt", "half", "hstack", "iinfo", "index_fill",
     "index_select", "inf", "int", "int16", "int32", "int64", "int8", "is_floating_point",
     "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan", "le", "linspace", "load", "log",
     "log10", "log1p", "log2", "logical_and", "logical_not", "logical_or", "logical_xor", "long",
     "lt", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid",
-    "min", "minimum", "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "nan",
+    "min", "minimum", "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "mv", "nan",
     "nan_to_num", "narrow", "ne", "neg", "no_grad", "nonzero", "norm", "normal", "numel", "ones",
     "ones_like", "outer", "pad_sequence", "permute", "pi", "pow", "prod", "rad2deg", "rand",
-    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "reciprocal", "relu",
-    "remainder", "repeat_interleave", "reshape", "roll", "rot90", "round", "rsqrt", "scatter",
-    "scatter_add", "searchsorted", "select", "set_rng_state", "short", "sigmoid", "sign", "sin",
-    "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract",
-    "sum", "swapaxes", "t", "take", "tan", "tanh", "tensor", "tensor_split", "tile", "topk",
-    "transpose", "tril", "triu", "true_divide", "trunc", "uint16", "uint32", "uint64", "uint8",
-    "unbind", "unique", "unsqueeze", "var", "vstack", "where", "zeros", "zeros_like",
+    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "range", "ravel",
+    "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "roll", "rot90", "round",
+    "rsqrt", "save", "scatter", "scatter_add", "searchsorted", "select", "set_rng_state", "short",
+    "sigmoid", "sign", "sin", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack",
+    "std", "sub", "subtract", "sum", "swapaxes", "t", "take", "tan", "tanh", "tensor",
+    "tensor_split", "tile", "topk", "transpose", "tril", "triu", "true_divide", "trunc", "uint16",
+    "uint32", "uint64", "uint8", "unbind", "unique", "unsqueeze", "var", "vstack", "where", "zeros",
+    "zeros_like",
 ]
 # fmt: on
 

@@ -249,5 +249,7 @@ add_members(
 add_members(__rtruediv__=_operator(_over, reflected=True), __rmatmul__=_operator(matmul, True))
 
 subtract, multiply, divide = sub, mul, div
-mm = bmm = dot = matmul
-add_members(subtract=sub, multiply=mul, divide=div, mm=matmul, bmm=matmul, dot=matmul)
+mm = bmm = mv = dot = matmul
+ger = outer
+add_members(subtract=sub, multiply=mul, divide=div, ger=outer)
+add_members(mm=matmul, bmm=matmul, mv=matmul, dot=matmul)

@@ -37,14 +37,14 @@ class Size(tuple[int, ...]):
         return f"torch.Size({list(self)})"
 
 
-class _AnyTensor(type):
+class AnyTensor(type):
     """Code that asked for torch's class meant any tensor, also one from an unported library."""
 
     def __instancecheck__(cls, value: Any) -> bool:
         return is_tensor_class(type(value))
 
 
-class Tensor(StandsForTorch, metaclass=_AnyTensor):
+class Tensor(StandsForTorch, metaclass=AnyTensor):
     """A NumPy array with the methods and type rules of a torch tensor on the CPU.
 
     >>> Tensor([[0.25, 0.5]])

@@ -214,6 +214,17 @@ def arange(
     return wrap((start + step * np.arange(math.ceil((end - start) / step))).astype(kind))
 
 
+def inclusive_range(
+    start: Any, end: Any, step: Any = 1, *, dtype: Any = None, device: Any = None
+) -> Tensor:
+    """`torch.range`: floats, up to and with `end`."""
+    start, end, step = map(_number, (start, end, step))
+    if not step or (end - start) * step < 0:
+        raise RuntimeError(f"step must lead from {start} to {end}, got {step}")
+    values = start + step * np.arange(int((end - start) / step + 1))
+    return wrap(values.astype(new_type(dtype, device, False, FLOAT32)))
+
+
 def linspace(
     start: Any,
     end: Any,

@@ -44,7 +44,7 @@ def _unreadable(file: Any, fault: str) -> NeedsTorch:
     return NeedsTorch(f"{show(file)} {fault}; load it with torch once, and save plain tensors")
 
 
-def _tensor(storage: Array, offset: int, shape: Any, steps: Any, *more: Any) -> Tensor:
+def rebuilt_tensor(storage: Array, offset: int, shape: Any, steps: Any, *more: Any) -> Tensor:
     """`more` has `requires_grad`, the hooks and perhaps flags such as a pending negation."""
     if more[0] or any(more[2:]):
         raise NeedsTorch("a saved tensor has gradients or flags; save its detach().clone()")
@@ -55,7 +55,7 @@ def _tensor(storage: Array, offset: int, shape: Any, steps: Any, *more: Any) -> 
 
 
 _GLOBALS: dict[str, Any] = {
-    "torch._utils._rebuild_tensor_v2": _tensor,
+    "torch._utils._rebuild_tensor_v2": rebuilt_tensor,
     "torch.Size": Size,
     "collections.OrderedDict": OrderedDict,
     "collections.Counter": Counter,

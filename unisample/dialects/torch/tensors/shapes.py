@@ -89,6 +89,25 @@ def flatten(input: Any, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return wrap(array.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:]))
 
 
+@method
+def ravel(input: Any) -> Tensor:
+    return wrap(array_of(input).ravel())
+
+
+@method
+def resize_(input: Tensor, *sizes: Any) -> Tensor:
+    """The first values in memory, in another shape. Those past the old end are zeros."""
+    shape, array = shape_of(sizes), input._array
+    if shape != array.shape:
+        if not array.flags.c_contiguous:
+            raise ShapeError("resize_ needs a tensor that lies row by row; call contiguous() first")
+        values, count = array.reshape(-1), math.prod(shape)
+        if count > len(values):
+            values = np.pad(values, (0, count - len(values)))
+        input._array = values[:count].reshape(shape)
+    return input
+
+
 def _also_in_place(function: Any) -> Any:
     """`method`, and the method with a final underscore, by which a tensor becomes that view."""
     function = method(function)

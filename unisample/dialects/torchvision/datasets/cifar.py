@@ -2,15 +2,13 @@
 
 # ruff: noqa: RUF012 (programs change these lists)
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from unisample.datasets.formats.plain_pickle import load_plain_dict, text
-from unisample.dialects.torchvision.datasets import utils
-from unisample.dialects.torchvision.datasets.stored import Stored, fetch_from
+from unisample.dialects.torchvision.datasets.stored import Stored, fetch_from, warn_of_checksums
 from unisample.files.opening import naming
 from unisample.vision.resampling import interleaved
 
@@ -66,14 +64,7 @@ class CIFAR10(Stored):
         with naming(names):
             self.classes = list(map(text, load_plain_dict(names.read_bytes())[self.meta["key"]]))
         self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
-        if others := [
-            path for path, md5 in checksums.items() if not utils.check_integrity(path, md5)
-        ]:
-            warnings.warn(
-                f"{others[0]} is used, but its checksum is not the published one; to download it "
-                "again, delete it and pass download=True",
-                stacklevel=3,
-            )
+        warn_of_checksums(checksums)
 
     def _stored_row(self, index: Any, may_wait: bool) -> tuple[Any, Any]:
         return self._from_pixels(np.asarray(self.data[index]), may_wait), self.targets[index]

@@ -1,31 +1,22 @@
 """Datasets that come as a few standard files, which can be downloaded."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from unisample.dialects.torchvision.datasets import utils
-from unisample.dialects.torchvision.datasets.vision import Function, Pairs
+from unisample.dialects.torchvision.datasets.vision import Function, Pairs, VisionDataset
 
 
-class Stored(Pairs):
-    """`data` and `targets` are read at each row, so a program may change or replace them."""
+class Downloadable(VisionDataset[Any]):
+    """A subclass says which files are missing, and how to fetch and to read them."""
 
-    data: Any
-    targets: Any
-
-    def __init__(
-        self,
-        root: Any,
-        train: bool = True,
-        transform: Function = None,
-        target_transform: Function = None,
-        download: bool = False,
-    ) -> None:
-        super().__init__(root, transform=transform, target_transform=target_transform)
-        self.train = train
+    def _load(self, download: bool) -> None:
         if download:
             self.download()
         if missing := self._missing():
@@ -46,12 +37,6 @@ class Stored(Pairs):
                 if self._missing():
                     self._fetch()
 
-    def extra_repr(self) -> str:
-        return f"Split: {'Train' if self.train else 'Test'}"
-
-    def __len__(self) -> int:
-        return len(self.data)
-
     def _alone(self) -> AbstractContextManager[None]:
         return utils.one_at_a_time(Path(self.root).expanduser() / type(self).__name__)
 
@@ -63,6 +48,59 @@ class Stored(Pairs):
 
     def _read_files(self) -> None:
         raise NotImplementedError
+
+
+class Stored(Pairs, Downloadable):
+    """`data` and `targets` are read at each row, so a program may change or replace them."""
+
+    data: Any
+    targets: Any
+
+    def __init__(
+        self,
+        root: Any,
+        train: bool = True,
+        transform: Function = None,
+        target_transform: Function = None,
+        download: bool = False,
+    ) -> None:
+        super().__init__(root, transform=transform, target_transform=target_transform)
+        self.train = train
+        self._load(download)
+
+    def extra_repr(self) -> str:
+        return f"Split: {'Train' if self.train else 'Test'}"
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+
+class Planes(Pairs, Downloadable):
+    """`data` is a uint8 array of (rows, 3, height, width), and `labels` an array."""
+
+    split: str
+    data: Any
+    labels: Any
+
+    def extra_repr(self) -> str:
+        return f"Split: {self.split}"
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def _stored_row(self, index: Any, may_wait: bool) -> tuple[Any, Any]:
+        image = self._from_pixels(np.transpose(self.data[index], (1, 2, 0)), may_wait)
+        return image, None if self.labels is None else int(self.labels[index])
+
+
+def warn_of_checksums(checksums: Mapping[Path, str | None]) -> None:
+    """For files that have been read without fault."""
+    if others := [path for path, md5 in checksums.items() if not utils.check_integrity(path, md5)]:
+        warnings.warn(
+            f"{others[0]} is used, but its checksum is not the published one; to download it "
+            "again, delete it and pass download=True",
+            stacklevel=5,
+        )
 
 
 def fetch_from(urls: Sequence[str], folder: Any, filename: str, md5: str | None) -> None:

@@ -13,8 +13,11 @@ import tarfile
 import tempfile
 import urllib.request
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +31,10 @@ __all__ = [
     "check_integrity",
     "check_md5",
     "download_and_extract_archive",
+    "download_file_from_google_drive",
     "download_url",
     "extract_archive",
+    "iterable_to_str",
     "list_dir",
     "list_files",
     "verify_str_arg",
@@ -59,15 +64,22 @@ def download_url(
 ) -> None:
     """Into the folder `root`, unless the file is there with the right checksum."""
     path = Path(root).expanduser() / (filename or os.path.basename(url))
-    if check_integrity(path, md5):
-        return
-    with one_at_a_time(path), _staging(path.parent) as folder:
-        if check_integrity(path, md5):
-            return
-        _fetch(url, part := folder / path.name)
-        if md5 is not None and (found := calculate_md5(part)) != md5:
-            raise RuntimeError(f"{url} must have the MD5 checksum {md5}, got {found}; try again")
-        part.replace(path)
+    _download(partial(_fetch, url), url, path, md5)
+
+
+def download_file_from_google_drive(
+    file_id: str, root: Any, filename: Any = None, md5: str | None = None
+) -> None:
+    """As `download_url`. It needs the package gdown, as torchvision's does."""
+
+    def fetch(path: Path) -> None:
+        if not find_spec("gdown"):
+            raise RuntimeError(
+                f"Google Drive needs gdown; install it, or put {path.name} in {root}"
+            )
+        import_module("gdown").download(id=file_id, output=str(path), quiet=False)
+
+    _download(fetch, file_id, Path(root).expanduser() / (filename or file_id), md5)
 
 
 def extract_archive(from_path: Any, to_path: Any = None, remove_finished: bool = False) -> Any:
@@ -127,6 +139,10 @@ def list_files(root: Any, suffix: Any, prefix: bool = False) -> list[str]:
     return [entry.path if prefix else entry.name for entry in files]
 
 
+def iterable_to_str(iterable: Iterable[Any]) -> str:
+    return ", ".join(f"'{item}'" for item in iterable) or "''"
+
+
 def verify_str_arg(
     value: Any,
     arg: str | None = None,
@@ -149,6 +165,18 @@ def one_at_a_time(path: Path) -> Iterator[None]:
     with ExitStack() as stack:
         wait_for_others(path.with_name(f".{path.name}.lock"), stack)
         yield
+
+
+def _download(fetch: Callable[[Path], None], source: str, path: Path, md5: str | None) -> None:
+    if check_integrity(path, md5):
+        return
+    with one_at_a_time(path), _staging(path.parent) as folder:
+        if check_integrity(path, md5):
+            return
+        fetch(part := folder / path.name)
+        if md5 is not None and (found := calculate_md5(part)) != md5:
+            raise RuntimeError(f"{source} must have the MD5 checksum {md5}, got {found}; try again")
+        part.replace(path)
 
 
 def _fetch(url: str, path: Path) -> None:
