@@ -45,6 +45,14 @@ def data_needs_the_source(result):
         "class A:\n    def __call__(self, x): return torch.ones(1)\nT.Compose([A()])",
         "class A(nn.Module):\n    def forward(self, x): return torch.ones(1)\nT.Compose([A()])",
         "d = torchvision.datasets.MNIST(p)\nd.targets = torch.ones(1)\nDataLoader(d)",
+        ROWS + "torch.save(torch.autograd.Variable(torch.ones(1)), i)",
+        ROWS + "return torchvision.ops.boxes.box_area(torch.ones(1))",
+        "def f(): return torch.ones(1), 2\nx, n = f()\nTensorDataset(x), torch.LongTensor(n)",
+        "def make(**options): return DataLoader(d, **options)\nmake(sampler=torch.ones(1))",
+        "class A:\n    x = torch.ones(1)\nT.Compose([globals()[name]()])",
+        "steps = Registry()\n@steps.add('a')\nclass A:\n    x = torch.ones(1)\nT.Compose(steps[a])",
+        "def options():\n    torch.backends.cudnn.benchmark = True\n    return torch.ones(1)\n"
+        "DataLoader(options())",
         "x = torch.ones(1)\nTensorDataset(x)\nnn.functional.mse_loss(net(x), x)",
     ],
 )
@@ -64,6 +72,8 @@ def test_what_feeds_a_loader_is_ported(code):
         "class A(nn.Linear):\n    def forward(self, x): return torch.ones(1)\nDataLoader(A()(d))",
         "args.add_argument('-w', default=torch.ones(1))\nDataLoader(d, args.batch_size)",
         "def f(): return d, nn.Parameter(torch.ones(1))\nrows, w = f()\nDataLoader(rows)",
+        "def layers(): return nn.ReLU()\nclass A(nn.Module):\n    x = layers()\n"
+        "def f():\n    a = A()\n    a(torch.ones(1))\n    return a\nDataLoader(d, f().size)",
         "args.w = torch.ones(1)\nDataLoader(d, args.batch_size)",
     ],
 )
@@ -92,7 +102,14 @@ def test_a_script_that_uses_another_library_keeps_its_tensors():
         (TORCH, ROWS + "g = torch.Generator()\n        torch.poisson(i, g)", "Generator"),
         (TORCH, ROWS + "return torch.hann_window(i).to(torch.float32)", "float32"),
         (TORCH, ROWS + "return torch.hann_window(3, dtype=torch.double)", "double"),
-        (TORCH, ROWS + "torch.save(torch.ones(1) + 1, i)", "ones"),
+        (TORCH, "x = torch.ones(1)\nTensorDataset(x)\ntorch.save(x + 1, p)", "ones"),
+        (TORCH, ROWS + "torch.autograd.Variable(torch.ones(1), requires_grad=i)", "ones"),
+        (TORCH, "import einops\n" + ROWS + "einops.rearrange(torch.ones(1), i)", "ones"),
+        (
+            TORCH,
+            "def f(): return torch.ones(1), 2\nx, n = f()\nTensorDataset(x), nn.Parameter(x)",
+            "ones",
+        ),
         (TORCH, "x = torch.ones(1)\nTensorDataset(x)\nnn.Parameter(x)", "ones"),
         (
             TORCH,
@@ -137,7 +154,7 @@ def test_both_ends_of_a_flow_are_ported_or_neither(head, code, kept):
         ("torch.Generator(self.device)", "Generator"),
         ("torch.ones(1, requires_grad=True)", "ones"),
         ("torch.ones(1, layout=i)", "ones"),
-        ("torch.cuda.is_available()", "is_available"),
+        ("torch.cuda.device_count()", "device_count"),
         ("torchvision.datasets.LSUN(i)", "LSUN"),
     ],
 )
@@ -151,6 +168,37 @@ def test_what_the_dialects_lack_stays_and_is_refused(code, name):
 def test_a_variable_that_holds_a_constant_needs_nothing():
     code = MINDSPORE + "mode = ds.vision.Inter.LINEAR\nds.vision.Resize(1, mode), mode.name\n"
     assert not data_needs_the_source(ported(code, "jax")[1])
+
+
+def test_a_dataset_may_ask_for_a_gpu():
+    new, result = ported(TORCH + ROWS + "return torch.cuda.is_available()\n", "jax")
+    assert "tensors.cuda.is_available()" in new
+    assert sites(result) == [("is_available", "device")]
+
+
+def test_a_function_that_builds_a_loader_asks_the_dialect_for_ranks():
+    code = "def make():\n    if torch.distributed.is_initialized():\n        return DataLoader(d)\n"
+    assert "torch_data.distributed.is_initialized()" in ported(TORCH + code, "jax")[0]
+
+
+@pytest.mark.parametrize(("kind", "codes"), [("float64", ["no-counterpart"]), ("float32", [])])
+def test_another_default_type_is_refused(kind, codes):
+    _, result = ported(f"{TORCH}torch.set_default_dtype(torch.{kind})\n", "jax")
+    assert [code for _, code in sites(result)] == codes
+
+
+@pytest.mark.parametrize(
+    ("imported", "old", "new"),
+    [
+        ("transforms", "transforms.Scale(1)", "tv.transforms.Resize(1)"),
+        ("transforms", "transforms.transforms.Scale(1)", "tv.transforms.Resize(1)"),
+        ("ops", "ops.boxes.nms(*a)", "tv.ops.nms(*a)"),
+        ("ops", "ops.misc.interpolate(x, 2)", "tensors.functional.interpolate(x, 2)"),
+    ],
+)
+def test_another_spelling_becomes_the_dialects(imported, old, new):
+    code = f"{TORCH}from torchvision import {imported}\n{ROWS}{old}\n"
+    assert ported(code, "jax")[0].splitlines()[-1].strip() == new
 
 
 def test_the_choice_of_a_device_is_not_data_code():

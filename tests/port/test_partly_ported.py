@@ -133,7 +133,12 @@ def test_a_trainer_that_reads_rows_itself_keeps_torchs_tensors():
 @pytest.mark.parametrize(
     ("line", "needs_torch"),
     [
-        ("tokenizer(i, return_tensors='pt')", True),
+        ("tokenizer(i, return_tensors='pt')", False),
+        ("partial(tokenizer, return_tensors='pt')", True),
+        ("transformers.DataCollatorWithPadding(i)", True),
+        ("transformers.DataCollatorWithPadding(i, return_tensors='np')", False),
+        ("albumentations.pytorch.ToTensorV2()", True),
+        ("albumentations.Resize(1, 1)", False),
         ("rows.with_format('torch')", True),
         ("transformers.BertForMaskedLM(i)", True),
         ("transformers.AutoTokenizer(i, return_tensors='np')", False),
@@ -141,7 +146,7 @@ def test_a_trainer_that_reads_rows_itself_keeps_torchs_tensors():
 )
 def test_what_hugging_face_takes_from_torch_is_reported(line, needs_torch):
     code = f"""
-        import transformers
+        import albumentations, transformers
         from torch.utils.data import Dataset
         class Rows(Dataset):
             def __getitem__(self, i): return {line}
@@ -200,6 +205,9 @@ def test_a_loader_resumes_on_the_generator_that_it_drew_from(shared, workers):
         ("class A:\n    def next_batch(self): return torch.ones(1)", True),
         ("def get_batch(): return torch.ones(1)\nTensorDataset(get_batch())", False),
         ("def get_batch(): return nn.ReLU()(torch.ones(1))", False),
+        ("def rows(xs):\n    for x in xs: yield torch.tensor(x)", True),
+        ("def rows(xs, model):\n    for x in xs: yield model(torch.tensor(x))", False),
+        ("def get_batch(x): return torch.autograd.Variable(x)", True),
         ("def get_batch_size(): return torch.ones(1)", False),
         (
             "class A:\n    def __iter__(self): yield torch.ones(1)\nDataLoader(d, sampler=A())",
@@ -209,3 +217,34 @@ def test_a_loader_resumes_on_the_generator_that_it_drew_from(shared, workers):
 )
 def test_only_a_loader_that_faces_the_loop_gives_the_targets_tensors(code, delivers):
     assert ("@torch_data.delivers" in ported(f"{HEAD}{code}\n", "jax")[0]) == delivers
+
+
+@pytest.mark.parametrize(
+    ("code", "listed"),
+    [("def get_batch(): return", True), ("def get_batch():\n    yield", False)],
+)
+def test_a_loader_that_only_its_name_shows_is_listed(code, listed):
+    calls = ported(f"{HEAD}{code} torch.ones(1)\n", "jax")[1].calls
+    assert ((6, "get_batch") in [call[:2] for call in calls]) == listed
+
+
+def test_delivers_declares_a_loader():
+    code = (
+        "from unisample.dialects.torch import delivers\n@delivers\ndef f(): return torch.ones(1)\n"
+    )
+    new, _ = ported(HEAD + code, "jax")
+    assert "on_jax import delivers" in new
+    assert "tensors.ones(1)" in new
+
+
+@pytest.mark.parametrize(
+    ("method", "in_data"),
+    [
+        ("def __iter__(self):\n        for x in self.loader: yield x.to(self.device)", [7]),
+        ("def __next__(self): return next(self.batches).to(self.device)", [7]),
+        ("def __iter__(self):\n        for x in self.rows: yield torch.tensor(x).long()", []),
+    ],
+)
+def test_torchs_methods_on_another_loaders_batches_stop_the_port(method, in_data):
+    needs = ported(f"{HEAD}class A:\n    {method}\n", "jax")[1].needs
+    assert [need.line - method.count("\n") for need in needs if need.in_data] == in_data

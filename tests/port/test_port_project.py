@@ -54,6 +54,54 @@ def test_data_code_is_followed_into_other_files(others, imported, name, port):
     assert port({})[1].endswith("Nothing to change.\n")
 
 
+LOADING = "from torch.utils.data import DataLoader, Dataset\n"
+MAKE = LOADING + "def make(rows, join, model=None): return DataLoader(rows, collate_fn=join)\n"
+STEP = "import torch\nclass Step:\n    def __call__(self, x): return torch.ones(1)\n"
+
+
+@pytest.mark.parametrize(
+    ("others", "script"),
+    [
+        ({"b.py": MAKE}, "from b import make\nmake([], lambda _: torch.ones(1), torch.zeros(1))"),
+        (
+            {"a/b.py": MAKE, "a/__init__.py": "from .b import *"},
+            "import a\na.make([], model=torch.zeros(1), join=lambda _: torch.ones(1))",
+        ),
+        (
+            {"b.py": MAKE, "c.py": "import b\ndef outer(x, y): return b.make(x, None, y)"},
+            "from c import *\nouter(torch.ones(1), torch.zeros(1))",
+        ),
+        ({"b.py": LOADING + "class B(Dataset): ..."}, "import b\nb.B(torch.ones(1))"),
+        ({"b.py": LOADING + "class B(Dataset): ..."}, "import b\nclass C(b.B): x = torch.ones(1)"),
+        (
+            {"b.py": LOADING + "steps = Registry()\nDataLoader(d, collate_fn=steps.get(name))"},
+            "from b import steps\n@steps.register()\n" + STEP.removeprefix("import torch\n"),
+        ),
+        ({"b.py": LOADING + "import main\nDataLoader(d, collate_fn=getattr(main, a)())"}, STEP),
+        (
+            {
+                "b.py": LOADING
+                + "import importlib\nDataLoader(importlib.import_module('main').Step)"
+            },
+            STEP,
+        ),
+    ],
+)
+def test_what_another_file_supplies_is_data_code(others, script, port):
+    model = "\nnet = torch.nn.ReLU()\nnet(torch.zeros(1))\n"
+    assert port({"main.py": f"import torch\n{script}{model}", **others})[0] == 0
+    new = Path("main.py").read_text()
+    assert ("tensors.ones(1)" in new, "tensors.zeros(1)" in new) == (True, False)
+    assert port({})[1].endswith("Nothing to change.\n")
+
+
+def test_a_models_tensors_are_not_followed_to_a_transforms_function(port):
+    grey = "from torchvision.transforms import functional as F\ndef grey(x): return F.hflip(x)\n"
+    script = "import torch\nfrom b import grey\ngrey(torch.ones(1))\n"
+    port({"main.py": script, "b.py": grey})
+    assert Path("main.py").read_text() == script
+
+
 @pytest.mark.slow
 def test_a_project_that_is_said_to_run_without_torch_does(port):
     script = "import torch\nimport torch.optim\nfrom a import join\n" + LOOP.format("join")

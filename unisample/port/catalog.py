@@ -14,7 +14,10 @@ from unisample.tables.schema import Column, Table
 from unisample.tables.search import similarity
 
 _NEED_TORCH = """torch torchvision torchaudio torchtext torchdata torchmetrics torch_geometric
-    torch_npu timm kornia lightning pytorch_lightning accelerate apex deepspeed"""
+    torch_npu timm kornia lightning pytorch_lightning accelerate apex deepspeed torchio monai
+    torchsummary torchinfo torchvideotransforms pytorchvideo pytorch3d torch_scatter torch_sparse
+    segmentation_models_pytorch efficientnet_pytorch pretrainedmodels detectron2 ignite fastai
+    peft sentence_transformers open_clip speechbrain fairseq"""
 _NEED_MINDSPORE = "mindspore mindcv mindocr mindnlp mindformers mindvision mindyolo"
 FAMILIES = {
     **dict.fromkeys(_NEED_TORCH.split(), "torch"),
@@ -28,7 +31,7 @@ _TRANSFORMERS_ON_TORCH = re.compile(
 
 _SOURCES: tuple[Column, ...] = ("torch", "mindspore", "mindspore_dataloader", "jax")
 
-# Other paths to the same objects. The first that matches decides.
+# Other paths to the same objects.
 _OTHER_PATHS = [
     (
         r"torch\.utils\.data\.(dataloader|dataset|sampler|distributed|_utils\.(collate|worker))\b",
@@ -45,7 +48,11 @@ _OTHER_PATHS = [
     (r"mindspore\.communication\.management\b", None),
     (r"mindspore\.common(\.seed|\.tensor)?(?=\.(set_seed|Tensor|dtype)\b)", "mindspore"),
     (r"torchvision\.transforms\.(transforms|autoaugment)\b", None),
-    (r"torchvision\.(datasets\.(mnist|cifar|coco|fakedata|vision)|io\.image)\b", None),
+    (r"torchvision\.datasets\.(mnist|cifar|coco|fakedata|vision|svhn|stl10|voc|celeba)\b", None),
+    (r"torchvision\.(io\.image|ops\.boxes)\b", None),
+    (r"torchvision\.ops\.misc(?=\.interpolate\b)", "torch.nn.functional"),
+    (r"torchvision\.transforms\.Scale\b", "torchvision.transforms.Resize"),
+    (r"torchvision\.transforms\.RandomSizedCrop\b", "torchvision.transforms.RandomResizedCrop"),
     (r"mindspore\.ops\.(functional|function(\.random_func)?)\b", "mindspore.ops"),
     (r"flax\.(linen|nnx)\.initializers\b", "jax.nn.initializers"),
     (r"jax\.random\.PRNGKey\b", "jax.random.key"),
@@ -59,6 +66,8 @@ def framework_of(name: str | None) -> str | None:
         return FAMILIES.get(inner[1]) if inner[0] == "adapters" else None
     if package == "transformers":  # its tokenizers need no framework
         return "torch" if inner and _TRANSFORMERS_ON_TORCH.fullmatch(inner[0]) else None
+    if package in ("albumentations", "einops"):  # each has one module that does
+        return "torch" if {"pytorch", "torch"} & {*inner} else None
     return FAMILIES.get(package)
 
 
@@ -71,7 +80,7 @@ def canonical(name: str) -> str:
     """
     for pattern, home in _OTHER_PATHS:
         if found := re.match(pattern, name):
-            return (home or found[0].rpartition(".")[0]) + name[found.end() :]
+            return canonical((home or found[0].rpartition(".")[0]) + name[found.end() :])
     return name
 
 

@@ -35,8 +35,12 @@ _HOMES = {
     "torch.nn": _Home("tensor", _TENSORS, "nn"),
     "torch.nn.functional": _Home("tensor", _TENSORS, "functional"),
     "torch.nn.utils.rnn": _Home("tensor", _TENSORS),
+    "torch.autograd": _Home("tensor", _TENSORS, "autograd"),
+    "torch.cuda": _Home("tensor", _TENSORS, "cuda"),
     "torch.distributed": _Home("rank", "{torch}", "distributed"),
     "torch.utils.data": _Home("loading", "{torch}"),
+    "torchvision": _Home("tensor", "{torchvision}"),
+    "torchvision.ops": _Home("tensor", "{torchvision}.ops"),
     "torchvision.datasets": _Home("loading", "{torchvision}.datasets"),
     "torchvision.datasets.folder": _Home("loading", "{torchvision}.datasets.folder"),
     "torchvision.datasets.utils": _Home("loading", "{torchvision}.datasets.utils"),
@@ -121,7 +125,7 @@ def counterpart(name: str, to: str) -> Counterpart | None:
         return None
     module = _module_of(home, to)
     holder = getattr(_imported(module), home.member) if home.member else _imported(module)
-    if last.startswith("_") or last not in getattr(holder, "__all__", dir(holder)):
+    if last not in getattr(holder, "__all__", (one for one in dir(holder) if one[0] != "_")):
         return None
     return Counterpart(home.kind, module, f"{home.member}.{last}".lstrip("."))
 
@@ -131,7 +135,7 @@ def module_counterpart(name: str, to: str) -> Counterpart | None:
     home = _HOMES.get(_PYTHON_OPERATORS.sub(r"\1", name))
     if home is None or (not home.member and home.module in (_TENSORS, "{torch}", "{mindspore}")):
         return None
-    if name in ("mindspore", "torch.nn"):
+    if name in ("mindspore", "torchvision", "torch.nn", "torch.autograd", "torch.cuda"):
         return None
     if home.member:
         return Counterpart(home.kind, _module_of(home, to), home.member)

@@ -2,22 +2,20 @@
 
 import ast
 import re
-import sys
 from collections.abc import Iterable, Iterator
 
 from unisample.port.counterparts import counterpart
-from unisample.port.home_made import Loader, home_made_loaders
+from unisample.port.home_made import Loader, home_made_loaders, pulls_from_iterator
 from unisample.port.job import PortJob, Reference
 from unisample.port.kinds import DATA_KINDS, kind_of
-from unisample.port.links import import_path
-from unisample.port.names import Binding, arguments_of, defaults_of
+from unisample.port.links import import_path, star_paths
+from unisample.port.models import find_models, is_layer
+from unisample.port.names import FUNCTIONS, Binding, defaults_of
+from unisample.port.scripts import is_plain_script, script_code
+from unisample.port.takers import Taker, arguments_for, class_decorated_by, supplies_of, taker_of
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _STEPS = ("map", "batch", "filter", "flat_map", "apply", "padded_batch", "bucket_batch_by_length")
 _STEP_KEYWORDS = {"operations", "input_columns", "per_batch_map"}
-# Packages that do nothing with a tensor that the dialect's could not bear.
-_PLAIN_PACKAGES = {*sys.stdlib_module_names, "numpy", "PIL", "unisample"}
-_OUR_INIT = re.compile(r"unisample\.(init|dialects\.late_init)\b")
 _OUR_DATA = re.compile(
     r"unisample\.([A-Z]|vision\.|dialects\."
     r"(?!late_init|.*(tensors|dtype|seed|Generator|distributed|communication)\b))"
@@ -29,30 +27,44 @@ _PIPELINES = re.compile(r"mindspore\.dataset|unisample\.dialects\.mindspore")
 class DataCode:
     """A backward slice from every use of a data API. It ends at models."""
 
-    def __init__(self, job: PortJob, exported: Iterable[str]) -> None:
-        """`exported` has the top-level names that other modules' data code uses."""
+    def __init__(self, job: PortJob, exported: Iterable[str], takers: Iterable[Taker]) -> None:
+        """
+        Args:
+            exported: The top-level names that other modules' data code uses. `*` is any class.
+            takers: Those of other modules, named as this one imports them.
+        """
         self._job, self._names = job, job.names
         self.nodes: set[ast.AST] = set()
         self._definitions: set[ast.AST] = set()
         """The classes and functions that are data code as a whole."""
         self.imported: set[str] = set()
         """What it uses of other modules, as `import_path` spells it."""
+        self.takers: set[Taker] = set()
+        self.supplies = list(supplies_of(job))
         self._followed: set[tuple[Binding, str]] = set()
         self._pending: list[ast.AST] = []
-        self._models = self._find_models()
+        self._models = find_models(job)
         loaders = [one for one in home_made_loaders(job) if one[0] not in self._models]
-        self._pending += self._roots({definition for definition, _ in loaders})
+        roots = list(self._roots({definition for definition, _ in loaders}))
+        self._pending += [root for root in roots if not self._is_image_function(root)]
+        self._pending += self._supplied(takers)
         for name in exported:
             first, dot, rest = name.partition(".")
-            self._follow_all(self._names.top_level(first), first, dot + rest)
+            if first in ("*", "__dict__"):
+                self._follow_any_class()
+            else:
+                self._follow_all(self._names.top_level(first), first, dot + rest)
         self._spread()
+        self._add_unoffered(roots)
         self.delivering = self._add_loaders(loaders)
         """The functions whose batches go to the loop with no loader between."""
+        self.relaying = self._relaying(loaders)
+        """The code of those that may get another loader's batches."""
         self.feeding = set(self.nodes)
         """`nodes`, without the rest of a script that has no model."""
         self._data_definitions = set(self._definitions)
-        if self._is_plain_script():
-            self._pending += self._script()
+        if is_plain_script(job):
+            self._pending += script_code(job)
             self._spread()
 
     def __contains__(self, node: ast.AST) -> bool:
@@ -66,6 +78,13 @@ class DataCode:
         around = self._names.ancestors(node)
         return any(isinstance(one, ast.ClassDef) and one in self._models for one in around)
 
+    def is_beside_loading(self, node: ast.AST) -> bool:
+        """Whether a node lies in a function that has data code and no model."""
+        function = next((n for n in self._names.ancestors(node) if isinstance(n, FUNCTIONS)), None)
+        if function is None or function in self._models:
+            return False
+        return not self.feeding.isdisjoint(ast.walk(function))
+
     def needs(self, ref: Reference) -> bool:
         """Whether data code cannot run without this.
 
@@ -75,14 +94,17 @@ class DataCode:
             return self.in_definition(ref.node)
         return ref.node in self.feeding
 
-    def _find_models(self) -> set[ast.AST]:
-        """The classes and functions that make or hold a layer, an optimizer or the like."""
-        models: set[ast.AST] = set()
-        for ref in self._job.references.values():
-            if kind_of(ref.name) in ("model", "init") and not counterpart(ref.name, self._job.to):
-                around = self._names.ancestors(ref.node)
-                models.update(n for n in around if isinstance(n, (*_FUNCTIONS, ast.ClassDef)))
-        return models
+    def _is_image_function(self, node: ast.AST) -> bool:
+        """Whether it calls a transform's function, which a model may use on its tensors too."""
+        called = self._job.called(node)
+        return called is not None and ".functional." in called.name
+
+    def _add_unoffered(self, roots: list[ast.AST]) -> None:
+        """What feeds these is followed in this module alone."""
+        takers = set(self.takers)
+        self._pending += roots
+        self._spread()
+        self.takers = takers
 
     def _add_loaders(self, loaders: list[Loader]) -> list[ast.FunctionDef]:
         """One that other data code names does not face the loop, and so is not returned."""
@@ -90,6 +112,7 @@ class DataCode:
         for definition, _ in fresh:
             self._definitions.add(definition)
             self._pending.append(definition)
+            self._offer(definition, Taker(self._names.made_by[definition].name, "function"))
             for call in self._calls_of(definition):
                 self._pending += [*call.args, *call.keywords]
         self._spread()
@@ -98,6 +121,19 @@ class DataCode:
             for definition, function in fresh
             if self.nodes.isdisjoint(self._names.made_by[definition].uses)
         ]
+
+    def _relaying(self, loaders: list[Loader]) -> set[ast.AST]:
+        facing = {definition for definition, function in loaders if function in self.delivering}
+        return {n for one in facing if pulls_from_iterator(self._job, one) for n in ast.walk(one)}
+
+    def _supplied(self, takers: Iterable[Taker]) -> Iterator[ast.AST]:
+        for taker in takers:
+            for supply in (one for one in self.supplies if one.path == taker.name):
+                for node in supply.given_to(taker):
+                    if not isinstance(node, ast.ClassDef):
+                        yield node
+                    elif node not in self._models:
+                        yield from self._data_class(node)
 
     def _roots(self, loaders: set[ast.stmt]) -> Iterator[ast.AST]:
         names = dict(self._data_names())
@@ -130,9 +166,7 @@ class DataCode:
         """Whether this is a transform that a model applies to its own tensors."""
         for node in self._names.ancestors(ref.node):
             if isinstance(node, ast.ClassDef) and kind_of(ref.name) == "transform":
-                bases = (self._job.references.get(base) for base in node.bases)
-                is_layer = any(base and base.name.endswith((".Module", ".Cell")) for base in bases)
-                return is_layer and node in self._models
+                return is_layer(self._job, node) and node in self._models
         return False
 
     def _class_with_base(self, node: ast.AST) -> ast.ClassDef | None:
@@ -148,44 +182,27 @@ class DataCode:
             if (definition := pending.pop()) in self._definitions:
                 continue
             self._definitions.add(definition)
+            self._offer(definition, Taker(definition.name, "class"))
             yield definition
             yield from self._calls_of(definition)
             subclasses = map(self._class_with_base, self._names.made_by[definition].uses)
             pending += filter(None, subclasses)
+
+    def _offer(self, definition: ast.AST, taker: Taker) -> None:
+        if self._is_top(self._names.statement(definition)):
+            self.takers.add(taker)
 
     def _calls_of(self, definition: ast.AST) -> Iterator[ast.Call]:
         for use in self._names.made_by[definition].uses:
             if isinstance(call := self._names.parents[use], ast.Call) and call.func is use:
                 yield call
 
-    def _is_plain_script(self) -> bool:
-        """Whether nothing here could take a tensor that the dialect's cannot stand in for."""
-        job = self._job
-        for binding in (*self._names.bindings, *self._names.stars):
-            if isinstance(binding.node, ast.alias) and not job.is_foreign(binding.imported):
-                path = import_path(self._names, binding)
-                is_plain = path.partition(".")[0] in (*_PLAIN_PACKAGES, job.to)
-                if not is_plain or _OUR_INIT.match(path):
-                    return False
-        return all(
-            (ref.api or counterpart(ref.name, job.to))
-            and kind_of(ref.name) not in ("model", "init")
-            for ref in job.references.values()
-        )
-
-    def _script(self) -> Iterator[ast.AST]:
-        """What to port of such a script. Of MindSpore's tensor code, that is its random draws."""
-        references = self._job.references.values()
-        if any(r.name.startswith("torch.") and self._job.is_foreign(r.name) for r in references):
-            yield from self._names.tree.body
-        yield from (r.call for r in references if r.call and r.name.startswith("mindspore.ops."))
-
     def _spread(self) -> None:
         while self._pending:
             node = self._pending.pop()
             if node in self.nodes or self._is_beside_data(node):
                 continue
-            is_definition = isinstance(node, (*_FUNCTIONS, ast.ClassDef))
+            is_definition = isinstance(node, (*FUNCTIONS, ast.ClassDef))
             if is_definition and node not in self._definitions and self._is_top(node):
                 continue  # it runs only if something names it
             self.nodes.add(node)
@@ -195,13 +212,33 @@ class DataCode:
             elif isinstance(node, ast.Name) and node in self._names.reaching:
                 rest = self._job.chain(node)[-1][1]
                 self._follow_all(self._names.reaching[node], node.id, rest)
+            elif isinstance(node, ast.Call | ast.Subscript):
+                self._follow_lookup(node)
+
+    def _follow_lookup(self, node: ast.AST) -> None:
+        """For the ways to choose a class by a string, but `getattr(module, name)`."""
+        match node:
+            case ast.Call(ast.Name("globals" | "eval")) | ast.Subscript(_, ast.Name("__name__")):
+                self._follow_any_class()
+            case ast.Call(function, [ast.Constant(str(module)), *_]):
+                if self._names.meanings(function) == {"importlib.import_module"}:
+                    self.imported.add(module)
+
+    def _follow_any_class(self) -> None:
+        for binding in (*self._names.bindings, *self._names.stars):
+            if isinstance(binding.node, ast.ClassDef) and self._is_top(binding.node):
+                self._follow_all([binding], binding.name, "")
+            elif binding.name == "*":
+                self.imported.add(import_path(self._names, binding))
 
     def _is_beside_data(self, node: ast.AST) -> bool:
         """Whether this is a layer's or an optimizer's argument, or a choice of memory."""
         parent = self._names.parents[node]
         called = self._job.called(parent)
         if called and node is not called.node and kind_of(called.name) == "model":
-            return not self._in_any(node, self._definitions)
+            return not (
+                self._in_any(node, self._definitions) or counterpart(called.name, self._job.to)
+            )
         return isinstance(node, ast.keyword) and node.arg == "pin_memory"
 
     def _in_any(self, node: ast.AST, definitions: set[ast.AST]) -> bool:
@@ -213,8 +250,7 @@ class DataCode:
     def _follow_all(self, bindings: list[Binding], name: str, rest: str) -> None:
         """`rest` has the attributes that are taken from the name, as in `.a.b`."""
         if not bindings:
-            stars = (import_path(self._names, star) for star in self._names.stars)
-            self.imported.update(star.removesuffix("*") + name + rest for star in stars)
+            self.imported.update(star_paths(self._names, name + rest))
         for binding in bindings:
             if (binding, rest) not in self._followed:
                 self._followed.add((binding, rest))
@@ -225,19 +261,24 @@ class DataCode:
         node = binding.node
         if isinstance(node, ast.alias):
             self.imported.add(import_path(self._names, binding) + rest)
-        elif isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        elif isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             yield from self._definition(node)
         elif isinstance(node, ast.arg):
             yield from self._parameter(node, rest)
         elif not self._job.is_module_alias(binding):
+            self._offer(node, Taker(binding.name, "variable"))
             yield from self._assigned(node)
             yield from self._changes(binding, rest)
+            for registered in filter(
+                None, (class_decorated_by(self._job, u) for u in binding.uses)
+            ):
+                yield from self._definition(registered)
 
     def _definition(self, node: ast.stmt) -> Iterator[ast.AST]:
         if node not in self._models:
             self._definitions.add(node)
             yield node
-        elif isinstance(node, _FUNCTIONS):
+        elif isinstance(node, FUNCTIONS):
             yield from (n for n in ast.walk(node) if isinstance(n, ast.Return | ast.Yield))
 
     def _parameter(self, node: ast.arg, rest: str) -> Iterator[ast.AST]:
@@ -245,21 +286,24 @@ class DataCode:
         function = self._names.parents[signature]
         owner = self._names.parents[function]
         assert isinstance(signature, ast.arguments)
-        if function in self.nodes or not isinstance(function, _FUNCTIONS):
+        if function in self.nodes or not isinstance(function, FUNCTIONS):
             return
         is_method = isinstance(owner, ast.ClassDef)
         if isinstance(owner, ast.ClassDef) and signature.args[:1] == [node]:
             yield from self._member(owner, _first(rest))
             return
-        calls = self._calls_of(owner if is_method and function.name == "__init__" else function)
-        yield from filter(None, (arguments_of(c, signature, is_method).get(node) for c in calls))
+        called = owner if is_method and function.name == "__init__" else function
+        self._offer(
+            called, taker := taker_of(self._names.made_by[called].name, signature, node, is_method)
+        )
+        yield from (one for call in self._calls_of(called) for one in arguments_for(taker, call))
         yield from filter(None, [defaults_of(signature).get(node)])
         yield from self._changes(self._names.made_by[node], rest)
 
     def _member(self, owner: ast.ClassDef, name: str) -> Iterator[ast.AST]:
         """What `self.name` may be."""
         for node in ast.walk(owner):
-            if isinstance(node, _FUNCTIONS) and node.name == name and node in owner.body:
+            if isinstance(node, FUNCTIONS) and node.name == name and node in owner.body:
                 yield from self._definition(node)
             elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
                 yield from self._assigned(node) if node.attr == name else ()
@@ -300,5 +344,5 @@ def _first(attributes: str) -> str:
 
 def _has_rows(definition: ast.ClassDef) -> bool:
     """Whether a class is a dataset or a sampler by its methods, as MindSpore's users write them."""
-    methods = {node.name for node in definition.body if isinstance(node, _FUNCTIONS)}
+    methods = {node.name for node in definition.body if isinstance(node, FUNCTIONS)}
     return "__len__" in methods and not methods.isdisjoint(("__getitem__", "__iter__"))

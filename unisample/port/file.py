@@ -10,7 +10,7 @@ from pathlib import Path
 from unisample.port.catalog import FAMILIES
 from unisample.port.documents import Notebook, Script
 from unisample.port.job import Options
-from unisample.port.module import Outside, port_module
+from unisample.port.module import Interface, Outside, port_module
 from unisample.port.report import Failure, NeededAt, Site, UnportedSite
 
 _MAX_BYTES = {Notebook: 200 << 20, Script: 2 << 20}  # a notebook is mostly its outputs
@@ -22,7 +22,7 @@ _TV_TENSORS = re.compile(rb"tv_tensors|wrap_dataset_for_transforms_v2")
 
 @dataclass
 class FileResult:
-    """The fields from `data_imports` on are `PortedModule`'s."""
+    """The fields from `interface` on are `PortedModule`'s."""
 
     path: Path
     old: bytes = b""
@@ -34,7 +34,7 @@ class FileResult:
     errors: list[Failure] = field(default_factory=list)
     imports: list[tuple[int | None, int, str]] = field(default_factory=list)
     """The cell, the line and the dotted name of each."""
-    data_imports: set[str] = field(default_factory=set)
+    interface: Interface = field(default_factory=Interface)
     unbound: set[str] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)
     needs_seed: bool = False
@@ -86,7 +86,7 @@ def _ported(
         left=[UnportedSite(name, *place(one.line), *one[1:]) for one in ported.unported],
         needed=[NeededAt(*place(need.line), *need[1:]) for need in ported.needs],
         imports=[(*place(line), dotted) for line, dotted in ported.imports],
-        data_imports=ported.data_imports,
+        interface=ported.interface,
         unbound=ported.unbound,
         dropped=ported.dropped,
         needs_seed=ported.needs_seed,

@@ -82,8 +82,26 @@ class Flow:
                 for parameter, default in defaults_of(parent).items():
                     uses = self._names.made_by[parameter].uses if default is node else ()
                     yield from ((use, bare) for use in uses)
+            case ast.Tuple() if places := self._unpacked(parent, node):
+                yield from ((use, bare) for place in places for use in self._readers(place))
             case _ if isinstance(parent, _HOLDERS):
                 yield parent, bare and isinstance(parent, ast.keyword | ast.BinOp)
+
+    def _unpacked(self, packed: ast.Tuple, element: ast.AST) -> list[ast.expr]:
+        """The targets that get one element, if the tuple is only ever taken apart."""
+        parents, places = self._names.parents, []
+        statement = parents[packed]
+        for value in self._callers(statement) if isinstance(statement, ast.Return) else [packed]:
+            match parents[value]:
+                case ast.Assign([ast.Tuple(targets)]) if len(targets) == len(packed.elts):
+                    if any(isinstance(one, ast.Starred) for one in (*targets, *packed.elts)):
+                        return []
+                    places += [
+                        t for t, one in zip(targets, packed.elts, strict=True) if one is element
+                    ]
+                case _:
+                    return []
+        return places
 
     def _through_call(
         self, call: ast.Call, node: ast.AST, bare: bool

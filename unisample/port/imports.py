@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from unisample.port.catalog import canonical, framework_of
 from unisample.port.formatting import import_with
-from unisample.port.names import Binding, Names
+from unisample.port.names import FUNCTIONS, Binding, Names
 from unisample.port.text import Edit, Text, lost_comments
 
 _DIALECT_ALIASES = {"torch": "torch_data", "torchvision": "tv", "mindspore": "ms_data"}
@@ -28,7 +28,6 @@ _ALIASES = {
         for backend in (".on_torch", ".on_mindspore", ".on_jax", "")
     },
 }
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _PORTED = ("torch.utils.data", "torch.nn.init", "mindspore.dataset", "mindspore.common.initializer")
 
 
@@ -64,7 +63,7 @@ class Imports:
                 return name + full.removeprefix(module)
         anchors = self._anchors(sources)
         # In a function, an import would hide the module's own name from the lines above it.
-        hides = any(isinstance(n, _FUNCTIONS) for a in anchors for n in self._names.ancestors(a))
+        hides = any(isinstance(n, FUNCTIONS) for a in anchors for n in self._names.ancestors(a))
         local = _ALIASES.get(module, module)
         while self._taken[local] - (set() if hides else {module}):
             local += "_"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from unisample.port.catalog import Api, canonical, catalog, framework_of
 from unisample.port.counterparts import counterpart
+from unisample.port.flow import Flow
 from unisample.port.kwargs import KwargsExpander
 from unisample.port.names import Binding, Names
 from unisample.port.rewrite import Rewrite, origin, verbatim
@@ -64,6 +65,7 @@ class PortJob:
         self.options, self.to = options, options.to
         self.text, self.names = Text(code), Names(ast.parse(code))
         self.rewrite = Rewrite(self.text, self.names)
+        self.flow = Flow(self.names)
         self.references: dict[ast.AST, Reference] = {}
         self.verdicts: dict[ast.AST, tuple[str, Verdict]] = {}
         self.handled: set[Reference] = set()

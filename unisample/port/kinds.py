@@ -9,7 +9,7 @@ _KINDS = {
     "init": r"torch\.nn\.init\b|mindspore\.common\.initializer\b|jax\.nn\.initializers\b",
     "reader": r"mindspore\.dataset\.\w+Dataset|torch\w+\.datasets\b|torchdata\b",
     "transform": r"mindspore\.dataset\.(vision|transforms|text|audio)\b|\w+\.transforms\b"
-    r"|torchvision\.(io|tv_tensors)\b|timm\.data\b",
+    r"|torchvision\.(io|tv_tensors)\b|timm\.data\b|albumentations\b",
     "loading": r"torch\.utils\.data\b|mindspore\.dataset\b|mind\w+\.data(sets?)?\b",
     "device": r"torch\.(cuda|accelerator|backends|mps|xpu|npu|device)\b"
     r"|mindspore\.(context|[gs]et_(auto_parallel_)?context|set_device|ParallelMode|\w+_MODE)\b",

@@ -18,6 +18,17 @@ def import_path(names: Names, binding: Binding) -> str:
     return "." * statement.level + ".".join(parts)
 
 
+def star_paths(names: Names, name: str) -> list[str]:
+    """Where a name that nothing binds may come from."""
+    return [import_path(names, star).removesuffix("*") + name for star in names.stars]
+
+
+def forwarded_by(names: Names) -> list[tuple[str, str]]:
+    """Each name that a module imports, or `*`, with its `import_path`."""
+    bindings = (one for one in (*names.bindings, *names.stars) if isinstance(one.node, ast.alias))
+    return [(binding.name, import_path(names, binding)) for binding in bindings]
+
+
 class Import(NamedTuple):
     line: int
     path: str

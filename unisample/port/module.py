@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 from unisample.port import verdicts as v
@@ -10,8 +10,8 @@ from unisample.port.catalog import Api, catalog
 from unisample.port.counterparts import counterpart
 from unisample.port.data_code import DataCode
 from unisample.port.job import Options, PortJob, Reference
-from unisample.port.links import Import, imports_of
-from unisample.port.names import Binding
+from unisample.port.links import Import, forwarded_by, imports_of
+from unisample.port.names import FUNCTIONS, Binding
 from unisample.port.rules.devices import drop_device_calls
 from unisample.port.rules.dialects import move_to_dialects
 from unisample.port.rules.init_forms import follow_seeds, port_init_forms
@@ -20,6 +20,7 @@ from unisample.port.rules.mindspore_init import from_mindspore
 from unisample.port.rules.random_ops import RANDOM_OPS, from_random_op
 from unisample.port.rules.retargeting import area_of, retarget
 from unisample.port.rules.torch_init import from_torch
+from unisample.port.takers import Taker
 from unisample.port.text import Edit, Text, end_of
 from unisample.port.unported import Need, Unported, find_needs, find_unported
 from unisample.port.verdicts import Area, Verdict
@@ -50,6 +51,20 @@ class Outside(NamedTuple):
     """The names that other modules, or a notebook's magics, read. Their imports stay."""
     data: frozenset[str] = frozenset()
     """The dotted names that other modules' data code uses."""
+    takers: frozenset[Taker] = frozenset()
+    """Those that it supplies, named as it imports them."""
+
+
+class Interface(NamedTuple):
+    """What decides which code of other modules is data code."""
+
+    data_imports: Set[str] = frozenset()
+    """What its data code uses of other modules."""
+    takers: Set[Taker] = frozenset()
+    supplied: Set[str] = frozenset()
+    """The imported names that may be other modules' takers."""
+    forwarded: Sequence[tuple[str, str]] = ()
+    """As `forwarded_by` gives them."""
 
 
 class PortedModule(NamedTuple):
@@ -61,8 +76,7 @@ class PortedModule(NamedTuple):
     needs_seed: bool
     """Whether it may draw from a generator that only a dialect's seed call handles correctly."""
     imports: list[Import]
-    data_imports: set[str]
-    """What its data code uses of other modules."""
+    interface: Interface
     unbound: set[str]
     """The names that only a star import can give it."""
     dropped: set[str]
@@ -74,7 +88,7 @@ def port_module(code: str, options: Options, outside: Outside | None = None) -> 
     job.find_references(lambda name: name in catalog().apis or bool(counterpart(name, job.to)))
     if options.only != "init":
         drop_device_calls(job)
-    data_code = DataCode(job, sorted(outside.data))
+    data_code = DataCode(job, sorted(outside.data), outside.takers)
     data_sites = _apply_rules(job, data_code)
     for node, (api, verdict) in job.verdicts.items():
         if verdict.needs_review:
@@ -83,7 +97,7 @@ def port_module(code: str, options: Options, outside: Outside | None = None) -> 
     edits = job.rewrite.edits(set(outside.used), _needless_imports(job, outside))
     calls = [
         Call(
-            end_of(getattr(node, "func", node))[0],
+            node.lineno if isinstance(node, FUNCTIONS) else end_of(getattr(node, "func", node))[0],
             api,
             verdict,
             "data" if node in data_sites else "init",
@@ -100,7 +114,12 @@ def port_module(code: str, options: Options, outside: Outside | None = None) -> 
         find_needs(job, data_code, unported),
         re.search(r"\b(unisample|random)\b", job.text.edited(edits)) is not None,
         imports_of(job.names),
-        data_code.imported,
+        Interface(
+            data_code.imported,
+            data_code.takers,
+            {supply.path for supply in data_code.supplies},
+            forwarded_by(job.names),
+        ),
         {name.id for name, bindings in job.names.reaching.items() if not bindings},
         {binding.name for binding in job.rewrite.imports.unused},
     )

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from unisample.port.text import Place, end_of, start_of
 from unisample.tables.expressions import is_none
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CALLABLES = (*FUNCTIONS, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _MAX_LINKS = 1_000_000  # pairs of a use and a binding that may reach it
@@ -167,7 +168,7 @@ class Names:
             done = end_of(parent)
         elif isinstance(scope.node, _COMPREHENSIONS):
             done = start_of(owner)  # before the element, which is written first
-        elif isinstance(binding.node, (*_FUNCTIONS, ast.ClassDef)):
+        elif isinstance(binding.node, (*_CALLABLES, ast.ClassDef)):
             done = start_of(owner)
         elif isinstance(owner, ast.For | ast.AsyncFor):
             done = end_of(owner.iter)
@@ -197,7 +198,7 @@ class Names:
 
     def _children(self, node: ast.AST, scope: _Scope) -> Iterator[tuple[ast.AST, _Scope]]:
         """Each child with its scope. Defaults, decorators and annotations belong to the outer."""
-        if isinstance(node, (*_FUNCTIONS, ast.ClassDef, *_COMPREHENSIONS)):
+        if isinstance(node, (*_CALLABLES, ast.ClassDef, *_COMPREHENSIONS)):
             inner = _Scope(node, scope)
         else:
             inner = scope
@@ -234,7 +235,7 @@ class Names:
                     return every
                 if found := self._in_order(name, scope) or ([] if in_class else every):
                     return found
-            immediate = immediate and not isinstance(scope.node, _FUNCTIONS)
+            immediate = immediate and not isinstance(scope.node, _CALLABLES)
             scope = scope.parent
         return []
 

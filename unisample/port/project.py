@@ -15,6 +15,7 @@ from unisample.port.job import Options
 from unisample.port.links import Links
 from unisample.port.module import Outside
 from unisample.port.report import Failure, NeededAt, Outcome, Report
+from unisample.port.takers import Taker
 
 _FILES_PER_PROCESS = 100  # with fewer, starting a process costs more than it saves
 
@@ -80,17 +81,41 @@ def _port_all(asked: dict[Path, Outside], options: Options) -> Iterator[FileResu
 def _more_asked(results: Results, links: Links, asked: dict[Path, Outside]) -> dict[Path, Outside]:
     """The files that must be ported again, for what other files turn out to use of them."""
     data: dict[Path, set[str]] = defaultdict(set)
+    takers: dict[Path, set[Taker]] = defaultdict(set)
     used: dict[Path, set[str]] = defaultdict(set)
     for path, result in results.items():
-        for dotted in result.data_imports:
-            if (target := links.target(path, dotted)) and target.name:
-                data[target.loaded[-1]].add(target.name)
+        for dotted in result.interface.data_imports:
+            if target := links.target(path, dotted):  # of a bare module, anything may be taken
+                data[target.loaded[-1]].add(target.name or "*")
+        for dotted in result.interface.supplied:
+            found = _takers_at(results, links, path, dotted)
+            takers[path].update(taker._replace(name=dotted) for taker in found)
         for *_, dotted in result.imports:
             if target := links.target(path, dotted):
                 names = result.unbound if target.name == "*" else {target.name}
                 used[target.loaded[-1]] |= names & results[target.loaded[-1]].dropped
-    wanted = {path: Outside(a.used | used[path], a.data | data[path]) for path, a in asked.items()}
+    wanted = {
+        path: Outside(old.used | used[path], old.data | data[path], old.takers | takers[path])
+        for path, old in asked.items()
+    }
     return {path: outside for path, outside in wanted.items() if outside != asked[path]}
+
+
+def _takers_at(results: Results, links: Links, path: Path, dotted: str) -> Iterator[Taker]:
+    """Those that an imported name stands for, also through modules that only pass it on."""
+    pending, seen = [(path, dotted)], set()
+    while pending:
+        target = links.target(*pending.pop())
+        if target is None:
+            continue
+        module, (first, dot, rest) = target.loaded[-1], target.name.partition(".")
+        if (module, first) not in seen:
+            seen.add((module, first))
+            interface = results[module].interface
+            yield from (taker for taker in interface.takers if taker.name == target.name)
+            for name, source in interface.forwarded:
+                if name in (first, "*"):
+                    pending.append((module, source.replace("*", first) + dot + rest))
 
 
 def _seeded_again(results: Results, asked: dict[Path, Outside], options: Options) -> Results:

@@ -1,6 +1,7 @@
 """The framework code that a port leaves as it is."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -25,6 +26,9 @@ _MISSING_METHODS = {
     "mindspore": {*_OF_TORCH},
     "jax": {*_OF_TORCH, *_OF_MINDSPORE, *_OF_BOTH, *_OF_DATASETS},
 }
+_COLLATORS = re.compile(
+    r"transformers\.(\w+\.)*(DataCollator\w+|DefaultDataCollator|default_data_collator)"
+)
 
 
 class Unported(NamedTuple):
@@ -68,22 +72,30 @@ def find_needs(job: PortJob, code: DataCode, unported: list[Unported]) -> list[N
         if job.is_foreign(module):
             needs.add(Need(line, str(framework_of(module)), in_data=False))
     methods = [one.line for one in unported if one.kind == "method"]
-    needs |= {Need(line, source, in_data=False) for source in _sources(job) for line in methods}
+    relaying = {end_of(node)[0] for node in code.relaying if isinstance(node, ast.Attribute)}
+    needs |= {Need(line, source, line in relaying) for source in _sources(job) for line in methods}
     for node in _requests_for_torch(job):
         needs.add(Need(node.lineno, "torch", node in code.feeding))
     return sorted(needs)
 
 
-def _requests_for_torch(job: PortJob) -> Iterator[ast.Constant]:
-    """Where Hugging Face's tokenizers and datasets are asked for torch's tensors."""
+def _requests_for_torch(job: PortJob) -> Iterator[ast.expr]:
+    """Where Hugging Face's tokenizers, collators and datasets are asked for torch's tensors."""
     for node in job.names.parents if job.to != "torch" else ():
         match node:
             case ast.keyword("return_tensors", ast.Constant("pt") as value):
-                yield value
+                yield from [value] * job.rewrite.is_live(value)
+            case ast.Name() | ast.Attribute() if _is_collator(job, node):
+                keywords = getattr(job.names.parents[node], "keywords", [])
+                yield from [node] * all(one.arg != "return_tensors" for one in keywords)
             case ast.Call(ast.Attribute(_, "set_format" | "with_format"), args, keywords):
                 for given in (*args, *(keyword.value for keyword in keywords)):
                     if isinstance(given, ast.Constant) and given.value in ("torch", "pt"):
                         yield given
+
+
+def _is_collator(job: PortJob, node: ast.AST) -> bool:
+    return any(_COLLATORS.fullmatch(name or "") for name in job.names.meanings(node))
 
 
 def _sources(job: PortJob) -> set[str]:
@@ -116,7 +128,8 @@ def _methods(job: PortJob, code: DataCode) -> Iterator[Unported]:
     for node, call in job.names.parents.items():
         if isinstance(node, ast.Attribute) and node.attr in _MISSING_METHODS[job.to]:
             is_call = getattr(call, "func", None) is node and call not in job.verdicts
-            on_rows = node in code.feeding or node in job.dialect_methods
+            is_own = node in code.feeding and node not in code.relaying
+            on_rows = is_own or node in job.dialect_methods
             is_kept = job.rewrite.keeps(job.text.span(node)[1] - 1)
             may_fail = node.attr in _OF_DATASETS or not on_rows
             if is_call and may_fail and is_kept and None in job.names.meanings(node):

@@ -80,6 +80,18 @@ RANKS = Verdict(
     "It takes its rank from the target's process group, or from torch's where there is one.",
     "Start the target's process group first, or pass num_replicas and rank.",
 )
+NO_GPU = Verdict(
+    "equivalent",
+    "device",
+    "It is False unless torch is loaded.",
+    "Check that it decides only where tensors go; the loader's device= places batches.",
+)
+OWN_LOADER = Verdict(
+    "equivalent",
+    "own-loader",
+    "It is taken for a loader by its name, and now gives the target's tensors.",
+    "If it serves the model instead, rename it in the original, and port again.",
+)
 MENDED = Verdict("equivalent", "mended", "", "Expect other results than the original's there.")
 
 GENERATOR = Verdict(
@@ -110,6 +122,10 @@ STORED_FORMAT = NO_COUNTERPART.because(
 TRAINER = NO_COUNTERPART.because(
     "It reads datasets with torch's loader and collators, which need torch's tensors.",
     "Replace it with a loop over a DataLoader, and port again.",
+)
+DEFAULT_TYPE = NO_COUNTERPART.because(
+    "The dialect's tensors are float32 by default, whatever torch's are.",
+    "Write dtype= where data code makes floats.",
 )
 KEPT = Verdict("refused", "kept", "", "Replace that, and port again.")
 ARGUMENTS = Verdict("refused", "arguments", "", "Write the arguments out, and port again.")

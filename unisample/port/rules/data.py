@@ -31,6 +31,8 @@ def verdict_for(job: PortJob, ref: Reference, new: Counterpart) -> Verdict | Non
         _check_methods(job, ref.call)
     if ref.name in SEEDS:
         return v.SEEDS
+    if ref.name == "torch.cuda.is_available":
+        return v.NO_GPU
     verdict = _by_dialect(job, ref, ref.call, new)
     if verdict is None and ref.api is not None:
         given = _given(ref.api, ref.call)

@@ -12,13 +12,14 @@ from unisample.port.counterparts import (
     module_counterpart,
 )
 from unisample.port.data_code import DataCode
-from unisample.port.home_made import is_delivering, torch_imports
+from unisample.port.home_made import is_delivering, is_iteration, torch_imports
 from unisample.port.job import PortJob, Reference
 from unisample.port.kinds import kind_of
 from unisample.port.names import Binding
 from unisample.port.rewrite import verbatim
 from unisample.port.rules import data, native
 from unisample.port.rules.selection import Selection
+from unisample.port.rules.tokenizers import port_tokenizer_calls
 
 Moves = dict[Reference, Counterpart]
 
@@ -63,6 +64,9 @@ def move_to_dialects(job: PortJob, code: DataCode) -> None:
         if not is_delivering(job, function):
             delivers = f"{dialect_module('torch', job.to)}.delivers"
             job.rewrite.decorate(function, delivers, torch_imports(job))
+            if not is_iteration(function):
+                job.decide(function, function.name, v.OWN_LOADER)
+    port_tokenizer_calls(job, code)
 
 
 def _move_imports(job: PortJob, moves: Moves) -> None:
@@ -82,12 +86,21 @@ def _move_imports(job: PortJob, moves: Moves) -> None:
         if not binding.uses and (job.options.native or new.kind in ("tensor", "rank")):
             continue
         expected = {ref: new.full + ref.name.removeprefix(name) for ref in users[binding]}
+        if any(_is_respelled(job, binding, ref) for ref in users[binding]):
+            continue
         if all(ref in moves and moves[ref].full == full for ref, full in expected.items()):
             is_from = isinstance(job.names.parents[binding.node], ast.ImportFrom)
             if is_from and getattr(binding.node, "name", "") == new.name:
                 job.rewrite.imports.moved[binding] = new.module
             else:
                 job.rewrite.imports.repoint(binding, new.full)
+
+
+def _is_respelled(job: PortJob, binding: Binding, ref: Reference) -> bool:
+    """Whether the attributes after an import's name are others than the dialect has."""
+    start = binding.imported or ""
+    written = (name for name in job.names.meanings(ref.node) if name and name.startswith(start))
+    return any(canonical(start) + name.removeprefix(start) != ref.name for name in written)
 
 
 def _add_keyword(job: PortJob, ref: Reference, call: ast.Call, name: str, value: bool) -> None:

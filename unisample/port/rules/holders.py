@@ -4,9 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from unisample.port.counterparts import Counterpart
+from unisample.port.counterparts import Counterpart, counterpart
 from unisample.port.data_code import DataCode
-from unisample.port.flow import Flow, Uses
+from unisample.port.flow import Uses
 from unisample.port.job import PortJob, Reference
 
 V2 = "torchvision.transforms.v2."
@@ -14,8 +14,11 @@ V2 = "torchvision.transforms.v2."
 _OF_LAYERS = re.compile(r"torch\.(nn\.(Sequential|Module(List|Dict))|jit\.(script|trace)|compile)")
 _OF_TENSORS = re.compile(
     r"torch\.(nn\.((parameter\.)?Parameter|\w+\.from_pretrained)|(autograd|optim|jit|onnx)\.\w+|save)"
+    r"|einops\.\w+"
 )
-_NO_TENSORS = ("torch.Generator", "torch.is_tensor", "torch.numel", "torch.equal")
+_NO_TENSORS = re.compile(
+    r"torch\.(Generator|is_tensor|numel|equal|save|cuda\.\w+)|torchvision\.\w+"
+)
 _OF_NUMBERS = ("torch.tensor", "torch.as_tensor")
 _LAYER_METHODS = ("to", "cuda", "cpu", "eval", "train")
 _STORING = ("register_buffer", "load_state_dict")
@@ -27,8 +30,8 @@ def is_trainer(ref: Reference) -> bool:
 
 
 class Holders:
-    def __init__(self, job: PortJob, code: DataCode, flow: Flow) -> None:
-        self._job, self._code, self._flow = job, code, flow
+    def __init__(self, job: PortJob, code: DataCode) -> None:
+        self._job, self._code, self._flow = job, code, job.flow
         self._trainer = next(filter(is_trainer, job.references.values()), None)
 
     def of(self, ref: Reference, call: ast.Call, new: Counterpart) -> str | None:
@@ -38,7 +41,7 @@ class Holders:
             return next(map(ast.unparse, filter(self._may_be_layer, takers)), None)
         if new.kind not in ("tensor", "transform") or not ref.name.startswith("torch"):
             return None
-        if ref.name in _NO_TENSORS:
+        if _NO_TENSORS.fullmatch(ref.name):
             return None
         if self._trainer:
             return self._trainer.name
@@ -51,6 +54,12 @@ class Holders:
             tensors = [uses, *map(self._flow.uses, uses.results)]
             found += [name for one in tensors for name in self._of_tensor(one)]
         return found[0] if found else None
+
+    def of_tensors(self, call: ast.AST) -> str | None:
+        """The same for another library's call that makes tensors."""
+        if self._trainer:
+            return self._trainer.name
+        return next(self._of_tensor(self._flow.uses(call)), None)
 
     def _may_be_layer(self, called: ast.expr) -> bool:
         """Whether what is called is an object that a call has made."""
@@ -74,5 +83,11 @@ class Holders:
                 yield method.attr
 
     def _calls(self, uses: Uses, pattern: re.Pattern[str]) -> Iterator[str]:
-        names = (name for call in uses.calls for name in self._job.names.meanings(call.func))
+        calls = (call for call in uses.calls if not self._goes_to_dialect(call))
+        names = (name for call in calls for name in self._job.names.meanings(call.func))
         return (name for name in sorted(filter(None, names)) if pattern.fullmatch(name))
+
+    def _goes_to_dialect(self, call: ast.Call) -> bool:
+        """If it is refused after all, `Selection` keeps what it takes."""
+        called = self._job.called(call)
+        return call in self._code and bool(called and counterpart(called.name, self._job.to))

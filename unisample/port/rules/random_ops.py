@@ -5,7 +5,6 @@ import ast
 from unisample.port import verdicts as v
 from unisample.port.catalog import Api, TargetCall
 from unisample.port.counterparts import counterpart, dialect_module
-from unisample.port.flow import Flow
 from unisample.port.job import PortJob, Reference
 from unisample.port.rewrite import origin, verbatim
 from unisample.port.rules.builders import call, is_array, is_integer, needs_x64, unisample_call
@@ -28,7 +27,7 @@ _IN_DIALECT = {
 def from_random_op(job: PortJob, ref: Reference, api: Api) -> Verdict:
     if ref.call is None:
         return v.DYNAMIC
-    for taker in map(job.called, Flow(job.names).uses(ref.call).calls):
+    for taker in map(job.called, job.flow.uses(ref.call).calls):
         if taker and taker.name not in RANDOM_OPS and not counterpart(taker.name, job.to):
             return v.KEPT.because(f"It works together with {taker.name}, which is not ported.")
     given = job.arguments(api, ref.call)

@@ -7,10 +7,9 @@ from collections import defaultdict
 from unisample.dialects.mindspore.tensors import Tensor as MindSporeTensor
 from unisample.dialects.torch.tensors import Tensor
 from unisample.port import verdicts as v
-from unisample.port.catalog import canonical
+from unisample.port.catalog import canonical, framework_of
 from unisample.port.counterparts import Counterpart, counterpart, module_counterpart
 from unisample.port.data_code import DataCode
-from unisample.port.flow import Flow
 from unisample.port.job import PortJob, Reference
 from unisample.port.kinds import DATA_KINDS, kind_of
 from unisample.port.rules.holders import Holders, is_trainer
@@ -31,13 +30,15 @@ _ATTRIBUTES = {
     "torch": {*dir(Tensor), *dir(list), "values", "indices"},  # some results are lists or pairs
     "mindspore": {*dir(MindSporeTensor)},
 }
-_NO_VALUES = ("torch.no_grad", "torch.inference_mode")
+_ANY_ATTRIBUTES = re.compile(r"torch\.(Generator|load)|torchvision\.\w+")
+# Outside a dataset or its like, these are the model's.
+_SETTINGS = ("torch.no_grad", "torch.inference_mode", "torch.device", "torch.cuda.is_available")
 
 
 class Selection:
     def __init__(self, job: PortJob, code: DataCode) -> None:
-        self._job, self._code, self._flow = job, code, Flow(job.names)
-        self._holders = Holders(job, code, self._flow)
+        self._job, self._code, self._flow = job, code, job.flow
+        self._holders = Holders(job, code)
         self.moves: dict[Reference, Counterpart] = {}
         self.refused: dict[Reference, Verdict] = {}
         """The data code that stays the source's."""
@@ -55,20 +56,24 @@ class Selection:
         new = counterpart(ref.name, job.to) or self._whole_module(ref)
         if is_trainer(ref):
             self.refused[ref] = v.TRAINER
+        elif _changes_float_type(ref) and self._job.is_foreign(ref.name):
+            self.refused[ref] = v.DEFAULT_TYPE
         elif new is None:
             is_idle = kind_of(ref.name) == "constant" or self._is_alias_of_module(ref)
             if self._code.needs(ref) and not is_idle:
                 self.refused[ref] = self._why_none(ref)
-        elif new.kind in ("loading", "seed") or self._is_wanted(ref):
+        elif new.kind in ("loading", "seed") or self._is_wanted(ref, new):
             refusal = self._refusal(ref, new)
             if refusal is None:
                 self.moves[ref] = new
             else:
                 self.refused[ref] = refusal
 
-    def _is_wanted(self, ref: Reference) -> bool:
-        if ref.name in _NO_VALUES or ref.name == "torch.device":  # the model's, anywhere else
+    def _is_wanted(self, ref: Reference, new: Counterpart) -> bool:
+        if ref.name in _SETTINGS:
             return self._code.in_definition(ref.node)
+        if new.kind == "rank" and self._code.is_beside_loading(ref.node):
+            return True
         return ref.node in self._code or self._may_test_rows(ref)
 
     def _may_test_rows(self, ref: Reference) -> bool:
@@ -131,8 +136,8 @@ class Selection:
             return v.NO_COUNTERPART.because(
                 "The dialect's Tensor does no arithmetic.", "Compute in NumPy, and port again."
             )
-        for method in uses.methods if ref.name != "torch.Generator" else ():
-            if method in self._code and method.attr not in _ATTRIBUTES[ref.name.partition(".")[0]]:
+        for method in () if _ANY_ATTRIBUTES.fullmatch(ref.name) else uses.methods:
+            if method in self._code and method.attr not in _ATTRIBUTES[str(framework_of(ref.name))]:
                 return v.NO_COUNTERPART.because(f"The dialect's tensors have no {method.attr}.")
         return None
 
@@ -203,6 +208,12 @@ class Selection:
             takes_any = kind_of(taker.name) in ("loading", "reader")
             return takes_any or _OVERRIDABLE.fullmatch(taker.name) is not None
         return True
+
+
+def _changes_float_type(ref: Reference) -> bool:
+    if ref.name not in ("torch.set_default_dtype", "torch.set_default_tensor_type"):
+        return False
+    return not re.search(r"\.(float|float32|FloatTensor)'?\)$", ast.unparse(ref.call or ref.node))
 
 
 def _dialect_takes(taker: Reference, value: Reference) -> bool:
