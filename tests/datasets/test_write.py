@@ -348,3 +348,11 @@ def test_an_iterable_that_goes_on_must_repeat_all_its_stored_rows(tmp_path):
     with pytest.raises(ValueError, match="unfinished write of other rows"):
         us.write(rows(-1), tmp_path)
     assert list(us.write(rows(0), tmp_path)) == list(range(200))
+
+
+def test_a_tokenizers_ids_are_the_default_column(tmp_path):
+    us.write([{"attention_mask": [1, 1, 1], "input_ids": [7, 8, 9]}], tmp_path / "rows")
+    rows = us.read(tmp_path / "rows")
+    assert rows.lengths().tolist() == [3]
+    for view in rows, rows[:1]:
+        assert view.windows(2)[0]["targets"].tolist() == [8, 9]

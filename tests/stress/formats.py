@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from PIL import Image
+from PIL import Image, features
 
 import unisample as us
 from tests.chunks import Numbers
@@ -237,7 +237,8 @@ def jpegs():
 
 
 def other_pictures():
-    kinds = "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF"
+    kinds = "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000"
+    kinds += ("AVIF",) * ("avif" in features.get_supported_modules())  # from Pillow 11.3
     return pictures(*((kind, mode, {}) for kind in kinds for mode in ("RGB", "L")))
 
 

@@ -1,6 +1,6 @@
 """Windows of tokens, for next-token prediction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any, Protocol
@@ -12,6 +12,16 @@ from unisample.datasets.collate.records import Collect, copy_rows
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.trees import Array, Tree
+
+
+def token_column(names: Collection[Any]) -> Any:
+    """The column that holds the tokens unless one is named; None if that is in doubt.
+
+    >>> token_column(["input_ids", "attention_mask"]), token_column(["a"]), token_column(["a", "b"])
+    ('input_ids', 'a', None)
+    """
+    found = [name for name in names if name in ("tokens", "input_ids") or len(names) == 1]
+    return found[0] if len(found) == 1 else None
 
 
 class Tokens(Protocol):

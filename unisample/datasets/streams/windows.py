@@ -8,6 +8,7 @@ import numpy as np
 
 from unisample.arguments import INT64_MAX, Ints, integer, show
 from unisample.datasets.collate.collator import as_array
+from unisample.datasets.sources.windows import token_column
 from unisample.datasets.streams.functions import OTHER_RESULTS
 from unisample.datasets.streams.stage import (
     BEGINNING,
@@ -21,8 +22,6 @@ from unisample.datasets.streams.stage import (
 from unisample.datasets.streams.trail import Tip, Trail
 from unisample.trees import children, is_branch, keys, name_of
 from unisample.workers.kept_errors import KeptError
-
-_USUAL_COLUMNS = ("tokens", "input_ids")
 
 
 class Windows(Stage):
@@ -87,12 +86,11 @@ class Windows(Stage):
             name = name_of(row if is_branch(row) else None, self._column, "column=")
             row = list(children(row))[keys(row).index(name)]
         elif isinstance(row, Mapping):
-            names = [name for name in row if name in _USUAL_COLUMNS or len(row) == 1]
-            if len(names) != 1:
+            if (name := token_column(row)) is None:
                 raise ValueError(
                     f"windows needs column= to tell which of {show(list(row))} holds the tokens"
                 )
-            row = row[names[0]]
+            row = row[name]
         if isinstance(row, str | bytes):
             raise TypeError(f"windows needs integers, got {show(row)}; tokenize it with map first")
         array = as_array(list(row) if isinstance(row, tuple | range) else row)

@@ -19,7 +19,7 @@ from unisample.datasets.formats.stored.staging import DIGEST_KEY
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.concat import Concat
-from unisample.datasets.sources.windows import Windows, check_token_type, spans_in
+from unisample.datasets.sources.windows import Windows, check_token_type, spans_in, token_column
 from unisample.files.opening import naming
 from unisample.trees import Array, Tree
 
@@ -76,8 +76,7 @@ def _sequence_column(columns: dict[str, Form], column: str | int | None) -> str:
         for name, form in columns.items()
         if form in (VECTOR, TENSOR) or (isinstance(form, dict) and "list" in form)
     ]
-    if column is None and len(found) == 1:
-        return found[0]
+    column = token_column(found) if column is None else column
     if column is None or str(column) not in found:
         raise ValueError(
             f"column must name one of the columns of lists or arrays, {found}, got {show(column)}"
