@@ -306,7 +306,8 @@ def test_a_tensor_dataset_keeps_the_hooks_of_its_subclass():
     assert [plain(list(shifted)) for _ in range(2)] == [[[[0, 1]]], [[[1, 2]]]]
 
 
-def test_a_batched_read_may_give_a_tuple_of_rows_as_in_torch():
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_a_batched_read_may_give_a_tuple_of_rows_as_in_torch(size):
     class Tuples(torch.utils.data.Dataset):
         def __len__(self):
             return 5
@@ -314,7 +315,7 @@ def test_a_batched_read_may_give_a_tuple_of_rows_as_in_torch():
         def __getitems__(self, indices):
             return tuple(np.array([index, -index]) for index in indices)
 
-    ours, theirs = us.Loader(Tuples(), 3), torch.utils.data.DataLoader(Tuples(), 3)
+    ours, theirs = us.Loader(Tuples(), size), torch.utils.data.DataLoader(Tuples(), size)
     assert plain(list(ours)) == plain(list(theirs))
 
 

@@ -10,7 +10,7 @@ from unisample.backends import to_numpy
 from unisample.datasets.collate.records import Collect, copy_rows, is_immutable, to_rows
 from unisample.datasets.columns import to_columns
 from unisample.datasets.sources.base import RngContext, Source, collect_rows, note_batch
-from unisample.trees import ColumnError, Tree, children, is_branch
+from unisample.trees import Tree, children, is_branch
 
 
 class Indexed(Source):
@@ -18,7 +18,6 @@ class Indexed(Source):
 
     def __init__(self, dataset: Any, row_method: str, batch_method: str | None) -> None:
         self._dataset, self._row_method, self._batch_method = dataset, row_method, batch_method
-        self._tuples_are_rows = False
 
     def datasets(self) -> list[Any]:
         return [self._dataset]
@@ -43,23 +42,17 @@ class Indexed(Source):
         method: Callable[[Any], Any] = getattr(self._dataset, self._batch_method)
         in_torchs_style = self._batch_method != "get_batch"
         try:
-            result = method(indices.tolist() if in_torchs_style else indices.copy())
+            if not in_torchs_style:
+                return method(indices.copy())
+            result = method(indices.tolist())
+            if type(result) is tuple and len(result) == len(indices):
+                # torch takes a tuple of rows too. Only their number follows the indices'.
+                other = [int(indices[0])] * (2 if len(indices) == 1 else 1)
+                return list(result) if len(method(other)) == len(other) else result
         except Exception as error:
             note_batch(error, indices)
             raise
-        if in_torchs_style and type(result) is tuple and len(result) == len(indices):
-            # torch takes a tuple of rows too. Once one could not be columns, all are rows.
-            self._tuples_are_rows = self._tuples_are_rows or not _are_columns(result)
-            return list(result) if self._tuples_are_rows else result
         return result
-
-
-def _are_columns(result: tuple[Any, ...]) -> bool:
-    try:
-        to_columns(result, len(result), "")
-    except ColumnError:
-        return False
-    return True
 
 
 def _overwrote_rows(rows: list[Any], indices: Ints) -> bool:
