@@ -39,6 +39,7 @@ class SavedMoment(msgspec.Struct, omit_defaults=True):
     generators: dict[str, str]
     epoch: int | None
     with_torch: bool = False
+    """Whether the `on_` modules' default generator stood for torch's. Only `now` needs it."""
 
 
 class SavedPass(msgspec.Struct):
@@ -66,11 +67,9 @@ class Moment(NamedTuple):
 
     states: replay.Generators
     epoch: int | None
-    with_torch: bool
-    """Whether the `on_` modules' default generator stood for torch's."""
 
-    def saved(self) -> SavedMoment:
-        return SavedMoment(replay.encode(self.states), self.epoch, self.with_torch)
+    def saved(self, with_torch: bool = False) -> SavedMoment:
+        return SavedMoment(replay.encode(self.states), self.epoch, with_torch)
 
 
 class OrderInputs:
@@ -86,8 +85,11 @@ class OrderInputs:
         elif hasattr(sampler, "generator"):
             own = resolved(sampler.generator, sampler._backend)
             self.generators |= {} if own is self.generators["loader"] else {"stored 0": own}
-        self.uses_default = resolved(None, loader._backend) in self.generators.values()
-        self.with_torch = self.uses_default and is_shared_with_torch()
+        self._backend = loader._backend
+
+    @property
+    def uses_default(self) -> bool:
+        return resolved(None, self._backend) in self.generators.values()
 
     @property
     def epoch(self) -> int | None:
@@ -95,7 +97,7 @@ class OrderInputs:
         return epoch if type(epoch) is int else None
 
     def now(self) -> Moment:
-        return Moment(replay.states_of(self.generators), self.epoch, self.with_torch)
+        return Moment(replay.states_of(self.generators), self.epoch)
 
     def go_to(self, moment: SavedMoment, *, with_epoch: bool = True) -> None:
         replay.restore(self.generators, moment.generators)
@@ -141,9 +143,10 @@ def encode(
         open_pass = SavedPass(progress.position, progress.checksum, *moments)
     elif not loader.persistent_workers:
         workers = None
+    inputs = OrderInputs(loader)
     fields = {
         "loader": _identity(loader),
-        "now": OrderInputs(loader).now().saved(),
+        "now": inputs.now().saved(inputs.uses_default and is_shared_with_torch()),
         "open_pass": open_pass,
         "workers": workers,
     }
