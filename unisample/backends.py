@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from copy import deepcopy
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -141,6 +142,10 @@ class Framework(ABC):
     def plain_array(self, value: Any) -> Array | None:
         """`to_numpy` of a tensor about which that says all: no gradient, no subclass. Else None."""
 
+    def shares_memory(self, value: Any) -> bool:
+        """Whether `plain_array` of this value copies nothing."""
+        return True
+
     def from_numpy(self, array: Array) -> Any:
         """The plain tensor that `to_numpy` made this array of."""
         return self.converter(None).tensor(array)
@@ -150,6 +155,10 @@ class Framework(ABC):
 
     def stack(self, tensors: Sequence[Any]) -> Array | None:
         """Tensors of one type and shape as one array, if that beats converting each."""
+        return None
+
+    def concatenate(self, tensors: Sequence[Any]) -> Array | None:
+        """Like `stack`, but end to end along their first axis."""
         return None
 
     # Initializers
@@ -268,6 +277,12 @@ def to_numpy(value: Any) -> Any:
     """A framework's tensor as an array, which may share its memory; anything else unchanged."""
     found = adapter_for(type(value))
     return value if found is None else found.to_numpy(value)
+
+
+def deep_copy(value: T) -> T:
+    """`deepcopy`, which would copy all that a torch tensor inside the value is a view of."""
+    copied: T = adapter("torch").copy_of(value) if sys.modules.get("torch") else deepcopy(value)
+    return copied
 
 
 def unsupported(framework: str, array: Array) -> ColumnTypeError:

@@ -79,6 +79,10 @@ class Jax(Framework):
             return np.asarray(value)
         return None
 
+    def shares_memory(self, value: Any) -> bool:
+        is_array = isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
+        return is_array and [device.platform for device in value.devices()] == ["cpu"]
+
     def from_numpy(self, array: Array) -> Any:
         return jax.device_put(array)
 

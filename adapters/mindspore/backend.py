@@ -154,5 +154,9 @@ class MindSpore(MindSporeFramework):
     def plain_array(self, value: Any) -> Array | None:
         return self.to_numpy(value) if type(value) is mindspore.Tensor else None
 
+    def shares_memory(self, value: Any) -> bool:
+        on_host = type(value) is mindspore.Tensor and value.device == "CPU"
+        return on_host and value.dtype != mindspore.bfloat16 and value.is_contiguous()
+
 
 BACKEND = MindSpore()

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils import data
 
 from unisample.adapters.torch import private_api, resuming
@@ -76,6 +77,15 @@ class _Cuda(_Host):
         return tensors[-1]
 
 
+class _CloningViews(TorchFunctionMode):
+    """Under it, `deepcopy` of a row of a table copies that row, and not the whole table."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.__deepcopy__ and not (args[0].requires_grad or vars(args[0])):
+            return args[0].clone()
+        return func(*args, **(kwargs or {}))
+
+
 def _real(value: Any) -> Any:
     """An argument with torch's own values for the dialect's. Tensors share their memory."""
     if type(value) is slice:
@@ -136,8 +146,10 @@ class Torch(TorchFramework):
             return value.detach().view(_BITS[value.element_size()]).numpy(force=True).view(dtype)
 
     def copy_of(self, value: Any) -> Any:
-        # Deep-copying a view would copy all that it is a view of.
-        return value.detach().clone() if isinstance(value, torch.Tensor) else deepcopy(value)
+        if isinstance(value, torch.Tensor):
+            return (value.detach() if value.requires_grad else value).clone()
+        with _CloningViews():
+            return deepcopy(value)
 
     def plain_array(self, value: Any) -> Array | None:
         if type(value) is not torch.Tensor:
@@ -150,10 +162,16 @@ class Torch(TorchFramework):
 
     def stack(self, tensors: Sequence[Any]) -> Array | None:
         """Rows of one type and shape as an array: several times as fast as converting each."""
+        return self._joined(torch.stack, tensors)
+
+    def concatenate(self, tensors: Sequence[Any]) -> Array | None:
+        return self._joined(torch.cat, tensors)
+
+    def _joined(self, join: Callable[[Any], Any], tensors: Sequence[Any]) -> Array | None:
         if len(set(map(attrgetter("dtype"), tensors))) > 1:
             return None
         try:
-            return np.ascontiguousarray(self.to_numpy(torch.stack(list(tensors))))
+            return np.ascontiguousarray(self.to_numpy(join(list(tensors))))
         except RuntimeError:
             return None
 

@@ -182,3 +182,10 @@ def test_each_row_is_read_once():
     data = Reusing()
     items(us.Loader(data, 8))
     assert data.reads == 64
+
+
+@pytest.mark.parametrize("hold", [Sample, lambda row: SimpleNamespace(values=row, more=[{}])])
+def test_an_object_with_a_row_of_a_tensor_is_copied_without_the_other_rows(hold):
+    table = torch.zeros(1000, 2)
+    (batch,) = us.Loader(us.wrap(range(2)).map(lambda index: hold(table[index])), 2)
+    assert [row.values.untyped_storage().nbytes() for row in batch] == [8, 8]

@@ -25,8 +25,8 @@ from unisample.trees import (
     ColumnError,
     ColumnTypeError,
     Tree,
-    children,
     is_branch,
+    map_children,
     map_columns,
     rebuild,
 )
@@ -64,10 +64,7 @@ def read_columns(data: Any) -> Tree:
     """`read_column` for each column of a dict or a tuple, or for one alone."""
     if not is_branch(data):
         return read_column(data)
-    # The brackets keep a column that is itself a tuple from being taken for more columns.
-    return map_columns(
-        lambda held: read_column(held[0]), rebuild(data, [[c] for c in children(data)])
-    )
+    return rebuild(data, map_children(read_column, data))
 
 
 def read_column(data: Any) -> Tree:
@@ -76,6 +73,8 @@ def read_column(data: Any) -> Tree:
     Arrays, memmaps and CPU tensors are not copied. Text, and rows that do not stack, become an
     object array.
     """
+    if type(data) is np.ndarray:
+        return _from_array(data)
     if isinstance(data, Mapping):
         return read_columns(data)
     if is_table(data):

@@ -258,3 +258,23 @@ def test_rows_that_are_tables_must_agree_on_their_columns():
 def test_masked_arrays_inside_lists(nest, rule):
     with pytest.raises(ValueError, match="column 'x': masked values"):
         list(us.Loader([{"x": nest(np.ma.array([1, 2], mask=[0, 1]))}], 1, batchify=rule))
+
+
+@pytest.mark.parametrize("odd", [{"b": (2.5, "x")}, {"b": (np.float32(2.5), "x")}])
+def test_a_nested_row_that_is_unlike_the_first(odd):
+    def row(index):
+        return {"a": odd if index == 2 else {"b": (index, "x")}, "c": [np.full(1, index), index]}
+
+    assert plain(collated(us.wrap(range(4)).map(row))) == {
+        "a": {"b": [[0, 1, 2.5, 3], ["x"] * 4]},
+        "c": [[[0], [1], [2], [3]], [0, 1, 2, 3]],
+    }
+
+
+@pytest.mark.parametrize(
+    "rows", [[[1, 2], [3]], [[], [[1, 2]]], [[1], [0.5, 2]], [[], []], [[[1, 2]], [[3, 4], [5, 6]]]]
+)
+def test_tensors_are_padded_as_their_arrays_are(rows):
+    tensors = list(map(torch.tensor, rows))
+    ours, expected = (us.Pad(lengths=True)(one) for one in (tensors, [t.numpy() for t in tensors]))
+    assert (plain(ours), ours.values.dtype) == (plain(expected), expected.values.dtype)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from unisample.arguments import MAX_DEPTH, flag, integer, show
+from unisample.backends import adapter_for
 from unisample.datasets.collate.collator import COLLATOR, as_array, fields_of, is_sequence
 from unisample.datasets.collate.model_inputs import PaddedInputs
 from unisample.datasets.collate.records import (
@@ -72,11 +73,15 @@ class SequenceRule(ABC):
 
         Rows are cut to `most`.
         """
-        if axis == 0 and set(map(type, rows)) == {list}:
+        kind, *others = set(map(type, rows))
+        if axis == 0 and not others and kind is list:
             rows = rows if most is None else [row[:most] for row in rows]
             items = [item for row in rows for item in row]
             flat = as_array(items) if items else np.empty(0, np.asarray(self.value).dtype)
             return flat, np.fromiter(map(len, rows), np.int64, len(rows)), 0
+        framework = None if axis or others or most is not None else adapter_for(kind)
+        if framework is not None and (joined := framework.concatenate(rows)) is not None:
+            return joined, np.array([row.shape[0] for row in rows], np.int64), 0
         arrays = [row if type(row) is np.ndarray else as_array(row) for row in rows]
         ndim = min(array.ndim for array in arrays)
         if not -ndim <= axis < ndim:

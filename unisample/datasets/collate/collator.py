@@ -1,18 +1,19 @@
 """Turning rows into columns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import itemgetter
+from operator import countOf, itemgetter
 from typing import Any
 
 import numpy as np
 
 from unisample.arguments import show
 from unisample.backends import adapter_for, per_type, to_numpy
-from unisample.datasets.collate.records import Rows, copy_row, is_immutable, unmasked
+from unisample.datasets.collate.records import FreshRows, Rows, copy_row, is_immutable, unmasked
 from unisample.datasets.collate.stacking import (
     NUMBERS,
     mixed,
     stack_arrays,
+    stack_floats,
     stack_integers,
     stack_numbers,
 )
@@ -43,7 +44,7 @@ class Collator:
     """
 
     def __call__(self, rows: Sequence[Any]) -> Tree:
-        types = set(map(type, rows))
+        types = _types_of(rows)
         fields = None if types <= _SINGLE_VALUES else self.fields(rows, types)
         if fields is None:
             return self.column(rows, types)
@@ -80,9 +81,11 @@ class Collator:
         """A column that is an array already."""
         return array
 
-    def is_record(self, kind: type) -> bool:
-        """Whether `collect` may keep rows of this type as a dict or tuple of columns."""
-        return _family(kind) in ("mapping", "tuple")
+    def is_record(self, value: Any) -> bool:
+        """Whether `collect` may keep rows like this as a dict or tuple of columns."""
+        if type(value) is list:
+            return _is_mixed(value)
+        return _family(type(value)) in ("mapping", "tuple")
 
     def array_reader(self, kind: type) -> Callable[[Any], Array | None] | None:
         """What gives the array of a tensor or an image, for `collect` to write."""
@@ -104,6 +107,13 @@ def collate(rows: Sequence[Any]) -> Tree:
     return COLLATOR(rows)
 
 
+def _types_of(values: Sequence[Any]) -> set[type]:
+    """Most columns hold one type, and counting it is quicker than hashing each."""
+    if len(values) > 16 and countOf(map(type, values), kind := type(values[0])) == len(values):
+        return {kind}
+    return set(map(type, values))
+
+
 @per_type
 def _stacker_for(kind: type) -> Callable[[Sequence[Any]], Tree] | None:
     """How to stack values that are all of this class, where the class alone decides it."""
@@ -111,6 +121,8 @@ def _stacker_for(kind: type) -> Callable[[Sequence[Any]], Tree] | None:
         return stack_integers
     if kind in (np.ndarray, np.datetime64, np.timedelta64):
         return _arrays
+    if kind is float:
+        return stack_floats
     family = _family(kind)
     if family == "number" and issubclass(kind, float | bool | np.generic):
         dtype = np.dtype(kind if issubclass(kind, bool | np.generic) else float)
@@ -157,7 +169,7 @@ def _transpose(rows: Sequence[Any], types: set[type]) -> Tree | None:
 def _by_key(rows: Sequence[Any], types: set[type]) -> Tree:
     names = rows[0].keys()
     # A defaultdict would make up a missing key, so only plain dicts may rely on KeyError.
-    if types == {dict} and len(set(map(len, rows))) == 1:
+    if types == {dict} and sum(map(len, rows)) == len(names) * len(rows):
         try:
             if len(names) >= _WIDE:
                 fields = zip(*map(itemgetter(*names), rows), strict=True)
@@ -188,7 +200,8 @@ def _by_label(rows: Sequence[Any]) -> Tree | None:
         return None
     alike = len(labels) == len(rows) and len({row.ndim for row in rows}) == 1
     if alike and rows[0].ndim == 1 and all(names.is_unique for names in labels):
-        return _by_key([dict(zip(r.index, r.to_numpy(), strict=True)) for r in rows], {dict})
+        records = [dict(zip(row.index.tolist(), row.to_numpy(), strict=True)) for row in rows]
+        return _by_key(records, {dict})
     if alike and rows[0].ndim == 2 and all(map(labels[0].equals, labels)):
         return None  # tables with the same columns stack as matrices
     raise ColumnError(
@@ -212,10 +225,14 @@ def _by_position(rows: Sequence[Any], types: set[type]) -> Tree:
     return rebuild(rows[0], fields)
 
 
+def _is_mixed(row: list[Any]) -> bool:
+    return len(set(map(_family, set(map(type, row))))) > 1
+
+
 def _has_fields(rows: Sequence[list[Any]]) -> bool:
     """Whether lists are records such as `[image, label]`, and not sequences of numbers or words."""
     row = next(filter(None, rows), [])
-    if len(set(map(_family, set(map(type, row))))) > 1:
+    if _is_mixed(row):
         return True
     unlike = bool(row) and _is_array(row[0]) and len(set(map(np.shape, row))) > 1
     return unlike and len(set(map(len, rows))) == 1
@@ -229,7 +246,7 @@ def _column(values: Sequence[Any], types: set[type]) -> Any:
         whole = all(issubclass(kind, int | np.integer | np.bool_) for kind in types)
         return stack_integers(list(map(int, values))) if whole else stack_numbers(values)
     if families == {"list"}:
-        return stack_numbers(values) if _is_numeric(values) else copy_row(list(values))
+        return stack_numbers(values) if _is_numeric(values) else _own(values)
     if families <= {"number", "array", "tensor", "list"}:
         return collate([as_array(value) for value in values]) if values else np.empty(0)
     if families & {"number", "array", "tensor"} or {"mapping", "tuple"} & families:
@@ -237,7 +254,11 @@ def _column(values: Sequence[Any], types: set[type]) -> Any:
         raise mixed(values[0], next(value for value in values if _family(type(value)) != first))
     if "list" in families and _is_numeric([value for value in values if isinstance(value, list)]):
         raise mixed(values[0], next(v for v in values if type(v) is not type(values[0])))
-    return list(values) if families == {"constant"} else [copy_row(value) for value in values]
+    return list(values) if families == {"constant"} else _own(values)
+
+
+def _own(values: Sequence[Any]) -> list[Any]:
+    return list(values if type(values) is FreshRows else map(copy_row, values))
 
 
 def is_sequence(values: Sequence[Any]) -> bool:

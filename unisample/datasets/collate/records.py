@@ -1,17 +1,17 @@
 """What a dataset's read returns: a tree of columns, any of which may still be separate rows."""
 
+import copyreg
 import datetime
 import enum
 import numbers
 import pathlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from copy import deepcopy
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unisample.backends import adapter_for, per_type, to_numpy
+from unisample.backends import adapter_for, deep_copy, per_type, to_numpy
 from unisample.trees import (
     PLAIN_TYPES,
     WITH_LISTS,
@@ -38,6 +38,15 @@ _IMMUTABLE = (
     datetime.time,
     datetime.timedelta,
     enum.Enum,
+)
+_COPY_HOOKS = (
+    "__new__",
+    "__slots__",
+    "__deepcopy__",
+    "__reduce__",
+    "__reduce_ex__",
+    "__getstate__",
+    "__setstate__",
 )
 
 
@@ -107,9 +116,34 @@ def copy_row(value: Any) -> Any:
         if isinstance(value, np.memmap):
             return np.array(value)
         framework = adapter_for(kind)
-        return deepcopy(value) if framework is None else framework.copy_of(value)
+        return _copy_object(value) if framework is None else framework.copy_of(value)
     except RecursionError:
         raise too_deep() from None
+
+
+def _copy_object(value: Any) -> Any:
+    """One that is only flat attributes, as most dataclasses are, needs no slow `deepcopy`."""
+    if not (_is_only_attributes(type(value)) and all(map(_is_flat, vars(value).values()))):
+        return deep_copy(value)
+    other = object.__new__(type(value))
+    vars(other).update(copy_row(vars(value)))
+    return other
+
+
+@per_type
+def _is_only_attributes(kind: type) -> bool:
+    """Whether `deepcopy` would make a blank instance, and copy nothing but its `__dict__`."""
+    usual = all(getattr(kind, name, None) is getattr(object, name, None) for name in _COPY_HOOKS)
+    return usual and bool(kind.__dictoffset__) and kind not in copyreg.dispatch_table
+
+
+def _is_flat(value: Any) -> bool:
+    kind = type(value)
+    if kind is np.ndarray:
+        return not value.dtype.hasobject
+    if kind is list or kind is tuple:
+        return PLAIN_TYPES.issuperset(map(type, value))
+    return is_immutable(kind) or (hasattr(kind, "__array__") and adapter_for(kind) is not None)
 
 
 def copy_array(value: Any) -> Array:

@@ -8,11 +8,20 @@ import numpy as np
 
 from unisample.arguments import Ints
 from unisample.datasets.collate.records import Collect, Rows, copy_rows, native
-from unisample.datasets.columns import read_column, read_columns
+from unisample.datasets.columns import read_column
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.on_disk import DiskColumn, is_on_disk
 from unisample.parallel import LARGE, in_parallel
-from unisample.trees import Array, Tree, children, columns, is_branch, map_columns, rebuild
+from unisample.trees import (
+    Array,
+    Tree,
+    children,
+    columns,
+    is_branch,
+    map_children,
+    map_columns,
+    rebuild,
+)
 
 _UNBUFFERED: Final = "clip"  # the indices are in range, and the default mode fills a buffer first
 
@@ -21,7 +30,7 @@ class Columns(Source):
     """A tree of equally long columns."""
 
     def __init__(self, data: Tree) -> None:
-        self.arrays = _opened(data, read_columns)
+        self.arrays = _all_opened(data) if is_branch(data) else _opened(data)
         found = list(columns(self.arrays))
         if not found:
             raise ValueError("a dataset needs at least one column, got none")
@@ -38,7 +47,7 @@ class Columns(Source):
             self.layout = tuple((path, array.dtype, array.shape[1:]) for path, array in found)
 
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
-        return map_columns(partial(_gather, indices), self.arrays)
+        return map_columns(partial(gather, indices), self.arrays)
 
     def read_many(self, batches: Sequence[Ints]) -> Iterator[Tree]:
         return gather_many(self.arrays, batches)
@@ -51,17 +60,17 @@ class Columns(Source):
         return None
 
 
-def _opened(data: Tree, read: Callable[[Any], Tree]) -> Tree:
-    """`read(data)`, except for the arrays in it that stay on disk."""
-    if is_on_disk(data):
-        return DiskColumn(data)
-    has_columns = isinstance(data, Mapping) or (read is read_columns and is_branch(data))
-    if has_columns and any(is_on_disk(one) or isinstance(one, Mapping) for one in children(data)):
-        return map_columns(
-            lambda held: _opened(held[0], read_column),
-            rebuild(data, [[one] for one in children(data)]),
-        )
-    return read(data)
+def _all_opened(branch: Tree) -> Tree:
+    return rebuild(branch, map_children(_opened, branch))
+
+
+def _opened(column: Any) -> Tree:
+    """`read_column`, except for the arrays that stay on disk."""
+    if is_on_disk(column):
+        return DiskColumn(column)
+    if type(column) is not np.ndarray and isinstance(column, Mapping):
+        return _all_opened(column)
+    return read_column(column)
 
 
 def gather_many(arrays: Tree, batches: Sequence[Ints]) -> Iterator[Tree]:
@@ -80,7 +89,7 @@ def gatherer(arrays: Tree, batch_size: int) -> Callable[[Ints], Tree]:
             return lambda indices: tuple([take(indices, 0) for take in takes])
         named = [(name, array.take) for name, array in arrays.items()]
         return lambda indices: {name: take(indices, 0) for name, take in named}
-    return lambda indices: map_columns(partial(_gather, indices), arrays)
+    return lambda indices: map_columns(partial(gather, indices), arrays)
 
 
 def _takes(array: Tree) -> bool:
@@ -91,10 +100,11 @@ def _takes(array: Tree) -> bool:
     return flags.c_contiguous and flags.aligned and array.dtype.isnative and array.dtype.kind != "O"
 
 
-def _gather(indices: Ints, array: Array | DiskColumn) -> Tree:
+def gather(indices: Ints, array: Array | DiskColumn) -> Tree:
+    """These rows of one column."""
     if isinstance(array, DiskColumn):
         ascending, places = np.unique(indices, return_inverse=True)
-        return map_columns(partial(_gather, places), read_column(array.rows(ascending)))
+        return map_columns(partial(gather, places), read_column(array.rows(ascending)))
     if array.dtype.kind == "O":
         return Rows(array[indices].tolist())
     if not _takes(array):

@@ -1,21 +1,22 @@
 """Sources for datasets that are not ours: anything with `__len__` and `__getitem__`."""
 
 from collections.abc import Mapping, Sequence
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from unisample.arguments import Ints, show
-from unisample.backends import to_numpy
-from unisample.datasets.collate.records import Collect, Rows, RowUse, copy_rows
+from unisample.backends import adapter_for, to_numpy
+from unisample.datasets.collate.collator import COLLATOR
+from unisample.datasets.collate.records import Collect, Rows, RowUse, copy_rows, is_immutable
 from unisample.datasets.columns import is_column, is_table, table_columns
 from unisample.datasets.sources import huggingface, standard
 from unisample.datasets.sources.base import RngContext, Source
 from unisample.datasets.sources.gather import Columns
 from unisample.datasets.sources.indexed import Indexed
+from unisample.datasets.sources.lookups import SEQUENCES, listed, look_up
 from unisample.datasets.sources.on_disk import is_on_disk
-from unisample.trees import Tree
+from unisample.trees import Tree, columns
 
 
 class _Listed(Source):
@@ -25,8 +26,7 @@ class _Listed(Source):
         self._rows = rows
 
     def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
-        chosen = itemgetter(*indices.tolist())(self._rows)
-        return Rows(chosen if len(indices) > 1 else (chosen,))
+        return listed(self._rows, indices.tolist())
 
 
 class MapStyle(Indexed):
@@ -37,12 +37,24 @@ class MapStyle(Indexed):
         super().__init__(dataset, "__getitem__", batched)
         self._size = len(dataset)
 
+    def read(self, indices: Ints, context: RngContext | None, collect: Collect = copy_rows) -> Tree:
+        records = look_up(self._dataset, indices.tolist()) if collect == COLLATOR.collect else None
+        if records is None or any(_may_be_lazy(column) for _, column in columns(records)):
+            return super().read(indices, context, collect)
+        return records
+
     def for_pass(self, use: RowUse) -> Source:
         dataset = self._dataset
         require_size(dataset, self._size)
         if not use and standard.kind_of(dataset) == "TensorDataset":
             return Columns(tuple(dataset.tensors))
         return huggingface.source_for(dataset, use) or self
+
+
+def _may_be_lazy(column: Any) -> bool:
+    """A value such as a PIL image may fail as it is copied, and the error must name its row."""
+    kinds = set(map(type, column)) if isinstance(column, Rows) else ()
+    return not all(kind is np.ndarray or is_immutable(kind) or adapter_for(kind) for kind in kinds)
 
 
 def size_of(dataset: Any) -> int:
@@ -61,7 +73,7 @@ def require_size(dataset: Any, size: int) -> None:
 def source_for(dataset: Any) -> Source:
     """A source that gives what the dataset's `__getitem__` does."""
     kind = type(dataset)
-    if kind in (list, tuple, range):
+    if kind in SEQUENCES:
         return _Listed(dataset)
     if is_table(dataset):
         return Columns(table_columns(dataset))

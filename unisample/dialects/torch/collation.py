@@ -4,7 +4,6 @@ import copy
 from collections.abc import (
     Callable,
     Container,
-    Iterator,
     Mapping,
     MutableMapping,
     MutableSequence,
@@ -17,7 +16,7 @@ import numpy as np
 
 from unisample import backends
 from unisample.arguments import show
-from unisample.backends import adapter_for, per_type, to_numpy
+from unisample.backends import adapter_for, deep_copy, per_type, to_numpy
 from unisample.datasets.collate.collator import Collator
 from unisample.datasets.collate.records import Rows, copy_array
 from unisample.datasets.collate.stacking import NUMBERS, RaggedError
@@ -92,9 +91,9 @@ class TorchCollator(Collator):
         batch = self(rows)
         return rows if type(batch) is Rows else batch
 
-    def collate_as_read(self, rows: Iterator[Any], count: int) -> Any:
-        """The same, for rows that are still to be read."""
-        batch = self.finish(self.collect(rows, count))
+    def batch_of(self, records: Tree) -> Any:
+        """The same, for rows that have been read into records."""
+        batch = self.finish(records)
         return list(batch) if type(batch) is Rows else batch
 
     def fields(self, rows: Sequence[Any], types: set[type]) -> Tree | None:
@@ -131,8 +130,11 @@ class TorchCollator(Collator):
     def stacked(self, array: Array) -> Any:
         return self.tensor(array)
 
-    def is_record(self, kind: type) -> bool:
-        return kind is tuple or kind is dict
+    def is_record(self, value: Any) -> bool:
+        kind = type(value)
+        if kind is list:  # a long one of numbers is copied faster whole
+            return not PLAIN_TYPES.issuperset(map(type, value))
+        return kind is tuple or kind is dict or (issubclass(kind, tuple) and hasattr(kind, "_make"))
 
     def array_reader(self, kind: type) -> Callable[[Any], Array | None] | None:
         return None if _family(kind) == "object" else super().array_reader(kind)
@@ -261,7 +263,7 @@ def _like(model: Any, values: list[Any]) -> Any:
             return kind(contents)
         # A shallow copy of a wrapper would share its storage with the dataset's row.
         shallow = isinstance(model, dict | list) or hasattr(kind, "__copy__")
-        other: Any = copy.copy(model) if shallow else copy.deepcopy(model)
+        other: Any = copy.copy(model) if shallow else deep_copy(model)
         for key, value in contents.items() if named else enumerate(values):
             other[key] = value
     except TypeError:  # such as a range

@@ -8,13 +8,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from unisample.arguments import Ints, within
-from unisample.backends import adapter_for, to_numpy
+from unisample.backends import to_numpy
 from unisample.datasets.base import Parts, View, parts_of
 from unisample.datasets.selection import Selection
 from unisample.datasets.sources import standard
 from unisample.datasets.sources.base import Source
 from unisample.datasets.sources.concat import Concat
 from unisample.datasets.sources.gather import Columns
+from unisample.datasets.sources.lookups import numeric_array
 from unisample.dialects.torch.collation import TorchCollator
 from unisample.dialects.torch.samplers import Blockwise
 from unisample.dialects.torch_backend import loaded_torch
@@ -28,7 +29,7 @@ def columns_behind(dataset: Any) -> Parts | None:
     """The dataset as it is now, if it is numeric columns and reading it runs no user's code."""
     owner = standard.kind_of(dataset)
     if owner == "TensorDataset":
-        return _columns(tuple(map(_array, dataset.tensors))) or _on_device(dataset.tensors)
+        return _columns(tuple(map(numeric_array, dataset.tensors))) or _on_device(dataset.tensors)
     if owner == "Subset":
         if (whole := columns_behind(dataset.dataset)) is None:
             return None
@@ -47,7 +48,7 @@ def columns_behind(dataset: Any) -> Parts | None:
     if isinstance(dataset, View):
         layout = (found := parts_of(dataset))[0].layout
         return found if layout and all(kind.kind in "fiubc" for _, kind, _ in layout) else None
-    return None if (array := _array(dataset)) is None else _columns(array)
+    return None if (array := numeric_array(dataset)) is None else _columns(array)
 
 
 def gather(
@@ -139,10 +140,10 @@ class _Untouched(Source):
     """torch tensors that are on a device or carry gradients, gathered by torch."""
 
     def __init__(self, tensors: Any) -> None:
-        self._collator = tensors
+        self._tensors = tensors
 
     def read(self, indices: Ints, context: Any, collect: Any = None) -> Any:
-        return tuple([tensor[indices] for tensor in self._collator])
+        return tuple([tensor[indices] for tensor in self._tensors])
 
 
 def _on_device(tensors: Any) -> Parts | None:
@@ -150,17 +151,6 @@ def _on_device(tensors: Any) -> Parts | None:
     if torch is None or not tensors or not all(map(torch.is_dense, tensors)):
         return None
     return _Untouched(tensors), Selection(len(tensors[0]))
-
-
-def _array(column: Any) -> Any:
-    """The column as a numeric array that shares its memory, or None."""
-    if type(column) not in (np.ndarray, np.memmap):
-        framework = adapter_for(type(column))
-        column = None if framework is None else framework.plain_array(column)
-        if column is None:
-            return None
-    numeric = column.dtype.kind in "fiubcV" and column.ndim and not column.dtype.names
-    return np.asarray(column) if numeric else None
 
 
 def _own_indices(holder: Any) -> Ints | None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from unisample import backends, generators
 from unisample.datasets.sources import standard
+from unisample.datasets.sources.lookups import look_up
 from unisample.dialects import replay
 from unisample.dialects.seeds import seed_models
 from unisample.dialects.torch.collation import TorchCollator
@@ -48,7 +49,9 @@ class Fetcher(NamedTuple):
         indices = index if type(index) is list else list(index)
         if len(indices) < 2:  # no later row can overwrite it
             return collate.collate([dataset[one] for one in indices])
-        return collate.collate_as_read((dataset[one] for one in indices), len(indices))
+        if (records := look_up(dataset, indices)) is None:
+            records = collate.collect((dataset[one] for one in indices), len(indices))
+        return collate.batch_of(records)
 
     def stream(self) -> Iterator[Any]:
         """The batches of an IterableDataset."""
