@@ -209,6 +209,14 @@ class FitLoop:
         fetcher = self._get("_data_fetcher")
         return len(getattr(fetcher, "batches", ()))
 
+    @property
+    def batches_untrained(self) -> int:
+        """Those read ahead, and one that a step has taken and not yet counted as processed."""
+        if not hasattr(self._get("_data_fetcher"), "batches"):  # the module draws for itself
+            return 0
+        ahead, processed = self.batches_read_ahead, self.batch_progress["current"]["processed"]
+        return ahead + int(self._get("_data_fetcher.fetched") - ahead == processed + 1)
+
     def load_states(self) -> None:
         self._get("_load_combined_loader_states")()
 

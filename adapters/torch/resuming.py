@@ -4,6 +4,7 @@ These are the hooks of `ResumeLoaders`, for both `lightning` and `pytorch_lightn
 """
 
 from collections.abc import Mapping
+from operator import length_hint
 from typing import Any
 
 from unisample.adapters.private_names import changed
@@ -25,7 +26,7 @@ class HasLoader:
 class Hooks:
     """They do nothing for a Trainer without our loaders, and a second copy does no harm."""
 
-    _unused_at_end = 0  # batches that Lightning had read ahead when training ended
+    _unused_at_end = 0  # batches that Lightning had read and not trained on when training ended
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         """After the first epoch Lightning may ask for new loaders, and makes new iterators."""
@@ -46,7 +47,11 @@ class Hooks:
             _leave_loaded_pass(loader)
 
     def on_train_end(self, trainer: Any, pl_module: Any) -> None:
-        self._unused_at_end = FitLoop(trainer).batches_read_ahead if _ours(trainer) else 0
+        self._unused_at_end = FitLoop(trainer).batches_untrained if _ours(trainer) else 0
+
+    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
+        if trainer.state.fn == "fit":
+            self.on_train_end(trainer, pl_module)
 
     def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         """Leave out of the states a batch that Lightning has read and not yet trained on."""
@@ -55,11 +60,13 @@ class Hooks:
         loop, states = FitLoop(trainer), private_api.saved_loader_states(checkpoint)
         if not states:
             raise changed(loop.package, "the loaders' states in a checkpoint's loops")
-        if not (ahead := loop.batches_read_ahead or self._unused_at_end):
+        if not (ahead := loop.batches_untrained or self._unused_at_end):
             return
         stateful = [one for one in loop.loaders if hasattr(one, "load_state_dict")]
         for place, loader in enumerate(map(_loader_in, stateful)):
-            if loader is not None and (current := loader.engine.order.epoch_cursor.current()):
+            if loader is None or (current := loader.engine.order.epoch_cursor.current()) is None:
+                continue
+            if not (current.ended and length_hint(loader, -1) >= 0):  # a longer loader goes on
                 states[place] = loader.state_dict(consumed=max(current.received - ahead, 0))
 
     def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:

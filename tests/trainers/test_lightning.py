@@ -127,6 +127,36 @@ def test_every_checkpoint_resumes_the_unbroken_run(kind, settings, estimate, tmp
             assert (path.name, view(unbroken[:done] + resumed)) == (path.name, view(unbroken))
 
 
+@pytest.mark.parametrize("kind", ["as_dataloader", "no length", "cycled"])
+@pytest.mark.parametrize("hook", ["on_before_batch_transfer", "on_before_backward"])
+def test_a_checkpoint_from_inside_a_step_gives_its_batch_again(kind, hook, tmp_path):
+    """A signal or an exception may save at any moment."""
+
+    def save(self, value, *_):
+        self.saved.append((self.global_step, tmp_path / f"{self.global_step}.ckpt"))
+        self.trainer.save_checkpoint(self.saved[-1][1])
+        return value
+
+    first = type("Saving", (Module,), {hook: save})(LOADERS[kind])
+    unbroken = fit(first, max_epochs=2)
+    for done, path in first.saved[STEPS - 2 : STEPS + 2]:
+        assert (done, fit(Module(first.make), path, max_epochs=2)) == (done, unbroken[done:])
+
+
+@pytest.mark.parametrize("kind", ["as_dataloader", "no length"])
+def test_a_checkpoint_after_an_exception_gives_the_failed_batch_again(kind, tmp_path):
+    class Failing(Module):
+        def on_before_backward(self, loss):
+            if self.global_step == 2:
+                raise MemoryError
+
+    with pytest.raises(MemoryError):
+        (failed := trainer(max_epochs=1)).fit(Failing(LOADERS[kind]))
+    failed.save_checkpoint(tmp_path / "last.ckpt")
+    resumed = fit(Module(LOADERS[kind]), tmp_path / "last.ckpt", max_epochs=1)
+    assert resumed == fit(Module(LOADERS[kind]), max_epochs=1)[2:]
+
+
 def stream():
     return us.Loader(us.StreamDataset(range(2 * STEPS)).shuffle(4), 2, backend="torch")
 
