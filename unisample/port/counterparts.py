@@ -36,6 +36,7 @@ _HOMES = {
     "torch.nn.functional": _Home("tensor", _TENSORS, "functional"),
     "torch.nn.utils.rnn": _Home("tensor", _TENSORS),
     "torch.autograd": _Home("tensor", _TENSORS, "autograd"),
+    "torch.linalg": _Home("tensor", _TENSORS, "linalg"),
     "torch.cuda": _Home("tensor", _TENSORS, "cuda"),
     "torch.distributed": _Home("rank", "{torch}", "distributed"),
     "torch.utils.data": _Home("loading", "{torch}"),

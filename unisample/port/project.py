@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 from pathlib import Path
@@ -15,6 +15,7 @@ from unisample.port.job import Options
 from unisample.port.links import Links
 from unisample.port.module import Outside
 from unisample.port.report import Failure, NeededAt, Outcome, Report
+from unisample.port.rules.data import SEEDS
 from unisample.port.takers import Taker
 
 _FILES_PER_PROCESS = 100  # with fewer, starting a process costs more than it saves
@@ -35,14 +36,16 @@ def port(
     options = options._replace(
         own_packages=links.packages.intersection(FAMILIES),
         has_tv_tensors=any(map(makes_tv_tensors, found)),
+        torch_stays=True,  # as it does wherever there is a model
     )
     asked = dict.fromkeys(found, Outside())
     results = {one.path: one for one in progress(_port_all(asked, options), len(found))}
     while more := _more_asked(results, links, asked):
         asked |= more
         results |= {one.path: one for one in _port_all(more, options)}
-    if any(one.framework == "torch" for result in results.values() for one in result.needed):
-        results |= _seeded_again(results, asked, options._replace(torch_stays=True))
+    options = options._replace(torch_stays=False)
+    if not any(one.framework == "torch" for result in results.values() for one in result.needed):
+        results |= _ported_again(results, asked, options, ["torch.manual_seed"])
     if options.native:
         results = _with_native_seeds(results, asked, options)
     report = Report(options.to, write, options.only, files=_outcomes(results, links, options))
@@ -118,19 +121,21 @@ def _takers_at(results: Results, links: Links, path: Path, dotted: str) -> Itera
                     pending.append((module, source.replace("*", first) + dot + rest))
 
 
-def _seeded_again(results: Results, asked: dict[Path, Outside], options: Options) -> Results:
-    """The files that have a seed call, ported with other options."""
-    seeded = {
+def _ported_again(
+    results: Results, asked: dict[Path, Outside], options: Options, apis: Sequence[str]
+) -> Results:
+    """The files that call one of `apis`, ported with other options."""
+    callers = {
         path: asked[path]
         for path, result in results.items()
-        if any(site.code == "seed" for site in result.sites)
+        if any(site.api in apis for site in result.sites)
     }
-    return {one.path: one for one in _port_all(seeded, options)}
+    return {one.path: one for one in _port_all(callers, options)}
 
 
 def _with_native_seeds(results: Results, asked: dict[Path, Outside], options: Options) -> Results:
     """The target's own seed calls, if then no file draws from a dialect's generator."""
-    native = results | _seeded_again(results, asked, options._replace(native_seeds=True))
+    native = results | _ported_again(results, asked, options._replace(native_seeds=True), SEEDS)
     return results if any(one.needs_seed for one in native.values()) else native
 
 

@@ -128,6 +128,8 @@ torch.repeat_interleave(torch.randperm(4, generator=g), 2), x[torch.randperm(3)]
 torch.range(0, 3), torch.range(1, 2, 0.25), torch.range(5, 0, -2, dtype=torch.long), n.mv(i), torch.ger(i, i)
 x.ravel(), x.T.ravel(), n.clone().resize_(2, 2), i.clone().resize_((2, 3)).view(-1)[:4], y.resize_(4, 3)
 V = torch.autograd.Variable; V(x), V(n, requires_grad=False), isinstance(x, V), isinstance(1, V), torch.cuda.is_available()
+torch.diag(i), n.diag(1), torch.cross(n, n.flip(1)), n.T.cross(n.T + 1, dim=1), torch.einsum("ab,cb->ac", n, n), torch.einsum("ab->ba", [n]).clone()
+n.T.index_add_(0, i, n.T.clone()), torch.index_add(x, 1, i, y), x.index_copy_(1, i[:2], y[:, :2])
 """.strip().splitlines()
 
 ROUNDED = """
@@ -146,9 +148,14 @@ F.interpolate(cube, scale_factor=1.7, mode="linear"), F.interpolate(cube[None, N
 F.interpolate(cube[None].double(), scale_factor=1.7, mode="bilinear", recompute_scale_factor=True)
 [F.interpolate(cube[None].double(), size, mode="bicubic", align_corners=a) for size in (1, (3, 9), (7, 2)) for a in (False, True)]
 F.interpolate(cube[None] + 9, scale_factor=1.2, mode="bicubic"), F.interpolate(cube + 9, 3, mode="area"), F.interpolate(cube[None], (5, 2), mode="area")
+a = x[:, :3] + 5 * torch.eye(3); a.inverse(), torch.linalg.inv(a.double()), torch.cdist(x, y), torch.cdist(cube, y, 1)
+torch.linalg.norm(cube), torch.linalg.norm(x, dim=1, keepdim=True), torch.linalg.norm(x, 1), torch.linalg.norm(cube, 2, [1, 2])
 """.strip().splitlines()
 
 FAILING = """
+x.inverse() -> RuntimeError
+torch.zeros(2, 2).inverse() -> RuntimeError
+torch.cross(d, d) -> RuntimeError
 torch.tensor([[1], [1, 2]]) -> ValueError
 torch.tensor(["a"]) -> Exception
 torch.tensor(None) -> Exception

@@ -13,6 +13,7 @@ from unisample.dialects.torch.functions import functions_of
 from unisample.dialects.torch.tensors import autograd as autograd
 from unisample.dialects.torch.tensors import cuda as cuda
 from unisample.dialects.torch.tensors import functional as functional
+from unisample.dialects.torch.tensors import linalg as linalg
 from unisample.dialects.torch.tensors import nn as nn
 from unisample.dialects.torch.tensors.arithmetic import (
     add,
@@ -144,6 +145,8 @@ from unisample.dialects.torch.tensors.handover import hand_over_functions, hand_
 from unisample.dialects.torch.tensors.indexing import (
     argwhere,
     gather,
+    index_add,
+    index_copy,
     index_fill,
     index_select,
     masked_fill,
@@ -176,6 +179,7 @@ from unisample.dialects.torch.tensors.joining import (
     unbind,
     vstack,
 )
+from unisample.dialects.torch.tensors.linalg import cdist, cross, diag, einsum, inverse
 from unisample.dialects.torch.tensors.reductions import (
     all,
     amax,
@@ -270,31 +274,32 @@ __all__ = [  # noqa: RUF022
     "all", "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "argsort", "argwhere",
     "as_tensor", "asin", "atan", "atan2", "bernoulli", "bfloat16", "bincount", "bitwise_and",
     "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "bool", "broadcast_to", "bucketize", "cat",
-    "ceil", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "column_stack", "concat",
-    "concatenate", "cos", "count_nonzero", "cumprod", "cumsum", "default_collate",
-    "default_convert", "deg2rad", "detach", "device", "diff", "div", "divide", "dot", "double",
-    "dstack", "dtype", "e", "empty", "empty_like", "eq", "equal", "exp", "expm1", "eye", "finfo",
-    "flatten", "flip", "fliplr", "flipud", "float", "float16", "float32", "float64", "floor",
-    "floor_divide", "fmod", "from_numpy", "frombuffer", "full", "full_like", "gather", "ge", "ger",
-    "get_default_dtype", "get_rng_state", "gt", "half", "hstack", "iinfo", "index_fill",
-    "index_select", "inf", "int", "int16", "int32", "int64", "int8", "is_floating_point",
-    "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan", "le", "linspace", "load", "log",
-    "log10", "log1p", "log2", "logical_and", "logical_not", "logical_or", "logical_xor", "long",
-    "lt", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid",
-    "min", "minimum", "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "mv", "nan",
-    "nan_to_num", "narrow", "ne", "neg", "no_grad", "nonzero", "norm", "normal", "numel", "ones",
-    "ones_like", "outer", "pad_sequence", "permute", "pi", "pow", "prod", "rad2deg", "rand",
-    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "range", "ravel",
-    "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "roll", "rot90", "round",
-    "rsqrt", "save", "scatter", "scatter_add", "searchsorted", "select", "set_rng_state", "short",
-    "sigmoid", "sign", "sin", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack",
-    "std", "sub", "subtract", "sum", "swapaxes", "t", "take", "tan", "tanh", "tensor",
-    "tensor_split", "tile", "topk", "transpose", "tril", "triu", "true_divide", "trunc", "uint16",
-    "uint32", "uint64", "uint8", "unbind", "unique", "unsqueeze", "var", "vstack", "where", "zeros",
-    "zeros_like",
+    "cdist", "ceil", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "column_stack",
+    "concat", "concatenate", "cos", "count_nonzero", "cross", "cumprod", "cumsum",
+    "default_collate", "default_convert", "deg2rad", "detach", "device", "diag", "diff", "div",
+    "divide", "dot", "double", "dstack", "dtype", "e", "einsum", "empty", "empty_like", "eq",
+    "equal", "exp", "expm1", "eye", "finfo", "flatten", "flip", "fliplr", "flipud", "float",
+    "float16", "float32", "float64", "floor", "floor_divide", "fmod", "from_numpy", "frombuffer",
+    "full", "full_like", "gather", "ge", "ger", "get_default_dtype", "get_rng_state", "gt", "half",
+    "hstack", "iinfo", "index_add", "index_copy", "index_fill", "index_select", "inf", "int",
+    "int16", "int32", "int64", "int8", "inverse", "is_floating_point", "is_tensor", "isclose",
+    "isfinite", "isin", "isinf", "isnan", "le", "linspace", "load", "log", "log10", "log1p", "log2",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "long", "lt", "masked_fill",
+    "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum",
+    "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "mv", "nan", "nan_to_num",
+    "narrow", "ne", "neg", "no_grad", "nonzero", "norm", "normal", "numel", "ones", "ones_like",
+    "outer", "pad_sequence", "permute", "pi", "pow", "prod", "rad2deg", "rand", "rand_like",
+    "randint", "randint_like", "randn", "randn_like", "randperm", "range", "ravel", "reciprocal",
+    "relu", "remainder", "repeat_interleave", "reshape", "roll", "rot90", "round", "rsqrt", "save",
+    "scatter", "scatter_add", "searchsorted", "select", "set_rng_state", "short", "sigmoid", "sign",
+    "sin", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub",
+    "subtract", "sum", "swapaxes", "t", "take", "tan", "tanh", "tensor", "tensor_split", "tile",
+    "topk", "transpose", "tril", "triu", "true_divide", "trunc", "uint16", "uint32", "uint64",
+    "uint8", "unbind", "unique", "unsqueeze", "var", "vstack", "where", "zeros", "zeros_like",
 ]
 # fmt: on
 
 hand_over_functions(globals(), "torch", __all__)
 hand_over_functions(vars(functional), "torch.nn.functional", functional.__all__)
+hand_over_functions(vars(linalg), "torch.linalg", linalg.__all__)
 hand_over_methods()

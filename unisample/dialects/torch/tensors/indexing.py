@@ -199,8 +199,24 @@ def take(input: Any, index: Any) -> Tensor:
 @with_in_place
 def index_fill(input: Any, dim: int, index: Any, value: Any) -> Tensor:
     array = copied(array_of(input))
-    _store(array, (slice(None),) * axis_of(dim, array.ndim) + (array_of(index),), value)
+    _store(array, _slices_key(array, dim, array_of(index)), value)
     return wrap(array)
+
+
+@with_in_place
+def index_copy(input: Any, dim: int, index: Any, source: Any) -> Tensor:
+    return index_fill(input, dim, _places(index), array_of(source))
+
+
+@with_in_place
+def index_add(input: Any, dim: int, index: Any, source: Any) -> Tensor:
+    array = copied(array_of(input))
+    np.add.at(array, _slices_key(array, dim, _places(index)), array_of(source))
+    return wrap(array)
+
+
+def _slices_key(array: Array, dim: int, places: Array) -> tuple[Any, ...]:
+    return (slice(None),) * axis_of(dim, array.ndim) + (places,)
 
 
 def _elementwise_key(array: Array, dim: int, index: Any) -> tuple[Array, ...]:
