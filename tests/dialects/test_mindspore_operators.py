@@ -151,6 +151,25 @@ def test_an_image_and_its_mask_take_the_same_draws(code):
         assert_same(*both(code, COLOUR[0], GREY[0], seed=seed))
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        *("RandAugment()", "RandAugment(1, 17, 22, Inter.BICUBIC, 9)", "TrivialAugmentWide()"),
+        *("TrivialAugmentWide(7, Inter.BILINEAR, (1, 90, 200))", "AutoAugment()"),
+        "AutoAugment(AutoAugmentPolicy.CIFAR10, Inter.BILINEAR, (1, 90, 200))",
+        "AutoAugment(AutoAugmentPolicy.SVHN)",
+    ],
+)
+def test_automatic_augmentation(code):
+    def rows(side):
+        side.ds.config.set_seed(1)
+        data = side.ds.NumpySlicesDataset([COLOUR[0]] * 150, ["image"], shuffle=False)
+        data = data.map(built(code, side), num_parallel_workers=2)
+        return list(data.batch(50).create_tuple_iterator(num_epochs=1, output_numpy=True))
+
+    assert_same(rows(OURS), rows(THEIRS))
+
+
 def turned():
     exif = Image.Exif()
     exif[0x0112] = 6

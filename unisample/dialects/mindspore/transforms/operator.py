@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from enum import Enum
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from unisample.dialects.mindspore.transforms.chance import direct_draws
 from unisample.dialects.rng.mindspore_operators import Draws
 from unisample.trees import Array
 
+E = TypeVar("E", bound=Enum)
 Function: TypeAlias = Callable[..., Any]
 
 
@@ -94,6 +96,14 @@ def share(argument: str, value: Any) -> float:
     if not 0 <= value <= 1:
         raise ValueError(f"{argument} must be from 0 to 1, got {value}")
     return float(value)
+
+
+def member(argument: str, value: Any, kind: type[E]) -> E:
+    """One of `kind`, or MindSpore's own. A bare number could be OpenCV's or Pillow's."""
+    if not isinstance(value, Enum) or type(value).__name__ != kind.__name__:
+        names = ", ".join(f"{kind.__name__}.{one.name}" for one in kind)
+        raise TypeError(f"{argument} must be one of {names}, got {show(value)}")
+    return kind(value.value)
 
 
 def unchanged(*values: Any) -> tuple[Any, ...]:

@@ -7,6 +7,12 @@ Install `unisample[opencv]`.
 (3, 4, 6)
 """
 
+from unisample.dialects.mindspore.vision.augmenting import (
+    AutoAugment,
+    AutoAugmentPolicy,
+    RandAugment,
+    TrivialAugmentWide,
+)
 from unisample.dialects.mindspore.vision.color import (
     AdjustBrightness,
     AdjustContrast,
@@ -80,6 +86,8 @@ __all__ = [
     "AdjustSaturation",
     "AdjustSharpness",
     "Affine",
+    "AutoAugment",
+    "AutoAugmentPolicy",
     "AutoContrast",
     "Border",
     "CenterCrop",
@@ -98,6 +106,7 @@ __all__ = [
     "Normalize",
     "Pad",
     "Posterize",
+    "RandAugment",
     "RandomAdjustSharpness",
     "RandomAffine",
     "RandomAutoContrast",
@@ -128,6 +137,7 @@ __all__ = [
     "ToPIL",
     "ToTensor",
     "ToType",
+    "TrivialAugmentWide",
     "VerticalFlip",
 ]
 

@@ -8,12 +8,11 @@ from PIL import Image, ImageEnhance
 
 from unisample.arguments import integer
 from unisample.dialects.mindspore.transforms.chance import python_chance
-from unisample.dialects.mindspore.transforms.operator import Function, Operator, unchanged
+from unisample.dialects.mindspore.transforms.operator import Function, Operator, member, unchanged
 from unisample.dialects.mindspore.vision.kinds import (
     ConvertMode,
     check_image,
     check_pil,
-    member,
     single,
 )
 from unisample.dialects.mindspore.vision.opencv import call, cv2, without_ipp

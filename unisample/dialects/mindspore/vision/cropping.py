@@ -8,14 +8,13 @@ from PIL import Image, ImageOps
 
 from unisample.arguments import flag, integer
 from unisample.dialects.mindspore.transforms.chance import python_chance
-from unisample.dialects.mindspore.transforms.operator import Function, Operator
+from unisample.dialects.mindspore.transforms.operator import Function, Operator, member
 from unisample.dialects.mindspore.vision.kinds import (
     Border,
     Box,
     check_image,
     check_pil,
     colour_of,
-    member,
     size_of,
 )
 from unisample.dialects.mindspore.vision.opencv import call, cv2

@@ -1,16 +1,14 @@
 """The enumerations, with MindSpore's values, and checks of the operators' inputs."""
 
 from enum import Enum, IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from unisample.arguments import show
+from unisample.dialects.mindspore.transforms.operator import member
 from unisample.trees import Array
 from unisample.vision.options import fill_of
-
-E = TypeVar("E", bound=Enum)
 
 Box = tuple[int, int, int, int]
 """Top, left, height and width."""
@@ -50,14 +48,6 @@ class ConvertMode(IntEnum):
 
 
 OPENCV_FILTERS = {Inter.NEAREST: 0, Inter.LINEAR: 1, Inter.CUBIC: 2, Inter.AREA: 3}
-
-
-def member(argument: str, value: Any, kind: type[E]) -> E:
-    """One of `kind`, or MindSpore's own. A bare number could be OpenCV's or Pillow's."""
-    if not isinstance(value, Enum) or type(value).__name__ != kind.__name__:
-        names = ", ".join(f"{kind.__name__}.{one.name}" for one in kind)
-        raise TypeError(f"{argument} must be one of {names}, got {show(value)}")
-    return kind(value.value)
 
 
 def implementation_for(inter: Inter) -> bool | None:

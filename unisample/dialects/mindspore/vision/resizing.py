@@ -9,7 +9,7 @@ from PIL import Image
 
 from unisample.arguments import integer
 from unisample.dialects.mindspore.transforms.chance import python_chance
-from unisample.dialects.mindspore.transforms.operator import Function, Operator
+from unisample.dialects.mindspore.transforms.operator import Function, Operator, member
 from unisample.dialects.mindspore.vision.cropping import (
     centred,
     cropped,
@@ -26,7 +26,6 @@ from unisample.dialects.mindspore.vision.kinds import (
     check_image,
     check_pil,
     implementation_for,
-    member,
     single,
     size_of,
 )

@@ -110,7 +110,7 @@ class AdjustGamma(Operator):
         return picture.point(table.astype(int).tolist() * bands)
 
 
-def _posterized(bits: int, image: Array) -> Array:
+def posterized(bits: int, image: Array) -> Array:
     return _bytes(image) & np.uint8(256 - 2 ** (8 - bits))
 
 
@@ -119,7 +119,7 @@ class Posterize(Operator):
         self.bits = integer("bits", bits, 0, 8)
 
     def apply(self, array: Array) -> Array:
-        return _posterized(self.bits, array)
+        return posterized(self.bits, array)
 
 
 class RandomPosterize(Operator):
@@ -129,10 +129,10 @@ class RandomPosterize(Operator):
         self.bits = _whole_range("bits", bits, 1, 8)
 
     def draw(self, draws: Draws, *arrays: Array) -> Function:
-        return partial(_posterized, draws.integer(*self.bits))
+        return partial(posterized, draws.integer(*self.bits))
 
 
-def _solarized(low: float, high: float, image: Array) -> Array:
+def solarized(low: float, high: float, image: Array) -> Array:
     chosen = check_image(image, 1, 3) >= low
     if high > low:
         chosen &= image <= high
@@ -147,7 +147,7 @@ class Solarize(Operator):
         self.threshold = interval("threshold", (ends[0], ends[-1]), 0, 255)
 
     def apply(self, array: Array) -> Array:
-        return _solarized(*self.threshold, array)
+        return solarized(*self.threshold, array)
 
 
 class RandomSolarize(Operator):
@@ -160,7 +160,7 @@ class RandomSolarize(Operator):
 
     def draw(self, draws: Draws, *arrays: Array) -> Function:
         low, high = sorted(draws.integer(*self.threshold) for _ in range(2))
-        return partial(_solarized, low, high)
+        return partial(solarized, low, high)
 
 
 def _whole_range(argument: str, value: Any, low: int, high: int) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from unisample.arguments import flag
 from unisample.dialects.mindspore.transforms.chance import python_chance
-from unisample.dialects.mindspore.transforms.operator import Function, Operator
+from unisample.dialects.mindspore.transforms.operator import Function, Operator, member
 from unisample.dialects.mindspore.vision.kinds import (
     OPENCV_FILTERS,
     Inter,
@@ -18,7 +18,6 @@ from unisample.dialects.mindspore.vision.kinds import (
     check_pil,
     colour_of,
     implementation_for,
-    member,
     single,
     size_of,
 )
@@ -47,7 +46,7 @@ class _Rotation(_Warp):
             x, y = (number("center", one) for one in listed("center", center, 2))
             self.center = x, y
 
-    def _rotated(self, degrees: float, image: Array) -> Array:
+    def rotated(self, degrees: float, image: Array) -> Array:
         rows, columns = size_of(image)
         center = self.center or ((columns - 1) / 2, (rows - 1) / 2)
         matrix, size = cv2().getRotationMatrix2D(center, degrees, 1.0), (columns, rows)
@@ -83,7 +82,7 @@ class Rotate(_Rotation):
         self.degrees = number("degrees", degrees) % 360
 
     def apply(self, array: Array) -> Array:
-        return self._rotated(float(single(self.degrees)), array)
+        return self.rotated(float(single(self.degrees)), array)
 
 
 class RandomRotation(_Rotation):
@@ -108,7 +107,7 @@ class RandomRotation(_Rotation):
             self.degrees = low % 360, high % 360 + 360 * (low % 360 > high % 360)
 
     def draw(self, draws: Draws, *arrays: Array) -> Function:
-        return partial(self._rotated, draws.about_middle(*self.degrees))
+        return partial(self.rotated, draws.about_middle(*self.degrees))
 
     def on_python(self, image: Any) -> Image.Image:
         picture, degrees = check_pil(image), python_chance().uniform(*self.degrees)
@@ -118,7 +117,7 @@ class RandomRotation(_Rotation):
         )
 
 
-class _Affine(_Warp):
+class AffineMap(_Warp):
     def _moved(self, image: Array, degrees: float, shift: Any, scale: float, shear: Any) -> Array:
         """Shear, turn and scale about the centre, then shift. MindSpore rounds to float32."""
         rows, columns = size_of(check_image(image))
@@ -134,7 +133,7 @@ class _Affine(_Warp):
         return self._warped(image, matrix, (columns, rows), self.fill_value)
 
 
-class Affine(_Affine):
+class Affine(AffineMap):
     """`translate` is in shares of the width and the height."""
 
     def __init__(
@@ -156,7 +155,7 @@ class Affine(_Affine):
         return self._moved(array, self.degrees, shift, self.scale, self.shear)
 
 
-class RandomAffine(_Affine):
+class RandomAffine(AffineMap):
     """On arrays `translate` is (left, right) or (left, right, up, down), in shares of the sides.
 
     On PIL images its first two are the greatest shifts across and down, as in torchvision.
