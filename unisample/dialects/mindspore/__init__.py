@@ -63,7 +63,7 @@ __all__ = [
     "zip",
 ]
 
-__getattr__ = lazy_loader.attach(__name__, ["transforms", "vision"])[0]
+__getattr__ = lazy_loader.attach(__name__, ["text", "transforms", "vision"])[0]
 
 communication = Communication("mindspore")
 config = Config("mindspore")

@@ -38,7 +38,7 @@ def bind(backend: str, module: str) -> dict[str, Any]:
         "GeneratorDataset": generated,
         "NumpySlicesDataset": subclass(NumpySlicesDataset, generated),
         "PaddedDataset": subclass(PaddedDataset, generated),
-        "__getattr__": dialect.__getattr__,  # for `vision` and `transforms`
+        "__getattr__": dialect.__getattr__,  # for `text`, `transforms` and `vision`
         "communication": Communication(backend),
         "config": config,
         "set_seed": config.set_global_seed,

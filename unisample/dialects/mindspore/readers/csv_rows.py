@@ -7,13 +7,15 @@ from itertools import chain
 import msgspec
 import numpy as np
 
+from unisample.datasets.formats.text.base import RowError
 from unisample.datasets.formats.text.csv_records import Syntax, records
 from unisample.dialects.mindspore.readers.lines import LineRows, ending_in_lf
-from unisample.dialects.mindspore.readers.numbers import floats, integers
+from unisample.dialects.mindspore.readers.numbers import numbers_in
 from unisample.dialects.mindspore.rows import Block
 from unisample.files.line_scan import Scanned, Scanner
 from unisample.files.lines import undecodable
 from unisample.files.paths import File
+from unisample.trees import Array
 
 _MARK = "\ufeff"
 
@@ -66,7 +68,7 @@ class CsvRows(LineRows):
             if isinstance(default, str):
                 columns.append(np.array(values))
             else:
-                columns.append((integers if isinstance(default, int) else floats)(name, values))
+                columns.append(_numbers(name, values, default))
         return tuple(columns)
 
     def _fault(self, text: bytes) -> str:
@@ -119,3 +121,15 @@ def _names(header: bytes, delimiter: str) -> list[str]:
             "no header, pass column_names"
         )
     return names
+
+
+def _numbers(name: str, fields: list[str], default: float) -> Array:
+    try:
+        return numbers_in(fields, np.dtype("int32" if isinstance(default, int) else "float32"))
+    except RowError as error:
+        raise RowError(
+            error.place,
+            f"column {name!r} {error.reason}. Its column_defaults value gives its type and fills "
+            "no gap: make it '' to read the column as text. With column_names, a header counts as "
+            "a row",
+        ) from None

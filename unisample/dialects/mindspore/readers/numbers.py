@@ -1,4 +1,4 @@
-"""A CSV column as int32 or float32. As in C, a field's number is the longest one at its start."""
+"""Text as numbers. As in C, a field's number is the longest one at its start."""
 
 import re
 from collections.abc import Callable
@@ -20,37 +20,39 @@ _FLOAT = re.compile(
 _SPARE_BITS, _HALF_WAY = 2**29 - 1, 2**28  # a float64 has 29 bits more than a float32
 
 
-def integers(name: str, fields: list[str]) -> Array:
+def numbers_in(fields: list[str], dtype: np.dtype[Any]) -> Array:
+    """A `RowError` has the rule that a field breaks, for the caller to name the field.
+
+    >>> numbers_in(["7", " -2", "1.9", "25%"], np.dtype("int32")).tolist()
+    [7, -2, 1, 25]
     """
-    >>> integers("n", ["7", " -2", "1.9"]).tolist()
-    [7, -2, 1]
-    """
-    values = _whole(int, fields) or list(map(int, _starts(_INTEGER, "an integer", name, fields)))
-    try:
-        return np.array(values, np.int32)
-    except OverflowError:
-        place = next(n for n, value in enumerate(values) if not -(2**31) <= value < 2**31)
-        raise _too_large(name, fields, place, "int32") from None
+    return (_floats if dtype.kind == "f" else _integers)(fields, dtype)
 
 
-def floats(name: str, fields: list[str]) -> Array:
-    """
-    >>> floats("x", ["0.5", "25%"]).tolist()
-    [0.5, 25.0]
-    """
+def _integers(fields: list[str], dtype: np.dtype[Any]) -> Array:
+    values = _whole(int, fields) or list(map(int, _starts(_INTEGER, "an integer", fields)))
+    limits = np.iinfo(dtype)
+    for value in (min(values), max(values)) if values else ():
+        if not limits.min <= value <= limits.max:
+            raise _too_large(fields, values.index(value), dtype)
+    return np.array(values, dtype)
+
+
+def _floats(fields: list[str], dtype: np.dtype[Any]) -> Array:
     if (values := _whole(float, fields)) is None:
-        fields = _starts(_FLOAT, "a number", name, fields)
+        fields = _starts(_FLOAT, "a number", fields)
         values = [float.fromhex(one) if "x" in one.lower() else float(one) for one in fields]
     wide = np.array(values)
     # Rounding twice could take a number that is just past a tie to the wrong side.
-    for place in np.flatnonzero(wide.view(np.int64) & _SPARE_BITS == _HALF_WAY).tolist():
+    ties = (wide.view(np.int64) & _SPARE_BITS == _HALF_WAY) & (dtype != wide.dtype)
+    for place in np.flatnonzero(ties).tolist():
         if "x" not in fields[place].lower() and (exact := Fraction(fields[place])) != values[place]:
             wide[place] = np.nextafter(wide[place], np.inf if exact > values[place] else -np.inf)
     with np.errstate(over="ignore"):
-        narrow = wide.astype(np.float32)
+        narrow = wide if dtype == wide.dtype else wide.astype(np.float32).astype(dtype, copy=False)
     for place in np.flatnonzero(np.isinf(narrow)).tolist():
         if "inf" not in fields[place].lower():
-            raise _too_large(name, fields, place, "float32")
+            raise _too_large(fields, place, dtype)
     return narrow
 
 
@@ -63,23 +65,14 @@ def _whole(kind: Callable[[str], Any], fields: list[str]) -> list[Any] | None:
     return None
 
 
-def _starts(pattern: re.Pattern[str], kind: str, name: str, fields: list[str]) -> list[str]:
+def _starts(pattern: re.Pattern[str], kind: str, fields: list[str]) -> list[str]:
     starts = []
     for place, field in enumerate(fields):
         if (found := pattern.match(field)) is None:
-            raise RowError(
-                place,
-                f"column {name!r} must be {kind}, as its column_defaults value is, got {field!r}. "
-                "That value fills no gap: make it '' to read the column as text. With "
-                "column_names, a header counts as a row",
-            )
+            raise RowError(place, f"must be {kind}, got {field!r}")
         starts.append(found[1])
     return starts
 
 
-def _too_large(name: str, fields: list[str], place: int, dtype: str) -> RowError:
-    return RowError(
-        place,
-        f"column {name!r} must fit in {dtype}, got {fields[place]!r}; make its column_defaults "
-        "value '' to read it as text",
-    )
+def _too_large(fields: list[str], place: int, dtype: np.dtype[Any]) -> RowError:
+    return RowError(place, f"must fit in {dtype}, got {fields[place]!r}")
