@@ -269,7 +269,8 @@ import unisample.dialects.mindspore as plain
 from unisample.dialects.mindspore import on_jax, on_numpy, on_torch
 assert "unisample.dialects.mindspore.vision" not in sys.modules
 for ds in on_numpy, on_jax, on_torch, plain:
-    assert ds.vision.Decode and ds.transforms.TypeCast and not hasattr(ds, "text")
-    assert not {"vision", "transforms", "communication"} & set(ds.__all__)
+    assert ds.vision.Decode and ds.transforms.TypeCast and ds.text.Vocab
+    assert not hasattr(ds, "audio")
+    assert not {"vision", "transforms", "text", "communication"} & set(ds.__all__)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,7 +1,7 @@
 """`ImageFolderDataset`."""
 
-import io
 import os
+import stat
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -132,17 +132,20 @@ def _decoder() -> Callable[[Array], Array]:
 
 
 def _content(path: str) -> Array:
+    handle = os.open(path, os.O_RDONLY)  # a file object would take a fifth longer
     try:
-        with io.FileIO(path) as file:
-            content = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
-            if (size := file.readinto(content.data)) < len(content):  # a read may stop short
-                return np.append(content[:size], np.frombuffer(file.readall(), np.uint8))
-            return content
-    except IsADirectoryError:
-        raise IsADirectoryError(
-            f"a class's folder must hold only files, but {path} is a folder; name the folder "
-            "whose subfolders are the classes, or leave it out with extensions="
-        ) from None
+        if stat.S_ISDIR((status := os.fstat(handle)).st_mode):
+            raise IsADirectoryError(
+                f"a class's folder must hold only files, but {path} is a folder; name the folder "
+                "whose subfolders are the classes, or leave it out with extensions="
+            )
+        content = np.empty(status.st_size, np.uint8)
+        if (size := os.readv(handle, [content.data])) < len(content):  # a read may stop short
+            with open(handle, "rb", closefd=False) as file:
+                return np.append(content[:size], np.frombuffer(file.read(), np.uint8))
+        return content
+    finally:
+        os.close(handle)
 
 
 def _extension(name: bytes) -> bytes:

@@ -19,6 +19,9 @@ from unisample.dialects.mindspore.source_nodes import Indexed
 from unisample.files.opening import naming
 from unisample.trees import Array
 
+_IN_CACHE = 100
+"""The rows whose channels are interleaved at a time."""
+
 
 class _Arrays(Stored):
     def __init__(self, images: Array, *labels: Array) -> None:
@@ -123,16 +126,20 @@ class _Cifar(_SmallImages):
         for name in names:
             if name.endswith(".bin") and any(mark in name for mark in marks):
                 with naming(path := Path(self.dataset_dir, name)):
-                    pixels, columns = read_binary(path.read_bytes(), self._layout)
+                    # Mapped, as fresh memory for a copy would cost more than all the rest.
+                    content: Any = np.memmap(path, np.uint8, "r").data
+                    pixels, columns = read_binary(content, self._layout)
                 most = 50_000 if self._layout is CIFAR100_LAYOUT and "test" not in name else 10_000
                 planes.append(pixels[:most].reshape(-1, 3, 32, 32))  # MindSpore reads no more
                 labels.append([column[:most] for column in columns])
         if not planes:
             example = (self._layout.test if self.usage == "test" else self._layout.train)[0]
             raise self._lacks(f"the files of the binary version, such as {example}.bin")
-        images = np.empty((sum(map(len, planes)), 32, 32, 3), np.uint8)
-        for channel in range(3):
-            np.concatenate([batch[:, channel] for batch in planes], out=images[..., channel])
+        images, filled = np.empty((sum(map(len, planes)), 32, 32, 3), np.uint8), 0
+        for batch in planes:
+            for block in np.split(batch, range(_IN_CACHE, len(batch), _IN_CACHE)):
+                np.stack(list(block.swapaxes(0, 1)), -1, images[filled : filled + len(block)])
+                filled += len(block)
         return _Arrays(images, *map(np.concatenate, zip(*labels, strict=True)))
 
 
