@@ -1,6 +1,7 @@
 """`padded_batch`, `bucket_batch_by_length` and `flat_map`, beside MindSpore's."""
 
 import json
+import random
 
 import numpy as np
 import pytest
@@ -69,6 +70,18 @@ def test_buckets(columns, options):
 def test_buckets_go_by_the_first_column_with_a_warning():
     with pytest.warns(UserWarning, match="first column, 'ids', and not of 'words'"):
         same(lambda ds: epochs(ragged(ds).bucket_batch_by_length(["words"], [3], [2, 2])))
+
+
+def test_the_draws_of_per_batch_map_on_one_worker():
+    def scaled(ids, info):
+        size = np.random.randint(1, 9)
+        return [np.resize(row, size) + np.uint8(random.randrange(9)) for row in ids]
+
+    def program(ds):
+        data = ragged(ds).project("ids")
+        return epochs(data.batch(3, True, 1, per_batch_map=scaled, input_columns=["ids"]))
+
+    same(program)
 
 
 def test_flat_map():
