@@ -15,7 +15,7 @@ from unisample.datasets.sources.base import RngContext, Source, depth_over
 from unisample.datasets.sources.gather import gatherer
 from unisample.trees import Array, Tree, columns, map_columns
 
-_STAGE_BYTES = 1 << 20  # rows gathered at once from each part stay in the cache
+_STAGE_BYTES = 1 << 22  # rows gathered at once from each part stay in the cache
 
 
 class Concat(Source):
@@ -117,22 +117,22 @@ class Concat(Source):
 
     def _by_part(self, indices: Ints) -> Iterator[tuple[Source, Ints, Ints]]:
         """Each source that has some of the rows, their indices in it, and their places here."""
-        if not len(indices):
-            return
+        for part, places in self._places_by_part(indices):
+            if len(places):
+                source, rows = self._parts[part]
+                yield source, rows.locate(indices.take(places) - self._starts[part]), places
+
+    def _places_by_part(self, indices: Ints) -> Iterator[tuple[int, Ints]]:
         if len(self._parts) <= 8:  # comparisons have no branch to mispredict
-            part = np.zeros(len(indices), np.uint8)
-            for start in self._starts[1:-1]:
-                part += indices >= start
-        else:
+            for part, (low, high) in enumerate(pairwise(self._starts.tolist())):
+                yield part, ((indices >= low) & (indices < high)).nonzero()[0]
+        elif len(indices):
             found = np.searchsorted(self._starts[1:], indices, "right")
-            part = found.astype(np.min_scalar_type(len(self._parts)))
-        order = part.argsort(kind="stable")
-        part, indices = part.take(order), indices.take(order)
-        for low, high in pairwise(
-            [0, *(np.flatnonzero(part[1:] != part[:-1]) + 1).tolist(), len(part)]
-        ):
-            source, rows = self._parts[part[low]]
-            yield source, rows.locate(indices[low:high] - self._starts[part[low]]), order[low:high]
+            order = found.astype(np.min_scalar_type(len(self._parts))).argsort(kind="stable")
+            parts = found.take(order)
+            cuts = (np.flatnonzero(parts[1:] != parts[:-1]) + 1).tolist()
+            for low, high in pairwise([0, *cuts, len(parts)]):
+                yield parts[low], order[low:high]
 
 
 def _pick(places: Ints, column: Any) -> Any:
