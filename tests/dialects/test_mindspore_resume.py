@@ -236,6 +236,37 @@ def test_a_stored_generator_that_a_filter_shares_with_workers(one_pool):
     check_every_step(make, False, 1, stride=8)
 
 
+def test_a_source_that_makes_another_generator_for_each_epoch():
+    class Source:
+        epoch = 0
+
+        def __iter__(self):
+            self.epoch += 1
+            self.rng = [random.Random, np.random.default_rng][self.epoch % 2](self.epoch)
+            return (self.rng.random() + first.random() for _ in range(5))
+
+    def make():
+        first.seed()
+        return ds.GeneratorDataset(Source(), "x").shuffle(2).batch(2)
+
+    first = random.Random()
+    check_every_step(make, True, 1)
+
+
+@pytest.mark.parametrize(
+    "whole", [images, lambda: images().map(Noise("numpy"))], ids=["source", "map"]
+)
+def test_a_split_resumes_only_with_the_same_members(whole):
+    def make():
+        data = whole().split([10, 4])[0].shuffle(3).batch(3)
+        data.set_init_step(2)
+        return data
+
+    check_every_step(make, True, 1)
+    with pytest.raises(ValueError, match="a split now gives other items"):
+        check_every_step(make, True, 5489)
+
+
 def test_the_state_does_not_grow_while_the_loop_draws_too():
     def sizes(iterator):
         for _ in iterator:

@@ -13,6 +13,7 @@ from unisample.dialects.mindspore.ordering import shuffled
 from unisample.dialects.mindspore.samplers import BuiltinSampler
 from unisample.dialects.mindspore.seeding import UNSEEDED, Run, spare_seed
 from unisample.dialects.mindspore.stages import Items, Node, Stage, window
+from unisample.dialects.replay import other_order
 from unisample.dialects.rng.mindspore_draws import permutation
 from unisample.dialects.rng.mindspore_streams import wide_twister
 from unisample.order.keys import derive_key, digest
@@ -69,6 +70,12 @@ class Division:
             self._run = Run(run.backend, seed, run.seeding, 0, probe=True, frozen={})
         return replace(self._run, counting=run.counting, _keys=count())
 
+    def confirm(self, run: Run) -> None:
+        """A resume must have the same members, and another iterator may be using these."""
+        seed = self._fixed(run).order_seed()
+        if run.journal.remembered(seed) != seed:
+            raise other_order("a split")
+
     def settle(self, sampler: BuiltinSampler, size: int, run: Run) -> None:
         if self.first is not None:
             return
@@ -121,6 +128,8 @@ class PartSampler(BuiltinSampler):
     def _own_orders(self, size: int, run: Run) -> Iterator[Ints]:
         division = self._division
         division.settle(self._whole, size, run)
+        if self._shuffles_rows:
+            division.confirm(run)
         members, wholes = division.members[self._number], self._whole._chain_orders(size, run)
         if division.redrawn:
             return (self._drawn(members, wholes) for _ in count())
@@ -158,11 +167,11 @@ class Part(Node):
     def open(self, run: Run) -> Stage:
         (child,), division, numbers = self.children, self._division, count()
         start, stop = division.spans[self._number]
-        place = run.journal.opened(self)
+        if self.shuffled():
+            division.confirm(run)
 
         def feed() -> Iterator[Items]:
             fixed, number = division.run(run), next(numbers)
-            run.gave(place, fixed.seed)
             blocks = child.open(fixed).feed()
             if division.randomize:
                 blocks = shuffled(blocks, _BUFFER, wide_twister(fixed.order_seed()))

@@ -29,7 +29,8 @@ class Turns:
         """The record that is being replayed."""
         self._code: dict[int, Any] = {}
         self._on_threads = False
-        self._found: replay.Generators | None = None
+        self._found: replay.Generators = {}
+        self._stale = True
         self._number = 0
         self._before: replay.Generators | None = None
         self._left: replay.Generators = {}
@@ -46,8 +47,11 @@ class Turns:
             return {}
         if afresh:
             return replay.generators_of(list(self._code.values()))
-        if self._found is None:
-            self._found = self.watched(afresh=True)
+        if self._stale:
+            earlier, self._found, self._stale = self._found, self.watched(afresh=True), False
+            for name, generator in earlier.items():  # stored ones may come and go
+                if self._found.get(name) is not generator:
+                    self._left.pop(name, None)
         return self._found
 
     def pass_begins(self) -> None:
@@ -56,7 +60,8 @@ class Turns:
         self._drawn, self._keys = set(), {}
 
     def epoch_ends(self) -> None:
-        self._found = None
+        self.pass_begins()
+        self._stale = True
 
     def begin(self) -> None:
         if self._before is not None:
