@@ -15,12 +15,15 @@ class BatchReader:
         """Whether `_read_batch` gives what its rows would, as the dataset is now."""
         raise NotImplementedError
 
-    def _read_batch(self, indices: Sequence[Any], collator: Any) -> Any:
+    def _read_batch(self, indices: Sequence[Any], collator: Any, sent: bool) -> Any:
         raise NotImplementedError
 
 
-def whole_batch(dataset: Any, indices: Any, collator: Any) -> Any:
-    """The default collation of those rows, or None if they are to be read one by one."""
+def whole_batch(dataset: Any, indices: Any, collator: Any, sent: bool = False) -> Any:
+    """The default collation of those rows, or None if they are to be read one by one.
+
+    A batch that is `sent` from a worker, as NumPy arrays, need be complete only once unpickled.
+    """
     subsets = []
     while standard.kind_of(dataset) == "Subset":
         subsets.append(dataset.indices)
@@ -30,4 +33,4 @@ def whole_batch(dataset: Any, indices: Any, collator: Any) -> Any:
         return None
     for chosen in subsets:
         indices = [chosen[index] for index in indices]
-    return dataset._read_batch(list(indices), collator)
+    return dataset._read_batch(list(indices), collator, sent)

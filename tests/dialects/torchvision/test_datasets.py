@@ -140,6 +140,15 @@ def test_workers_draw_as_torchs_do(root):
     assert_same(code)
 
 
+def test_a_workers_batch_travels_as_bytes(root):
+    data = make(side := DIALECTS["numpy"], "CIFAR10", root)
+    data.transform, rows = composed(side, "v1", END), range(len(data))
+    expected = whole_batch(data, rows, TorchCollator("numpy"))
+    message = pickle.dumps(whole_batch(data, rows, TorchCollator("numpy"), sent=True))
+    assert len(message) < expected[0].nbytes / 3
+    assert_close(pickle.loads(message), expected)
+
+
 def test_a_batchs_pixels_may_be_made_on_threads(root, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     steps = f"T.RandomResizedCrop(256), T.RandomHorizontalFlip(), {END}, T.RandomErasing()"

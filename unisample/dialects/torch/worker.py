@@ -35,14 +35,14 @@ class Fetcher(NamedTuple):
     batch_size: int | None
     drop_last: bool
 
-    def read(self, index: Any) -> Any:
+    def read(self, index: Any, sent: bool = False) -> Any:
         """The batch for what the sampler gave."""
         dataset, collate = self.dataset, self.collate
         if not self.batched:
             return collate(dataset[index])
         if not isinstance(collate, TorchCollator):
             return collate(read_rows(dataset, index))
-        if (batch := whole_batch(dataset, index, collate)) is not None:
+        if (batch := whole_batch(dataset, index, collate, sent)) is not None:
             return batch
         if getattr(dataset, "__getitems__", None) and not standard.only_loops(dataset):
             return collate.collate(dataset.__getitems__(index))
@@ -136,7 +136,7 @@ class Worker:
 
     def __call__(self, task: Any) -> Answer | WorkerExhausted:
         if not self.streamed:
-            batch = self.fetcher.read(task)
+            batch = self.fetcher.read(task, sent=True)
         else:
             if task != self._pass:
                 self._pass, self._batches = task, self.fetcher.stream()

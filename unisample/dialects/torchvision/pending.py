@@ -103,8 +103,11 @@ def _as_picture(pixels: Array | Image.Image) -> Image.Image:
     return to_pil(pixels.transpose(1, 2, 0)) if isinstance(pixels, np.ndarray) else pixels
 
 
-def stacked(images: Sequence[Pending | Array]) -> Array | None:
-    """Float32 images of one shape, each written straight into one array. None for any others."""
+def stacked(images: Sequence[Pending | Array], sent: bool) -> "Array | _Levels | None":
+    """Float32 images of one shape, each written straight into one array. None for any others.
+
+    If it is to be `sent` to another process, the array may come into being only there.
+    """
     waiting = [image for image in images if isinstance(image, Pending)]
     if (
         len({image.shape for image in images}) != 1
@@ -112,9 +115,15 @@ def stacked(images: Sequence[Pending | Array]) -> Array | None:
         or any(image.dtype != np.float32 for image in images if not isinstance(image, Pending))
     ):
         return None
-    batch = _BUFFERS.empty((len(images), *images[0].shape), np.float32)
+    shape = len(images), *images[0].shape
     alike = len(waiting) == len(images) and len({image.arithmetic for image in waiting}) == 1
-    together = max(_CACHED_BYTES // max(batch.strides[0], 1), 1) if alike else 1
+    if alike and sent:
+        levels = _BUFFERS.empty(shape, np.uint8)
+        for row, image in enumerate(waiting):
+            levels[row] = image.planes()
+        return _Levels(levels, waiting[0].arithmetic)
+    batch = _BUFFERS.empty(shape, np.float32)
+    together = _cached_rows(batch) if alike else 1
 
     def write(rows: slice) -> None:
         for first in range(rows.start, rows.stop, together):
@@ -128,6 +137,29 @@ def stacked(images: Sequence[Pending | Array]) -> Array | None:
     decodes = any(callable(image.source) for image in waiting)  # the rest would hold the GIL
     in_parallel(write, len(images), batch.nbytes if decodes else 0)
     return batch
+
+
+class _Levels:
+    """A batch before its arithmetic, a quarter of the size. It unpickles as the finished array."""
+
+    def __init__(self, levels: Array, arithmetic: Arithmetic) -> None:
+        self._parts = levels, arithmetic
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _finished, self._parts
+
+
+def _finished(levels: Array, arithmetic: Arithmetic) -> Array:
+    batch = _BUFFERS.empty(levels.shape, np.float32)
+    for first in range(0, len(batch), together := _cached_rows(batch)):
+        rows = slice(first, first + together)
+        batch[rows] = levels[rows]
+        _evaluate(arithmetic, batch[rows])
+    return batch
+
+
+def _cached_rows(batch: Array) -> int:
+    return max(_CACHED_BYTES // max(batch.strides[0], 1), 1)
 
 
 def _evaluate(arithmetic: Arithmetic, values: Array) -> None:

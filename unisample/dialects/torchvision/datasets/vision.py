@@ -92,7 +92,7 @@ class Pairs(VisionDataset[Any], BatchReader):
         unchanged = type(self).__getitem__ is Pairs.__getitem__
         return unchanged and self.target_transform is None and takes_pending(self.transform)
 
-    def _read_batch(self, indices: Sequence[Any], collator: Any) -> Any:
+    def _read_batch(self, indices: Sequence[Any], collator: Any, sent: bool) -> Any:
         images, targets = [], []
         for index in indices:
             image, target = self._stored_row(index, True)
@@ -101,11 +101,11 @@ class Pairs(VisionDataset[Any], BatchReader):
         batch = None
         if all(map(is_tensor, images)):
             batch = pending.stacked(
-                [one if type(one) is Pending else array_of(one) for one in images]
+                [one if type(one) is Pending else array_of(one) for one in images], sent
             )
         if batch is None:
             return collator.collate(list(zip(map(realized, images), targets, strict=True)))
-        return [collator.stacked(batch), *collator.collate(list(zip(targets)))]
+        return [batch if sent else collator.stacked(batch), *collator.collate(list(zip(targets)))]
 
 
 def applied(function: Function, value: Any) -> Any:
