@@ -83,6 +83,12 @@ class Pairs:
         return len(self.x)
 
     def __getitem__(self, index: int) -> tuple:
+        index = int(index)  # with any call in it, it must be run for each row
+        return self.x[index], self.y[index]
+
+
+class Lookups(Pairs):
+    def __getitem__(self, index: int) -> tuple:
         return self.x[index], self.y[index]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.utils import data
 
-from benchmarks.arrays import Pairs
+from benchmarks.arrays import Lookups, Pairs
 from benchmarks.timing import Result, drain, epochs_of, race
 from unisample.dialects import torch as dialect
 
@@ -31,6 +31,9 @@ def cases() -> Iterator[Result]:
     yield _case("Dict rows", lambda api, n: Records(x, y.tolist()), n, 64, 2)
     yield _case("Rows of tensors", lambda api, n: Pairs(*tensors), n, 64, 2)
     yield _against_indexing(Pairs(*tensors))
+    yield _case(
+        "Rows of tensors that are only looked up", lambda api, n: Lookups(*tensors), n, 64, 2
+    )
     yield _case("random_split", split, n, 64, 5)
     yield _case("ConcatDataset", lambda api, n: table(api, n) + split(api, n), n // 2, 64, 5)
     yield _case("8 rows, 2000 epochs", table, 8, 4, 1, epochs=2000)
@@ -52,6 +55,7 @@ def _against_indexing(rows: Pairs) -> Result:
 
 class Records(Pairs):
     def __getitem__(self, index: int) -> Any:
+        index = int(index)
         return {"x": self.x[index], "y": self.y[index]}
 
 

@@ -17,6 +17,8 @@ from unisample.generators import generators_kept, own_globals, standard_generato
 from unisample.trees import WITH_LISTS, Array, ColumnTypeError, Tree, map_columns, map_tree
 
 T = TypeVar("T")
+Bulletin = Callable[[str, str], str]
+"""Posts a value under a key unless another rank has, and returns the first. It waits for none."""
 
 FRAMEWORKS = ("torch", "mindspore", "jax")
 _PACKAGES = {name: name for name in FRAMEWORKS} | {"jaxlib": "jax", "flax": "jax"}
@@ -123,6 +125,10 @@ class Framework(ABC):
     def barrier(self, group: Any) -> None:
         """Wait for every rank of a group that has been started."""
         raise NotImplementedError(f"barrier() is not offered on {self.name}; call its own")
+
+    def bulletin(self, num_replicas: int, rank: int) -> Bulletin | None:
+        """That of the processes' own key-value store, if these ranks are all of them."""
+        return None
 
     def picklable_device(self, device: Any) -> Any:
         """What pickles, or deep-copies, into this device."""

@@ -13,11 +13,12 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from unisample.adapters.jax import private_api
 from unisample.adapters.jax.initializers import keyed
 from unisample.adapters.jax.placement import Placer
 from unisample.adapters.jax.sharding import ShardingLayout
 from unisample.arguments import show
-from unisample.backends import Converter, Framework, no_group
+from unisample.backends import Bulletin, Converter, Framework, no_group
 from unisample.trees import Array
 
 # A worker computes on one CPU, so it takes no setting with one of these words in its name.
@@ -45,6 +46,11 @@ class Jax(Framework):
 
     def barrier(self, group: Any) -> None:
         multihost_utils.sync_global_devices("unisample barrier")
+
+    def bulletin(self, num_replicas: int, rank: int) -> Bulletin | None:
+        if not jax.distributed.is_initialized():
+            return None
+        return private_api.post if (num_replicas, rank) == self.process_group(None, None) else None
 
     def picklable_device(self, device: Any) -> Any:
         """What pickles, or deep-copies, into this device or sharding. JAX's devices do neither."""

@@ -17,6 +17,7 @@ from unisample.adapters.torch import private_api, resuming
 from unisample.adapters.torch.draws import GeneratorDraws
 from unisample.arguments import show
 from unisample.backends import (
+    Bulletin,
     Converter,
     no_group,
     numeric,
@@ -131,6 +132,24 @@ class Torch(TorchFramework):
 
     def barrier(self, group: Any) -> None:
         torch.distributed.barrier(group)
+
+    def bulletin(self, num_replicas: int, rank: int) -> Bulletin | None:
+        distributed: Any = torch.distributed
+        if not (distributed.is_available() and distributed.is_initialized()):
+            return None
+        if (num_replicas, rank) != self.process_group(None, None):
+            return None
+        if data.get_worker_info() is not None:  # it shares its parent's connection
+            return None
+        store = private_api.default_store()
+
+        def post(key: str, value: str) -> str:
+            try:
+                return str(store.compare_set(key, "", value).decode())
+            except distributed.DistError:  # the rank that hosts the store has finished
+                return value
+
+        return post
 
     def to_numpy(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):

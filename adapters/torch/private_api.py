@@ -251,3 +251,8 @@ class SavedFitLoop:
             self.batch_progress = loop["epoch_loop.batch_progress"]
         except KeyError as error:
             raise changed("lightning", f"the key {error} in a checkpoint's loops") from error
+
+
+def default_store() -> Any:
+    """The default process group's key-value store. torch 2.8 has no public way to it."""
+    return lookup("torch.distributed.distributed_c10d:_get_default_store")()

@@ -63,11 +63,9 @@ class Hooks:
         if not (ahead := loop.batches_untrained or self._unused_at_end):
             return
         stateful = [one for one in loop.loaders if hasattr(one, "load_state_dict")]
-        for place, loader in enumerate(map(_loader_in, stateful)):
-            if loader is None or (current := loader.engine.order.epoch_cursor.current()) is None:
-                continue
-            if not (current.ended and length_hint(loader, -1) >= 0):  # a longer loader goes on
-                states[place] = loader.state_dict(consumed=max(current.received - ahead, 0))
+        for place, loader in enumerate(stateful):
+            if _is_ours(loader):
+                states[place] = _state_without(loader, ahead)
 
     def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         """Settle whether the saved epoch is over, which Lightning's counts leave in doubt."""
@@ -156,12 +154,27 @@ def _loaders(trainer: Any) -> list[Loader]:
 
 def _ours(trainer: Any) -> list[Any]:
     """Found by public names alone: every Trainer gets the hooks, whatever its version."""
+    return list(filter(_is_ours, leaves(trainer.train_dataloader)))
+
+
+def _is_ours(loader: Any) -> bool:
     # Not at the top: importing the dialect imports this adapter, where torch is loaded.
     from unisample.dialects.torch.loader import DataLoader as DialectLoader
 
-    loaders = leaves(trainer.train_dataloader)
     # torch's own DataLoader would pass `isinstance` against the dialect's.
-    return [one for one in loaders if DialectLoader in type(one).__mro__ or _loader_in(one)]
+    return DialectLoader in type(loader).__mro__ or _loader_in(loader) is not None
+
+
+def _state_without(loader: Any, untrained: int) -> dict[str, Any]:
+    """The state before these last batches. Only a loader with no length can have several."""
+    from unisample.dialects.torch.passes import state_before_latest_batch
+
+    if (inner := _loader_in(loader)) is None:
+        return state_before_latest_batch(loader)
+    current = inner.engine.order.epoch_cursor.current()
+    if current is None or (current.ended and length_hint(inner, -1) >= 0):  # a longer one goes on
+        return inner.state_dict()
+    return inner.state_dict(consumed=max(current.received - untrained, 0))
 
 
 def _is_our_state(state: Any) -> bool:

@@ -110,6 +110,8 @@ def test_jax_distributed(tmp_path):
     command = [sys.executable, PROGRAMS / "jax_global.py", tmp_path, f"{HOST}:{free_port()}"]
     ranks = launch(tmp_path, [*command, 0], [*command, 1])
     assert [found["dialect"] for found in ranks] == [[0, 2, None], [1, 2, None]]
+    assert [found["whole stream"] for found in ranks] == ["not refused"] * 2
+    assert any("must not shard itself" in found["sharded stream"] for found in ranks)
     assert ranks[0]["state"] == ranks[1]["state"]
     for found in ranks:
         assert list(map(flat, found["epochs"])) == orders(21)

@@ -32,6 +32,11 @@ def refused(*arguments, **options):
     return refusal(lambda: list(batches(loader(*arguments, **options), sharding=rows)))
 
 
+def streamed(source):
+    steps = us.Loader(us.StreamDataset(source), 8, backend="jax", distributed=True)
+    return refusal(lambda: list(steps))
+
+
 split, within = loader(), loader(device=jax.NamedSharding(mesh, jax.P("chips")))
 write(
     rank,
@@ -46,6 +51,8 @@ write(
         "seed": refused(seed=rank),
         "width": refused(np.ones((8, 1 + rank))),
         "ragged": refused([[0] * n for n in range(1, 9)], batchify="pad", shuffle=False),
+        "whole stream": streamed(range(1000)),
+        "sharded stream": streamed(range(rank, 1000, 2)),
         "same_rank": refused(distributed=False, num_replicas=2, rank=0),
     },
 )

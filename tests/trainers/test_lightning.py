@@ -127,7 +127,9 @@ def test_every_checkpoint_resumes_the_unbroken_run(kind, settings, estimate, tmp
             assert (path.name, view(unbroken[:done] + resumed)) == (path.name, view(unbroken))
 
 
-@pytest.mark.parametrize("kind", ["as_dataloader", "no length", "cycled"])
+@pytest.mark.parametrize(
+    "kind", ["as_dataloader", "no length", "cycled", "dialect", "dialect, workers"]
+)
 @pytest.mark.parametrize("hook", ["on_before_batch_transfer", "on_before_backward"])
 def test_a_checkpoint_from_inside_a_step_gives_its_batch_again(kind, hook, tmp_path):
     """A signal or an exception may save at any moment."""

@@ -1,5 +1,6 @@
 """A DataLoader's state: its generators as the pass began, and how many batches it has delivered."""
 
+import copy
 from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, NamedTuple
@@ -116,6 +117,7 @@ class PassProgress:
         self.at_first_draw: Moment | None = None
         self.position, self.ended = 0, False
         self._checksums = deque([0])  # after `position` batches, and after each one drawn ahead
+        self._checksum_before = 0  # the latest batch
 
     def recorded(self, indices: Iterator[Any]) -> Iterator[Any]:
         """The indices of a user's sampler, added to the checksum as they are drawn."""
@@ -125,8 +127,14 @@ class PassProgress:
 
     def count_batch(self) -> None:
         self.position += 1
+        self._checksum_before = self._checksums[0]
         if len(self._checksums) > 1:
             self._checksums.popleft()
+
+    def before_latest_batch(self) -> "PassProgress":
+        earlier = copy.copy(self)
+        earlier.position, earlier._checksums = self.position - 1, deque([self._checksum_before])
+        return earlier
 
     @property
     def checksum(self) -> int:

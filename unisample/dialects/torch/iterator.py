@@ -39,11 +39,15 @@ class WorkerSeeds:
         self.base_seed, self._count = base_seed, count
         same = saved is not None and saved.count == count
         self.resumed = dict(enumerate(saved.states)) if saved and same else {}
-        self.latest: dict[int, dict[str, Any]] = {}
+        self._latest: dict[int, dict[str, Any]] = {}
+        self._before = self._latest  # the latest batch
 
-    def saved(self) -> SavedWorkers:
+    def note(self, answer: Answer) -> None:
+        self._before, self._latest = self._latest, self._latest | {answer.worker: answer.states}
+
+    def saved(self, *, before_latest_batch: bool = False) -> SavedWorkers:
         states = [self.resumed.get(number, {}) for number in range(self._count)]
-        for number, used in self.latest.items():
+        for number, used in (self._before if before_latest_batch else self._latest).items():
             states[number] = replay.encode(used)
         return SavedWorkers(self.base_seed, self._count, states)
 
@@ -193,7 +197,7 @@ class DataLoaderIterator:
         )
 
         def receive(answer: Answer) -> Any:
-            seeds.latest[answer.worker] = answer.states
+            seeds.note(answer)
             return convert(answer.batch)
 
         return map(receive, self._prefetcher)

@@ -7,7 +7,7 @@ import weakref
 from operator import length_hint
 from typing import Any
 
-from unisample.dialects.torch.checkpoint import OrderInputs, PassProgress, Saved
+from unisample.dialects.torch.checkpoint import OrderInputs, PassProgress, Saved, encode
 
 
 class Passes:
@@ -76,3 +76,12 @@ def leave_loaded_pass(loader: Any) -> None:
     """For a trainer that takes the saved pass to be over: the next one is whole."""
     passes: Passes = loader._passes
     passes._resumed = None
+
+
+def state_before_latest_batch(loader: Any) -> dict[str, Any]:
+    """For a trainer that saves inside a step: that step's batch comes again."""
+    progress, seeds = loader._passes.current() or (None, None)
+    if progress is None or progress.ended or not progress.position:
+        return dict(loader.state_dict())
+    workers = seeds and seeds.saved(before_latest_batch=True)
+    return encode(loader, progress.before_latest_batch(), workers)
