@@ -14,7 +14,8 @@ T = TypeVar("T")
 
 _TOP = 2**32 - 1
 _FIRST, _CHUNK = 64, 1024
-_WORD, _BELOW_ONE = np.float32(2**32), np.float32(1 - 2**-24)
+# NumPy 1 makes a float64 of a float32 scalar and a Python number.
+_TWO, _WORD, _BELOW_ONE = np.float32(2), np.float32(2**32), np.float32(1 - 2**-24)
 
 
 class Draws:
@@ -49,7 +50,7 @@ class Draws:
     def about_middle(self, low: float, high: float) -> float:
         """As `real`, with the rounding of a draw from -1 to 1 that is then stretched."""
         start, end = np.float32(low), np.float32(high)
-        return float((end + start) / 2 + self.real(-1, 1) * ((end - start) / 2))
+        return float((end + start) / _TWO + self.real(-1, 1) * ((end - start) / _TWO))
 
     def shuffled(self, items: list[T]) -> list[T]:
         """As `std::shuffle` does a short list: after an odd one out, two swaps for each draw."""

@@ -205,13 +205,13 @@ class RandomColor(_RandomFactor):
 
     def draw(self, draws: Draws, *arrays: Array) -> Function:
         factor = draws.real(*self.degrees)
-        if abs(factor - 1) < _UNSEEN:
+        if abs(factor - np.float32(1)) < _UNSEEN:
             return unchanged
         return partial(self._changed, np.float32(0) if factor < _UNSEEN else factor)
 
     @staticmethod
     def _changed(factor: np.float32, image: Array) -> Array:
-        return _blend(image, float(factor), _in_rgb(_grey(image)), float(1 - factor))
+        return _blend(image, float(factor), _in_rgb(_grey(image)), float(np.float32(1) - factor))
 
 
 class RandomSharpness(_RandomFactor):

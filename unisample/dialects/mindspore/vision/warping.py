@@ -127,8 +127,8 @@ class AffineMap(_Warp):
         second = -first * slant / upright + single([-math.sin(turn), math.cos(turn)])
         linear = np.stack([single(scale) * first / upright, single(scale) * second], 1)
         (a, b), (c, d) = linear
-        x, y = single([(columns - 1) / 2, (rows - 1) / 2])
-        offset = single([(1 - a) * x - b * y, (1 - d) * y - c * x]) + single(shift)
+        x, y, one = single([(columns - 1) / 2, (rows - 1) / 2, 1])
+        offset = single([(one - a) * x - b * y, (one - d) * y - c * x]) + single(shift)
         matrix = np.column_stack([linear, offset])
         return self._warped(image, matrix, (columns, rows), self.fill_value)
 
