@@ -3,8 +3,10 @@ import struct
 import uuid
 import zlib
 
+import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageFile, ImageOps
 
 from tests.vision.pictures import by_pillow, encode, exif, gap, noise, photo, rng
@@ -217,3 +219,46 @@ def test_damage_gives_an_image_or_an_image_error(kind):
         except ImageError:
             outcomes.add("refused")
     assert outcomes == {3, "refused"}
+
+
+@pytest.mark.parametrize("dtype", ["u1", "<u2", ">u2"])
+@pytest.mark.parametrize(
+    "layout", [{}, {"tile": (32, 32)}, {"rowsperstrip": 9}, {"compression": "zlib"}]
+)
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_tiff_of_separate_planes(dtype, layout, channels):
+    stored = np.dstack([PIXELS, noise(70, 90)]).transpose(2, 0, 1)[:channels].astype(dtype)
+    stored[...] = stored << 8 * (stored.itemsize - 1)
+    tifffile.imwrite(
+        file := io.BytesIO(), stored, photometric="rgb", planarconfig="separate", **layout
+    )
+    assert gap(decode(file.getvalue()), PIXELS) == 0
+
+
+@pytest.mark.parametrize("dtype", ["u1", "<u2"])
+def test_a_tiff_in_which_zero_is_white(dtype):
+    stored = np.array([[0, np.iinfo(dtype).max]], dtype)
+    tifffile.imwrite(file := io.BytesIO(), stored, photometric="miniswhite")
+    assert decode(file.getvalue()).tolist() == [[[255] * 3, [0] * 3]]
+
+
+def test_deep_jpeg_2000_is_white_or_refused():
+    def white(channels):
+        return cv2.imencode(".jp2", np.full((64, 64, channels), 65535, np.uint16))[1].tobytes()
+
+    assert decode(white(1)).min() == 255
+    with pytest.raises(ImageError, match="8 bits a channel, got 16"):
+        decode(white(3))
+
+
+def test_a_tensor_of_bytes_is_a_file():
+    import torch
+
+    data = JPEGS["4:2:0"]
+    assert gap(decode(torch.tensor(list(data), dtype=torch.uint8)), by_pillow(data)) == 0
+
+
+def test_a_tiff_of_signed_bytes_is_refused():
+    tifffile.imwrite(file := io.BytesIO(), np.array([[-128, 0, 127]], np.int8))
+    with pytest.raises(ImageError, match="signed values"):
+        decode(file.getvalue())

@@ -24,7 +24,9 @@ __all__ = ["MAX_PIXELS", "ImageError", "decode", "is_stored_image", "open_image"
 
 # Not EPS, for which Pillow would run Ghostscript.
 _FORMATS = ("PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF")
-_BITS_PER_SAMPLE = 258
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR, _SAMPLE_FORMAT = 258, 262, 284, 339  # TIFF's tags
+_WHITE_IS_ZERO, _SEPARATE_PLANES, _SIGNED = 0, 2, 2
+_CODESTREAM, _FIRST_DEPTH = b"\xff\x4f\xff\x51", 42  # JPEG 2000's SIZ, from ITU-T T.800, A.5.1
 
 
 def decode(image: Any, *, max_pixels: int | None = None) -> Array:
@@ -108,8 +110,11 @@ def _encoded(value: Any) -> EncodedImage | None:
         return EncodedImage(bytes(value))
     if isinstance(value, str | os.PathLike):
         return EncodedImage(_read(value))
-    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8:
-        return EncodedImage(value.tobytes())
+    if (
+        getattr(value, "ndim", None) == 1
+        and (flat := np.asarray(to_numpy(value))).dtype == np.uint8
+    ):
+        return EncodedImage(flat.tobytes())
     return None
 
 
@@ -147,7 +152,10 @@ def _load(data: bytes, max_pixels: int) -> Image.Image:
     try:
         image = Image.open(file := _File(data), formats=[*filter(Image.OPEN.get, _FORMATS)])
         _check_size(*image.size, max_pixels)
-        reads_to_the_end = image.format == "JPEG2000"
+        if reads_to_the_end := image.format == "JPEG2000":
+            _check_depth(image, data)
+        elif image.format == "TIFF":
+            _widen_planes(image)
         file.must_hold_more = ImageFile.LOAD_TRUNCATED_IMAGES and not reads_to_the_end
         image.load()
     except UnidentifiedImageError:
@@ -167,6 +175,29 @@ def _load(data: bytes, max_pixels: int) -> Image.Image:
     return image
 
 
+def _check_depth(image: Image.Image, data: bytes) -> None:
+    """Pillow rounds deep JPEG 2000 colour to 8 bits with an overflow, so that white turns black."""
+    bits = (data[data.index(_CODESTREAM) + _FIRST_DEPTH] & 0x7F) + 1
+    if bits > 8 and image.mode != "I;16":
+        raise ImageError(
+            f"JPEG 2000 in colour must have 8 bits a channel, got {bits}; convert it to PNG or "
+            "TIFF, or decode it in a function of your own, as with OpenCV"
+        )
+
+
+def _widen_planes(image: Any) -> None:
+    """Pillow would take an uncompressed TIFF's separate 16-bit planes for 8-bit ones."""
+    tags = image.tag_v2
+    if tags.get(_PLANAR) == _SEPARATE_PLANES and tags.get(_BITS_PER_SAMPLE, (1,))[0] == 16:
+        depth = ";16B" if tags.prefix == b"MM" else ";16" if image.mode == "I;16" else ";16L"
+        image.tile = [
+            tile._replace(args=(tile.args[0] + depth, *tile.args[1:]))
+            if tile.codec_name == "raw"
+            else tile
+            for tile in image.tile
+        ]
+
+
 def _upright(pixels: Array, image: Image.Image) -> Array:
     if image.format == "TIFF":  # Pillow has turned it already
         return pixels
@@ -178,7 +209,8 @@ def _upright(pixels: Array, image: Image.Image) -> Array:
 
 
 def _colours(image: Image.Image, keep_grey: bool) -> Array:
-    if image.mode.startswith("I") or image.mode == "F":
+    is_signed = _SIGNED in getattr(image, "tag_v2", {}).get(_SAMPLE_FORMAT, ())
+    if image.mode.startswith("I") or image.mode == "F" or is_signed:
         pixels = np.atleast_3d(_eight_bits(image))
         return pixels if keep_grey else in_colour(pixels)
     mode = "L" if keep_grey and image.mode in ("1", "L", "LA") else "RGB"
@@ -194,6 +226,8 @@ def _eight_bits(image: Image.Image) -> Array:
             f"the image holds 32-bit or signed values (mode {image.mode}), which have no set "
             "range; scale them to uint8 in a function of your own"
         )
-    bits = getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, (16,))[0]
-    pixels: Array = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
-    return pixels
+    tags = getattr(image, "tag_v2", {})
+    pixels: Array = (np.asarray(image) >> (tags.get(_BITS_PER_SAMPLE, (16,))[0] - 8)).astype(
+        np.uint8
+    )
+    return ~pixels if tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO else pixels

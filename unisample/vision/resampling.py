@@ -39,8 +39,8 @@ def resize(pixels: Array, height: int, width: int, interpolation: str) -> Array:
 def resize_box(pixels: Array, box: Box, height: int, width: int, interpolation: str) -> Array:
     """A part of the pixels, antialiased and fast. The filter also reaches those around it.
 
-    Bilinear is within one grey level of Pillow. Filters that overshoot are clipped between their
-    two passes, which may come in the other order here.
+    Bilinear is within one grey level of Pillow, or two where both passes round a tie the other
+    way. Filters that overshoot are clipped between the passes, which may come in the other order.
     """
     rows, columns = pixels.shape[:2]
     top, left = box[:2]
