@@ -71,11 +71,10 @@ def cached_entry(
         warn_of(error)
         path = _scratch_folder() / name
     with needing_room(path.parent), ExitStack() as stack:
-        path.parent.mkdir(parents=True, exist_ok=True)
         draft = own_draft(path, file, stamp, stack)
         if entry := _open_entry(path, key, checked):
             return entry
-        with draft.open("w+b") as out:
+        with _created(draft) as out:
             note, size = build(out), out.tell()
             crc = _crc(out, size) if checked else 0
             out.write(note + _FOOTER.pack(size, crc, seal_of(key, b"%d %d " % (size, crc) + note)))
@@ -88,6 +87,14 @@ def cached_entry(
         if path.is_relative_to(cache_folder()):
             note_growth(cache_folder(), size)
     return entry
+
+
+def _created(draft: Path) -> BinaryIO:
+    try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        return draft.open("w+b")
+    except (FileNotFoundError, FileExistsError) as error:  # `mkdir` gives both if it is overtaken
+        raise EntryGoneError(f"{draft.parent} has gone from the cache") from error
 
 
 def _open_entry(path: Path, key: bytes, checked: bool) -> Entry | None:

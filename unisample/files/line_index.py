@@ -7,7 +7,7 @@ grow with the data. Nothing is mapped: a mapped file that is cut short would kil
 import functools
 import hashlib
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain, pairwise
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 _PIECE = 1 << 18  # what is made of this much text stays in the processor's cache
 _HELD = 1 << 22  # up to this many bytes, indexes are held in memory, which saves a read per row
+_REMAKES = 8
 
 
 class Reading(NamedTuple):
@@ -44,11 +45,8 @@ class IndexedFile:
 
     def __init__(self, file: File, stamp: Stamp, reading: Reading, meter: Meter) -> None:
         self.file, self._stamp, self._reading = file, stamp, reading
-        try:
-            self.summary, self._index, self._copy = self._open(meter)
-        except EntryGoneError:  # the cache was emptied while its copy was being indexed
-            self._renew_stamp()
-            self.summary, self._index, self._copy = self._open(meter)
+        opened = _outlasting(lambda: self._open(meter), self._renew_stamp)
+        self.summary, self._index, self._copy = opened
 
     def index_of(self, spans: Sequence[Span]) -> list[bytes]:
         return self._restoring(lambda: self._index.read(spans))
@@ -71,16 +69,15 @@ class IndexedFile:
     def _restoring(self, read: Callable[[], T]) -> T:
         """The cache may have been emptied, or this may be a worker on another machine."""
         with naming(self.file.plain_path):
-            try:
-                return read()
-            except EntryGoneError:
-                self._renew_stamp()
-            with closing(Meter("Indexing", None)) as meter:
-                summary, index, copy = self._open(meter)
-            if summary.mark != self.summary.mark:
-                raise ValueError("it has changed since it was opened; make the dataset again")
-            self._index, self._copy = index, copy
-            return read()
+            return _outlasting(read, self._reopen)
+
+    def _reopen(self) -> None:
+        self._renew_stamp()
+        with closing(Meter("Indexing", None)) as meter:
+            summary, index, copy = self._open(meter)
+        if summary.mark != self.summary.mark:
+            raise ValueError("it has changed since it was opened; make the dataset again")
+        self._index, self._copy = index, copy
 
     def _renew_stamp(self) -> None:
         """To what other processes know the file by, after a chmod."""
@@ -115,6 +112,16 @@ class IndexedFile:
         if not is_new:
             meter.advance(stamp.size or 0)
         return summary, index, copy
+
+
+def _outlasting(work: Callable[[], T], mend: Callable[[], None]) -> T:
+    """To empty the cache takes a while, so an entry may go again just after it has been made."""
+    for _ in range(_REMAKES):
+        with suppress(EntryGoneError):
+            return work()
+        with suppress(EntryGoneError):
+            mend()
+    return work()
 
 
 def _pieces(file: File, stamp: Stamp, copy: Entry | None) -> Generator[bytes, None, None]:

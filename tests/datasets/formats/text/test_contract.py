@@ -15,7 +15,7 @@ import pytest
 
 import unisample as us
 from tests.files.server import serving
-from unisample.files import expansion, line_index, lines, progress, unpacking
+from unisample.files import entries, expansion, line_index, lines, progress, unpacking
 
 WORDS = ["é", "two words", "a\u2028b\x85c\x0cd\x1ee", "日本語", "last"]
 
@@ -263,3 +263,23 @@ def test_the_cache_may_be_emptied_while_an_index_is_made(form, write, cache, mon
     real = line_index.write_index
     monkeypatch.setattr(line_index, "write_index", write_index)
     assert words(form.dataset(write("a", form.text().encode(encoding)))) == WORDS
+
+
+@pytest.mark.parametrize("step", ["own_draft", "note_growth"])
+@pytest.mark.parametrize("is_open", [False, True])
+def test_the_cache_may_be_emptied_again_as_it_is_refilled(
+    form, write, cache, monkeypatch, step, is_open
+):
+    def then_empty(*arguments):
+        result = real(*arguments)
+        if next(emptyings, False):
+            shutil.rmtree(cache)
+        return result
+
+    path = write("a", form.text().encode("utf-16"))
+    data = form.dataset(path) if is_open else None
+    real, emptyings = getattr(entries, step), iter([True] * 3)
+    monkeypatch.setattr(entries, step, then_empty)
+    shutil.rmtree(cache, ignore_errors=True)
+    assert words(data or form.dataset(path)) == WORDS
+    assert len(list(emptyings)) <= 1
