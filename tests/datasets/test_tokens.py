@@ -103,3 +103,9 @@ def test_errors(tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             us.TokenDataset(tmp_path / name, length, dtype=dtype)
+
+
+def test_a_git_lfs_pointer_is_not_taken_for_tokens(tmp_path):
+    (path := tmp_path / "a.bin").write_text("version https://git-lfs.github.com/spec/v1\nsize 1\n")
+    with pytest.raises(ValueError, match="git lfs pull"):
+        us.TokenDataset(path, 4, dtype="uint8")

@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+import unisample as us
 from unisample.files import progress
 from unisample.files.paths import find
 
@@ -108,3 +109,10 @@ def test_a_table_with_a_log(tmp_path, log):
         with pytest.raises(ValueError, match="rows that were removed"):
             names(tmp_path, pattern)
     assert names(tmp_path, "data/k=1/a.tar") == ["data/k=1/a.tar"]
+
+
+def test_a_folder_of_other_names_asks_for_a_glob(tmp_path):
+    (tmp_path / "part-00000").write_text("a")
+    with pytest.raises(FileNotFoundError, match=r"pass a glob such as .*/\*$"):
+        us.TextDataset(tmp_path)
+    assert len(us.TextDataset(tmp_path / "*")) == 1

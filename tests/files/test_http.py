@@ -259,3 +259,17 @@ def test_an_unindexed_shard_is_known_by_more_than_its_start(server, tmp_path):
         return [us.TarDataset(place, index=False).fingerprints() for place in places]
 
     assert all(one != other for one, other in zip(written("b.bin"), written("c.bin"), strict=True))
+
+
+def test_a_folder_is_listed_and_no_page_is_taken_for_rows(server, tmp_path):
+    (tmp_path / "texts").mkdir()
+    for name in "ab":
+        (tmp_path / "texts" / f"{name}.txt").write_text(name)
+    assert list(us.TextDataset(f"{server.url}/texts/")) == [{"text": "a"}, {"text": "b"}]
+    for name in ("preview.bin", "wanted.html"):
+        (tmp_path / name).write_text("\n<!DOCTYPE html>\n<p>Sign in</p>")
+    with pytest.raises(ValueError, match=r"preview\.bin: its server has sent a web page"):
+        us.TextDataset(f"{server.url}/preview.bin")
+    with pytest.raises(ValueError, match="a web page"):
+        us.TokenDataset(f"{server.url}/preview.bin", 4, dtype="uint8")
+    assert len(us.TextDataset(f"{server.url}/wanted.html")) == 3

@@ -138,7 +138,10 @@ def _expand(suffixes: tuple[str, ...], url: str, system: Any, path: str) -> list
     # Hugging Face keeps the results of `map` beside the data.
     names = [name for name in names if not _CACHE.fullmatch(below[name][-1])] or names
     if not names:
-        raise FileNotFoundError(f"no {' or '.join(suffixes[:4])} file at {url}")
+        hint = f"; for files with other names, pass a glob such as {url.rstrip('/')}/*"
+        raise FileNotFoundError(
+            f"no {' or '.join(suffixes[:4])} file at {url}{hint * bool(is_folder and found)}"
+        )
     if not path.startswith(_HTTP):
         layouts.check_no_log(system, names)
     if is_folder:
@@ -159,7 +162,9 @@ def _expand(suffixes: tuple[str, ...], url: str, system: Any, path: str) -> list
 def _kind(system: Any, path: str) -> str | None:
     """What is at a path. `isfile` would take any failure for a no, and over HTTP fetch the file."""
     if path.startswith(_HTTP):
-        return None if glob.has_magic(_plain(path)) else "file"
+        if glob.has_magic(plain := _plain(path)):
+            return None
+        return "directory" if path == plain and path.endswith("/") else "file"
     if "local" in system.protocol:
         return "file" if os.path.isfile(path) else "directory" if os.path.isdir(path) else None
     # An earlier listing may lack files.
@@ -171,11 +176,14 @@ def _kind(system: Any, path: str) -> str | None:
 
 
 def _matches(system: Any, pattern: str) -> Iterator[str]:
-    # A listing that fails would be passed over.
-    strictly = {"on_error": "raise"} if pattern.startswith(_HTTP) else {}
-    for name, details in system.glob(pattern, detail=True, **strictly).items():
+    for name, details in system.glob(pattern, detail=True, **_strictly(pattern)).items():
         is_folder = details["type"] == "directory" or (details.get("islink") and system.isdir(name))
         yield from _walk(system, name) if is_folder else [name]
+
+
+def _strictly(path: str) -> dict[str, str]:
+    """Over HTTP, a listing that fails would be passed over."""
+    return {"on_error": "raise"} if path.startswith(_HTTP) else {}
 
 
 def _would_match(pattern: str, name: str) -> bool:
@@ -189,7 +197,7 @@ def _would_match(pattern: str, name: str) -> bool:
 def _walk(system: Any, folder: str) -> Iterator[str]:
     """The files below a folder. `find` passes over a local one that is a link, or unreadable."""
     if "local" not in system.protocol:
-        yield from system.find(folder)
+        yield from system.find(folder, **_strictly(folder))
         return
     for entry in list(os.scandir(folder)):
         if not entry.is_dir():

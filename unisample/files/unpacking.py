@@ -11,8 +11,9 @@ from unisample.files.entries import Entry, cached_entry
 from unisample.files.identity import Stamp
 from unisample.files.opening import open_stream
 from unisample.files.paths import File
+from unisample.files.stand_ins import refuse_stand_in
 
-_PIECE = 1 << 18
+_HEAD, _PIECE = 64, 1 << 18
 _NO_TEXT = {
     b"\x1f\x8b": "it is gzip; add .gz to its name",
     b"\x28\xb5\x2f\xfd": "it is zstd; add .zst to its name",
@@ -20,17 +21,18 @@ _NO_TEXT = {
     b"PK\x03\x04": "it is a zip archive or a workbook; unzip it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "it is an Excel workbook; save the sheet as CSV",
     b"PAR1\x15": "it is Parquet; read it with ParquetReader",
-    b"version https://git-lfs": "it is only a Git LFS pointer; fetch the file with git lfs pull",
+    b"ARROW1\0\0": "it is Arrow; open its folder with read, or read it with ArrowReader",
 }
 
 
 def encoding_of(file: File, stamp: Stamp, given: str | None) -> str:
     """What the file's byte order mark says, or else the `given` encoding, or else UTF-8."""
     with open_stream(file, stamp) as stream:
-        head = stream.read(32)
+        head = stream.read(_HEAD)
     for magic, reason in _NO_TEXT.items():
         if head.startswith(magic):
             raise ValueError(reason)
+    refuse_stand_in(file, head)
     found = json.detect_encoding(head)  # a byte order is in its name only if there is no mark
     if found in ("utf-16", "utf-32", "utf-8-sig"):
         return found.removesuffix("-sig")

@@ -21,6 +21,7 @@ from unisample.files.identity import Stamp
 from unisample.files.opening import codec_of, naming, read_spans
 from unisample.files.paths import File, Paths, find
 from unisample.files.progress import each_file
+from unisample.files.stand_ins import refuse_stand_in
 from unisample.trees import Array
 
 _SUFFIXES = (".bin", ".npy", ".tokens")
@@ -89,6 +90,7 @@ class _TokenFile:
             if (size := self.stamp.size) is None:
                 raise ValueError("its server does not tell its size")
             (head,) = read_spans(file, self.stamp, [(0, min(size, _HEAD))]) if size else (b"",)
+            refuse_stand_in(file, head)
             self._offset, self._dtype, self.token_count = _outline(head, size, dtype)
             check_token_type(self._dtype)
 
