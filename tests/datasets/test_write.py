@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -356,3 +357,23 @@ def test_a_tokenizers_ids_are_the_default_column(tmp_path):
     assert rows.lengths().tolist() == [3]
     for view in rows, rows[:1]:
         assert view.windows(2)[0]["targets"].tolist() == [8, 9]
+
+
+def test_durations_are_stored(tmp_path):
+    waits = np.array([1, 90], "timedelta64[s]")
+    stored = us.write(us.ArrayDataset(wait=waits), tmp_path / "out")
+    assert [row["wait"] for row in stored] == list(waits)
+    assert us.Loader(stored, 2).peek()["wait"].dtype == waits.dtype
+
+
+def test_what_a_stream_takes_as_its_source_is_stored(tmp_path):
+    def rows():
+        yield from ({"key": key, "txt": b"x"} for key in "ab")
+
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as shard:
+        (tmp_path / "member").write_bytes(b"x")
+        for key in "ab":
+            shard.add(tmp_path / "member", f"{key}.txt")
+    shards = us.TarDataset(tmp_path / "a.tar.gz", index=False)
+    assert list(us.write(rows, tmp_path / "function")) == list(rows())
+    assert list(us.write(shards, tmp_path / "shards")) == list(rows())

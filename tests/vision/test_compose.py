@@ -296,3 +296,9 @@ def test_a_batchs_memory_is_reused_only_once_every_view_is_gone():
     assert not np.shares_memory(second, view)
     del view
     assert buffers.empty((1 << 19,), np.float32).ctypes.data == address
+
+
+def test_map_batch_takes_a_transform():
+    data = us.ArrayDataset(image=np.full((2, 4, 5, 3), 255, np.uint8))
+    batch = us.Loader(data.map_batch(v.Normalize(0, 1), columns="image"), 2).peek()
+    assert np.array_equal(batch["image"], np.ones((2, 3, 4, 5)))

@@ -50,6 +50,8 @@ class Transformable(Generic[V]):
 
         `batchify` says how to join ragged rows for `fn`.
         """
+        if isinstance(fn, OwnTransform) and batchify is None:  # it takes whole batches anyway
+            return self.map(fn, columns=columns)
         return self._transform(lambda source: BatchMap(source, fn, columns, batchify))
 
     def random_map(

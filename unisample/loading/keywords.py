@@ -20,6 +20,7 @@ _SPELLINGS = {
     "multiprocessing_context": 'pass workers="fork" or workers="spawn"',
     "worker_init_fn": "leave it out: generators are reseeded, and open files made private",
     "in_order": "leave it out: batches always come in order",
+    "world_size": "pass num_replicas=",
     # MindSpore
     "source": "pass the dataset first, or as dataset=",
     "drop_remainder": 'pass last_batch="drop"',

@@ -419,3 +419,13 @@ def test_a_reader_is_a_source_and_resumes_at_its_chunk():
     second.load_state_dict(saved(first))
     reader.reads.clear()
     assert (flat(head + items(second)), reader.reads) == (list(range(1, 500, 2)), [3, 4])
+
+
+@pytest.mark.parametrize(
+    ("make", "column"), [(lambda n: {"m": 0, "n": n}, "n"), (lambda n: (0, n), 1)]
+)
+def test_filter_takes_a_column(make, column):
+    stream = us.StreamDataset(list(map(make, range(4))))
+    assert list(stream.filter(lambda n: n % 2, columns=column)) == [make(1), make(3)]
+    with pytest.raises(ValueError, match="columns= names the column 'x'"):
+        list(stream.filter(bool, columns="x"))

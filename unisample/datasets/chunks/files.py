@@ -9,6 +9,10 @@ from unisample.samplers.checkpoint.state import Identity, sampler_of, with_sampl
 _DIGITS = 8
 _NAMES_LIMIT = 1000  # characters
 _BEGUN = "begun_by"
+_BY_TIME = (
+    " (past UNISAMPLE_HASH_LIMIT, a new modification time counts as a change, and so does a limit "
+    "on the other side of the files' size)"
+)
 
 
 def identity(readers: list[Any]) -> Identity:
@@ -37,9 +41,9 @@ def accepted(state: Mapping[str, Any], readers: list[Any]) -> Mapping[str, Any]:
     if saved.get("place") == own["place"] and saved.get("seals") != own["seals"]:
         then, now = _split(saved.get("seals")), _split(own["seals"])
         if not len(marks) == len(then) == len(now):  # only some of the readers have seals
-            raise _differ("one has changed")
+            raise _differ(f"one has changed{_BY_TIME}")
         changed = next(n for n, one, other in zip(marks, then, now, strict=True) if one != other)
-        raise _differ(f"{changed} has changed")
+        raise _differ(f"{changed} has changed{_BY_TIME}")
     saved.pop(_BEGUN, None)
     return with_sampler(state, saved | own)
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from unisample.arguments import DEFAULT_SEED, seed_of, show
 from unisample.datasets.chunks.groups import Groups, Recipe
 from unisample.datasets.collate.batchifiers import Rule
+from unisample.datasets.filtering import predicate
 from unisample.datasets.sources.base import Source
 from unisample.datasets.streams.chunked import Chunked
 from unisample.datasets.streams.functions import Filtered, FlatMapped, Mapped
@@ -46,9 +47,9 @@ class Streamable(ABC):
     @abstractmethod
     def pipeline(self) -> Pipeline: ...
 
-    def filter(self, fn: Callable[[Any], Any]) -> "StreamDataset":
-        """A stream of the rows for which `fn(row)` is true."""
-        return self._then(lambda stage: Filtered(stage, fn))
+    def filter(self, fn: Callable[[Any], Any], *, columns: Any = None) -> "StreamDataset":
+        """A stream of the rows for which `fn` is true. It gets a row, or one column's value."""
+        return self._then(lambda stage: Filtered(stage, predicate(fn, columns)))
 
     def flat_map(self, fn: Callable[[Any], Iterable[Any]]) -> "StreamDataset":
         """A stream of the rows that `fn(row)` yields, or returns in a list.

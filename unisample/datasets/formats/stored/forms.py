@@ -161,7 +161,7 @@ def _record(values: Sequence[Any], kind: str) -> tuple[Any, Form]:
 
 def _arrays(values: Sequence[Any]) -> tuple[Any, Form]:
     arrow = pyarrow()
-    arrays = [value if type(value) is np.ndarray else as_array(value) for value in values]
+    arrays = [value if type(value) is np.ndarray else _as_array(value) for value in values]
     dtypes, ranks = (set(map(attrgetter(name), arrays)) for name in ("dtype", "ndim"))
     if any(dtype.kind in "USTO" for dtype in dtypes):  # text, as MindSpore gives it
         return _encode(list(map(_as_python, arrays)))
@@ -183,6 +183,10 @@ def _arrays(values: Sequence[Any]) -> tuple[Any, Form]:
         return data, VECTOR
     shapes = arrow.array([array.shape for array in arrays], arrow.list_(arrow.int64()))
     return arrow.StructArray.from_arrays([data, shapes], ["data", "shape"]), TENSOR
+
+
+def _as_array(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, np.generic) else as_array(value)
 
 
 def _as_python(array: Any) -> Any:

@@ -1,6 +1,7 @@
 """`write`."""
 
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from unisample.datasets.formats.stored import forms, staging
 from unisample.datasets.formats.stored.manifest import MANIFEST, UNFINISHED, local_folder
 from unisample.datasets.formats.stored.reading import StoredDataset, read
 from unisample.datasets.formats.stored.staging import Block, Staging
+from unisample.datasets.formats.tar.dataset import TarDataset
 from unisample.datasets.sources.map_style import is_indexable
 from unisample.datasets.streams.dataset import StreamDataset
 from unisample.datasets.whole_pass import BLOCK, batches_of
@@ -81,7 +83,7 @@ def write(
 def _loader_for(rows: Any, options: dict[str, Any]) -> Any:
     """None for what can only be iterated here."""
     package = importlib.import_module("unisample")  # the Loader lies above the datasets
-    if isinstance(rows, ChunkDataset) or (hasattr(rows, "read_chunk") and not is_indexable(rows)):
+    if isinstance(rows, ChunkDataset) or _is_only_reader(rows) or inspect.isgeneratorfunction(rows):
         rows = StreamDataset(rows)
     if isinstance(rows, StreamDataset) or (is_indexable(rows) and not _is_mindspores(rows)):
         return package.Loader(rows, BLOCK, batchify=Block.of, **options)
@@ -93,6 +95,13 @@ def _loader_for(rows: Any, options: dict[str, Any]) -> Any:
             "StreamDataset(source).map(fn), and fn runs in the workers"
         )
     return None
+
+
+def _is_only_reader(rows: Any) -> bool:
+    """A TarDataset is a dataset too, but has row numbers only where it knows its chunks' sizes."""
+    if not hasattr(rows, "read_chunk"):
+        return False
+    return not is_indexable(rows) or (isinstance(rows, TarDataset) and rows.chunk_sizes() is None)
 
 
 def _loaded(loader: Any, place: Any) -> Blocks:
