@@ -100,8 +100,8 @@ def test_a_script_that_uses_another_library_keeps_its_tensors():
     ("head", "code", "kept"),
     [
         (TORCH, ROWS + "g = torch.Generator()\n        torch.poisson(i, g)", "Generator"),
-        (TORCH, ROWS + "return torch.hann_window(i).to(torch.float32)", "float32"),
-        (TORCH, ROWS + "return torch.hann_window(3, dtype=torch.double)", "double"),
+        (TORCH, ROWS + "return torch.kaiser_window(i).to(torch.float32)", "float32"),
+        (TORCH, ROWS + "return torch.kaiser_window(3, dtype=torch.double)", "double"),
         (TORCH, "x = torch.ones(1)\nTensorDataset(x)\ntorch.save(x + 1, p)", "ones"),
         (TORCH, ROWS + "torch.autograd.Variable(torch.ones(1), requires_grad=i)", "ones"),
         (TORCH, "import einops\n" + ROWS + "einops.rearrange(torch.ones(1), i)", "ones"),
@@ -153,6 +153,7 @@ def test_both_ends_of_a_flow_are_ported_or_neither(head, code, kept):
         ("torch.ones(1).erfinv()", "ones"),
         ("torch.Generator(self.device)", "Generator"),
         ("torch.ones(1, requires_grad=True)", "ones"),
+        ("torch.stft(i, 4, return_complex=True)", "stft"),
         ("torch.ones(1, layout=i)", "ones"),
         ("torch.cuda.device_count()", "device_count"),
         ("torchvision.datasets.LSUN(i)", "LSUN"),
@@ -230,7 +231,7 @@ def test_timms_constants_are_no_transforms():
         "r = torch.arange(8)[torch.randperm(4, generator=g)]",
         "r = torch.randperm(4, generator=g).sort()[0]",
         "r = torch.kron(torch.arange(2), torch.randperm(4, generator=g))\ndata.Subset(r, [])",
-        "r = torch.hann_window(4)[torch.randperm(4, generator=g)]\ndata.Subset(r, [])",
+        "r = torch.kaiser_window(4)[torch.randperm(4, generator=g)]\ndata.Subset(r, [])",
         "r = torch.poisson(torch.ones(4), generator=g)\ndata.Subset(r, [])",
     ],
 )

@@ -208,6 +208,7 @@ def test_a_loader_resumes_on_the_generator_that_it_drew_from(shared, workers):
         ("def rows(xs):\n    for x in xs: yield torch.tensor(x)", True),
         ("def rows(xs, model):\n    for x in xs: yield model(torch.tensor(x))", False),
         ("def get_batch(x): return torch.autograd.Variable(x)", True),
+        ("class A:\n    def __next__(self): return torch.cat(next(iter(DataLoader(d))))", False),
         ("def get_batch_size(): return torch.ones(1)", False),
         (
             "class A:\n    def __iter__(self): yield torch.ones(1)\nDataLoader(d, sampler=A())",

@@ -99,6 +99,7 @@ def test_a_models_tensors_are_not_followed_to_a_transforms_function(port):
     grey = "from torchvision.transforms import functional as F\ndef grey(x): return F.hflip(x)\n"
     script = "import torch\nfrom b import grey\ngrey(torch.ones(1))\n"
     port({"main.py": script, "b.py": grey})
+    port({})
     assert Path("main.py").read_text() == script
 
 
@@ -121,7 +122,7 @@ def test_a_file_needs_what_it_imports(port):
 def test_data_code_that_needs_the_source_fails_the_run(port):
     sources = {
         "main.py": "import torch\nfrom util import join\n" + LOOP.format("join"),
-        "util.py": COLLATE.replace("tensor", "hann_window"),
+        "util.py": COLLATE.replace("tensor", "kaiser_window"),
     }
     for _ in range(2):
         status, out = port(sources, "--json")

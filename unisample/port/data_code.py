@@ -7,20 +7,16 @@ from collections.abc import Iterable, Iterator
 from unisample.port.counterparts import counterpart
 from unisample.port.home_made import Loader, home_made_loaders, pulls_from_iterator
 from unisample.port.job import PortJob, Reference
-from unisample.port.kinds import DATA_KINDS, kind_of
+from unisample.port.kinds import kind_of
 from unisample.port.links import import_path, star_paths
 from unisample.port.models import find_models, is_layer
 from unisample.port.names import FUNCTIONS, Binding, defaults_of
 from unisample.port.scripts import is_plain_script, script_code
 from unisample.port.takers import Taker, arguments_for, class_decorated_by, supplies_of, taker_of
+from unisample.port.variables import assigned_to, changes_of, first_attribute
 
 _STEPS = ("map", "batch", "filter", "flat_map", "apply", "padded_batch", "bucket_batch_by_length")
 _STEP_KEYWORDS = {"operations", "input_columns", "per_batch_map"}
-_OUR_DATA = re.compile(
-    r"unisample\.([A-Z]|vision\.|dialects\."
-    r"(?!late_init|.*(tensors|dtype|seed|Generator|distributed|communication)\b))"
-)
-_CHANGES = re.compile(r"append|extend|insert|add|update|setdefault|\w+_(child|sampler)|\w+_")
 _PIPELINES = re.compile(r"mindspore\.dataset|unisample\.dialects\.mindspore")
 
 
@@ -96,8 +92,7 @@ class DataCode:
 
     def _is_image_function(self, node: ast.AST) -> bool:
         """Whether it calls a transform's function, which a model may use on its tensors too."""
-        called = self._job.called(node)
-        return called is not None and ".functional." in called.name
+        return ".functional." in self._job.data_names.get(getattr(node, "func", node), "")
 
     def _add_unoffered(self, roots: list[ast.AST]) -> None:
         """What feeds these is followed in this module alone."""
@@ -136,7 +131,9 @@ class DataCode:
                         yield from self._data_class(node)
 
     def _roots(self, loaders: set[ast.stmt]) -> Iterator[ast.AST]:
-        names = dict(self._data_names())
+        names = {
+            use: name for use, name in self._job.data_names.items() if not self._is_a_layers(use)
+        }
         for use in names:
             parent = self._names.parents[use]
             yield parent if getattr(parent, "func", None) is use else use
@@ -151,21 +148,11 @@ class DataCode:
                     if has_pipelines or _STEP_KEYWORDS & {keyword.arg for keyword in keywords}:
                         yield from (*args, *keywords)
 
-    def _data_names(self) -> Iterator[tuple[ast.expr, str]]:
-        """The uses of a source's data API, and of unisample's, as after an earlier port."""
-        for ref in self._job.references.values():
-            if kind_of(ref.name) in DATA_KINDS and not self._is_a_layers(ref):
-                yield ref.node, ref.name
-        for root in self._names.reaching:
-            for name in filter(None, self._names.meanings(root)):
-                if name.startswith("unisample"):
-                    node, rest = self._job.chain(root)[-1]
-                    yield from [(node, name + rest)] if _OUR_DATA.match(name + rest) else ()
-
-    def _is_a_layers(self, ref: Reference) -> bool:
+    def _is_a_layers(self, use: ast.AST) -> bool:
         """Whether this is a transform that a model applies to its own tensors."""
-        for node in self._names.ancestors(ref.node):
-            if isinstance(node, ast.ClassDef) and kind_of(ref.name) == "transform":
+        ref = self._job.references.get(use)
+        for node in self._names.ancestors(use):
+            if isinstance(node, ast.ClassDef) and ref and kind_of(ref.name) == "transform":
                 return is_layer(self._job, node) and node in self._models
         return False
 
@@ -267,8 +254,8 @@ class DataCode:
             yield from self._parameter(node, rest)
         elif not self._job.is_module_alias(binding):
             self._offer(node, Taker(binding.name, "variable"))
-            yield from self._assigned(node)
-            yield from self._changes(binding, rest)
+            yield from assigned_to(self._job, node)
+            yield from changes_of(self._job, binding, rest)
             for registered in filter(
                 None, (class_decorated_by(self._job, u) for u in binding.uses)
             ):
@@ -290,7 +277,7 @@ class DataCode:
             return
         is_method = isinstance(owner, ast.ClassDef)
         if isinstance(owner, ast.ClassDef) and signature.args[:1] == [node]:
-            yield from self._member(owner, _first(rest))
+            yield from self._member(owner, first_attribute(rest))
             return
         called = owner if is_method and function.name == "__init__" else function
         self._offer(
@@ -298,7 +285,7 @@ class DataCode:
         )
         yield from (one for call in self._calls_of(called) for one in arguments_for(taker, call))
         yield from filter(None, [defaults_of(signature).get(node)])
-        yield from self._changes(self._names.made_by[node], rest)
+        yield from changes_of(self._job, self._names.made_by[node], rest)
 
     def _member(self, owner: ast.ClassDef, name: str) -> Iterator[ast.AST]:
         """What `self.name` may be."""
@@ -306,40 +293,7 @@ class DataCode:
             if isinstance(node, FUNCTIONS) and node.name == name and node in owner.body:
                 yield from self._definition(node)
             elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-                yield from self._assigned(node) if node.attr == name else ()
-
-    def _assigned(self, target: ast.AST) -> Iterator[ast.AST]:
-        if isinstance(self._names.parents[target], ast.AugAssign):
-            yield target
-        for parent in self._names.ancestors(target):
-            for key in ("value", "iter", "context_expr", "subject"):
-                value = getattr(parent, key, None)
-                if isinstance(value, ast.expr) and not isinstance(parent, ast.Starred):
-                    yield value
-                    return
-            if isinstance(parent, ast.stmt):
-                return
-
-    def _changes(self, binding: Binding, rest: str) -> Iterator[ast.AST]:
-        """Statements such as `x[i] = v`, `x.append(v)` and `x.a = v`."""
-        made = self._job.called(binding.value)
-        is_data = made is not None and kind_of(made.name) in DATA_KINDS
-        for use in binding.uses:
-            node: ast.AST = use
-            while getattr(parent := self._names.parents[node], "value", None) is node and (
-                isinstance(parent, ast.Attribute | ast.Subscript)
-            ):
-                node = parent
-            attribute = getattr(self._names.parents[use], "attr", None)
-            if isinstance(getattr(node, "ctx", None), ast.Store):
-                if is_data or attribute in (None, _first(rest)):
-                    yield self._names.statement(node)
-            elif isinstance(node, ast.Attribute) and getattr(parent, "func", None) is node:
-                yield from [parent] if _CHANGES.fullmatch(node.attr) else ()
-
-
-def _first(attributes: str) -> str:
-    return attributes[1:].partition(".")[0]
+                yield from assigned_to(self._job, node) if node.attr == name else ()
 
 
 def _has_rows(definition: ast.ClassDef) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from unisample.port.job import PortJob
-from unisample.port.kinds import DATA_KINDS, kind_of
+from unisample.port.kinds import kind_of
 from unisample.port.names import Binding
 
 Loader = tuple[ast.stmt, ast.FunctionDef]
@@ -112,4 +112,5 @@ def _is_tensor_code(job: PortJob, definition: ast.stmt) -> bool:
     kinds = {"other" if name == "torch.autograd.Variable" else kind_of(name) for name in used}
     methods = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     has_tensors = "other" in kinds or not methods.isdisjoint(_TORCH_METHODS)
-    return has_tensors and kinds.isdisjoint({"model", "init", *DATA_KINDS})
+    has_data_api = not job.data_names.keys().isdisjoint(nodes)
+    return has_tensors and not has_data_api and kinds.isdisjoint({"model", "init"})

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from unisample.port.catalog import Api, canonical, catalog, framework_of
 from unisample.port.counterparts import counterpart
 from unisample.port.flow import Flow
+from unisample.port.kinds import DATA_KINDS, kind_of
 from unisample.port.kwargs import KwargsExpander
 from unisample.port.names import Binding, Names
 from unisample.port.rewrite import Rewrite, origin, verbatim
@@ -22,6 +23,10 @@ from unisample.tables.schema import Column
 
 # What `--to torch` moves in torch code, for the dialect's speed and its checkpoints.
 _TORCH_DATA = re.compile(r"(torch\.utils\.data|torchvision\.(datasets|transforms|io))\b")
+_OUR_DATA = re.compile(
+    r"unisample\.([A-Z]|vision\.|dialects\."
+    r"(?!late_init|.*(tensors|dtype|seed|Generator|distributed|communication|delivers)\b))"
+)
 
 
 class Options(NamedTuple):
@@ -90,6 +95,18 @@ class PortJob:
                     _, [ast.Constant(name), value, *_]
                 ):
                     found.setdefault(str(name), []).append(value)
+        return found
+
+    @functools.cached_property
+    def data_names(self) -> dict[ast.AST, str]:
+        """The uses of a source's data API, and of unisample's, as after an earlier port."""
+        references = self.references.items()
+        found = {node: ref.name for node, ref in references if kind_of(ref.name) in DATA_KINDS}
+        for root in self.names.reaching:
+            for name in filter(None, self.names.meanings(root)):
+                if name.startswith("unisample"):
+                    node, rest = self.chain(root)[-1]
+                    found |= {node: name + rest} if _OUR_DATA.match(name + rest) else {}
         return found
 
     def find_references(self, known: Callable[[str], bool]) -> None:

@@ -150,6 +150,8 @@ F.interpolate(cube[None].double(), scale_factor=1.7, mode="bilinear", recompute_
 F.interpolate(cube[None] + 9, scale_factor=1.2, mode="bicubic"), F.interpolate(cube + 9, 3, mode="area"), F.interpolate(cube[None], (5, 2), mode="area")
 a = x[:, :3] + 5 * torch.eye(3); a.inverse(), torch.linalg.inv(a.double()), torch.cdist(x, y), torch.cdist(cube, y, 1)
 torch.linalg.norm(cube), torch.linalg.norm(x, dim=1, keepdim=True), torch.linalg.norm(x, 1), torch.linalg.norm(cube, 2, [1, 2])
+[torch.hann_window(size, periodic, dtype=torch.double) for size in (0, 1, 2, 7) for periodic in (True, False)], torch.hann_window(4)
+torch.stft(cube.view(2, 12), 8, 2, 5, torch.hann_window(5), return_complex=False), torch.stft(cube.view(-1).double(), 8, center=False, normalized=True, onesided=False, return_complex=False)
 """.strip().splitlines()
 
 FAILING = """

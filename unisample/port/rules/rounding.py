@@ -10,7 +10,7 @@ _FUNCTIONS = {
     *("matmul", "mm", "bmm", "dot", "einsum", "cdist", "interpolate", "linspace", "pow", "rsqrt"),
     *("exp", "expm1", "log", "log1p", "log2", "log10", "sigmoid", "tanh"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "randn", "randn_like", "normal"),
-    *("mv", "inverse", "inv", "cross"),
+    *("mv", "inverse", "inv", "cross", "hann_window", "stft"),
 }
 _ALWAYS = re.compile(r"GaussianBlur|gaussian_blur")
 _ON_TENSORS = re.compile(

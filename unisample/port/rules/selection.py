@@ -129,6 +129,8 @@ class Selection:
                 )
         if "requires_grad" in given and ast.unparse(given["requires_grad"]) != "False":
             return v.NO_COUNTERPART.because("Data code's tensors have no gradients.")
+        if "return_complex" in given and ast.unparse(given["return_complex"]) != "False":
+            return v.NO_COUNTERPART.because("Data code's tensors hold no complex numbers.")
         if "weights_only" in given and ast.unparse(given["weights_only"]) != "True":
             return v.NO_COUNTERPART.because("The dialect loads tensors and plain values only.")
         uses = self._flow.uses(call)

@@ -232,6 +232,7 @@ from unisample.dialects.torch.tensors.sorting import (
     topk,
     unique,
 )
+from unisample.dialects.torch.tensors.spectra import hann_window, stft
 
 bool = DTYPES["bool"]
 uint8 = DTYPES["uint8"]
@@ -281,21 +282,22 @@ __all__ = [  # noqa: RUF022
     "equal", "exp", "expm1", "eye", "finfo", "flatten", "flip", "fliplr", "flipud", "float",
     "float16", "float32", "float64", "floor", "floor_divide", "fmod", "from_numpy", "frombuffer",
     "full", "full_like", "gather", "ge", "ger", "get_default_dtype", "get_rng_state", "gt", "half",
-    "hstack", "iinfo", "index_add", "index_copy", "index_fill", "index_select", "inf", "int",
-    "int16", "int32", "int64", "int8", "inverse", "is_floating_point", "is_tensor", "isclose",
-    "isfinite", "isin", "isinf", "isnan", "le", "linspace", "load", "log", "log10", "log1p", "log2",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "long", "lt", "masked_fill",
-    "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum",
-    "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "mv", "nan", "nan_to_num",
-    "narrow", "ne", "neg", "no_grad", "nonzero", "norm", "normal", "numel", "ones", "ones_like",
-    "outer", "pad_sequence", "permute", "pi", "pow", "prod", "rad2deg", "rand", "rand_like",
-    "randint", "randint_like", "randn", "randn_like", "randperm", "range", "ravel", "reciprocal",
-    "relu", "remainder", "repeat_interleave", "reshape", "roll", "rot90", "round", "rsqrt", "save",
-    "scatter", "scatter_add", "searchsorted", "select", "set_rng_state", "short", "sigmoid", "sign",
-    "sin", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub",
-    "subtract", "sum", "swapaxes", "t", "take", "tan", "tanh", "tensor", "tensor_split", "tile",
-    "topk", "transpose", "tril", "triu", "true_divide", "trunc", "uint16", "uint32", "uint64",
-    "uint8", "unbind", "unique", "unsqueeze", "var", "vstack", "where", "zeros", "zeros_like",
+    "hann_window", "hstack", "iinfo", "index_add", "index_copy", "index_fill", "index_select",
+    "inf", "int", "int16", "int32", "int64", "int8", "inverse", "is_floating_point", "is_tensor",
+    "isclose", "isfinite", "isin", "isinf", "isnan", "le", "linspace", "load", "log", "log10",
+    "log1p", "log2", "logical_and", "logical_not", "logical_or", "logical_xor", "long", "lt",
+    "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min",
+    "minimum", "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "mv", "nan",
+    "nan_to_num", "narrow", "ne", "neg", "no_grad", "nonzero", "norm", "normal", "numel", "ones",
+    "ones_like", "outer", "pad_sequence", "permute", "pi", "pow", "prod", "rad2deg", "rand",
+    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "range", "ravel",
+    "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "roll", "rot90", "round",
+    "rsqrt", "save", "scatter", "scatter_add", "searchsorted", "select", "set_rng_state", "short",
+    "sigmoid", "sign", "sin", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack",
+    "std", "stft", "sub", "subtract", "sum", "swapaxes", "t", "take", "tan", "tanh", "tensor",
+    "tensor_split", "tile", "topk", "transpose", "tril", "triu", "true_divide", "trunc", "uint16",
+    "uint32", "uint64", "uint8", "unbind", "unique", "unsqueeze", "var", "vstack", "where", "zeros",
+    "zeros_like",
 ]
 # fmt: on
 
