@@ -14,6 +14,7 @@ import sys
 import weakref
 from contextlib import ExitStack
 from functools import partial
+from itertools import takewhile
 from mmap import mmap
 from types import CellType, FunctionType, ModuleType
 from typing import Any, BinaryIO, NoReturn
@@ -295,7 +296,8 @@ def _unsendable(fault: str) -> str:
 
 def _name_of(culprit: Any, payload: WorkerPayload | None) -> str:
     """The nearest attribute or global that holds an object, for an error."""
-    groups = list(reachable(payload))
+    # What lies beyond the object may be its own parts, which point back at it.
+    groups = list(takewhile(lambda group: id(culprit) not in map(id, group), reachable(payload)))
     wanted, relation = {id(culprit)}, ""
     for group in reversed(groups):
         for holder in group:
