@@ -33,6 +33,7 @@ TESTING = [
     "pandas",
     "h5py",
     "lmdb",
+    "tifffile",
 ]
 # These tests need the checkout, a launcher or a browser.
 NOT_CORE = ["tables", "port", "cli", "trainers"] + [

@@ -12,6 +12,7 @@ from PIL import Image, ImageFile, ImageOps
 from tests.vision.pictures import by_pillow, encode, exif, gap, noise, photo, rng
 from unisample import vision
 from unisample.vision import ImageError, decode
+from unisample.vision.decoding import open_mask
 from unisample.vision.jpeg import Jpeg
 
 PIXELS = photo(70, 90)
@@ -262,3 +263,11 @@ def test_a_tiff_of_signed_bytes_is_refused():
     tifffile.imwrite(file := io.BytesIO(), np.array([[-128, 0, 127]], np.int8))
     with pytest.raises(ImageError, match="signed values"):
         decode(file.getvalue())
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tiff", ".ppm"])
+def test_a_mask_of_deep_colour_is_refused(suffix):
+    shallow, deep = (np.full((4, 5, 3), 7, dtype) for dtype in (np.uint8, np.uint16))
+    assert (open_mask(cv2.imencode(suffix, shallow)[1], None) == 7).all()
+    with pytest.raises(ImageError, match="8 bits in each"):
+        open_mask(cv2.imencode(suffix, deep)[1], None)

@@ -214,8 +214,10 @@ def test_an_error_whose_traceback_is_too_deep_to_pickle():
     def endless(n):
         return endless(n)
 
-    with pytest.raises(RecursionError, match=r"(?s)row at index 0.*in endless"):
+    with pytest.raises(RecursionError, match="row at index 0") as caught:
         items(us.Loader(rows(1, endless), 1, num_workers=1, workers="fork"))
+    # As a note, or as frames where Python's pickle goes that deep.
+    assert "in endless" in "".join(traceback.format_exception(caught.value))
 
 
 @every_mode

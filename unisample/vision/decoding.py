@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,7 @@ __all__ = ["MAX_PIXELS", "ImageError", "decode", "is_stored_image", "open_image"
 
 # Not EPS, for which Pillow would run Ghostscript.
 _FORMATS = ("PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF")
+_DEEP = re.compile(";16[BLN]")  # in Pillow's raw modes
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR, _SAMPLE_FORMAT = 258, 262, 284, 339  # TIFF's tags
 _WHITE_IS_ZERO, _SEPARATE_PLANES, _SIGNED = 0, 2, 2
 _CODESTREAM, _FIRST_DEPTH = b"\xff\x4f\xff\x51", 42  # JPEG 2000's SIZ, from ITU-T T.800, A.5.1
@@ -65,7 +67,7 @@ def open_mask(value: Any, max_pixels: int | None) -> Array:
         pixels = _whole(open_image(replace(encoded, keep_grey=True), max_pixels))
         return pixels[..., 0] if pixels.shape[2] == 1 else pixels
     if encoded is not None:
-        image = _load(encoded.data, _limit(encoded, max_pixels))
+        image = _load(encoded.data, _limit(encoded, max_pixels), is_mask=True)
         return _upright(np.asarray(image), image)
     mask = np.asarray(to_numpy(value))
     if mask.ndim not in (2, 3) or mask.dtype.kind not in "biuf":
@@ -140,14 +142,18 @@ class _File(io.BytesIO):
 
     must_hold_more = False
 
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._length = len(data)
+
     def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        if self.must_hold_more and size and not data:
-            raise ImageError(f"the image is cut short: it ends after {self.tell():,} bytes")
-        return data
+        # Whatever the size: from 13.1, Pillow asks for no more than the file has left.
+        if self.must_hold_more and self.tell() >= self._length:
+            raise ImageError(f"the image is cut short: it ends after {self._length:,} bytes")
+        return super().read(size)
 
 
-def _load(data: bytes, max_pixels: int) -> Image.Image:
+def _load(data: bytes, max_pixels: int, *, is_mask: bool = False) -> Image.Image:
     Image.init()
     try:
         image = Image.open(file := _File(data), formats=[*filter(Image.OPEN.get, _FORMATS)])
@@ -156,6 +162,11 @@ def _load(data: bytes, max_pixels: int) -> Image.Image:
             _check_depth(image, data)
         elif image.format == "TIFF":
             _widen_planes(image)
+        if is_mask and _loses_low_bits(image):
+            raise ImageError(
+                "a mask with several channels must have 8 bits in each, as Pillow drops the rest; "
+                "save it as 16-bit grey, or pass it as an array"
+            )
         file.must_hold_more = ImageFile.LOAD_TRUNCATED_IMAGES and not reads_to_the_end
         image.load()
     except UnidentifiedImageError:
@@ -183,6 +194,14 @@ def _check_depth(image: Image.Image, data: bytes) -> None:
             f"JPEG 2000 in colour must have 8 bits a channel, got {bits}; convert it to PNG or "
             "TIFF, or decode it in a function of your own, as with OpenCV"
         )
+
+
+def _loses_low_bits(image: Any) -> bool:
+    """Whether a file that is yet to be loaded holds 16-bit colour, by its decoders' arguments."""
+    return len(image.getbands()) > 1 and any(
+        tile.args[-1] > 255 if tile.codec_name.startswith("ppm") else _DEEP.search(str(tile.args))
+        for tile in image.tile
+    )
 
 
 def _widen_planes(image: Any) -> None:
@@ -227,7 +246,6 @@ def _eight_bits(image: Image.Image) -> Array:
             "range; scale them to uint8 in a function of your own"
         )
     tags = getattr(image, "tag_v2", {})
-    pixels: Array = (np.asarray(image) >> (tags.get(_BITS_PER_SAMPLE, (16,))[0] - 8)).astype(
-        np.uint8
-    )
+    bits = tags.get(_BITS_PER_SAMPLE, (16,))[0]
+    pixels: Array = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
     return ~pixels if tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO else pixels
