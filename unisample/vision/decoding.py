@@ -205,13 +205,13 @@ def _loses_low_bits(image: Any) -> bool:
 
 
 def _widen_planes(image: Any) -> None:
-    """Pillow would take an uncompressed TIFF's separate 16-bit planes for 8-bit ones."""
+    """Before 13.1, Pillow takes an uncompressed TIFF's separate 16-bit planes for 8-bit ones."""
     tags = image.tag_v2
     if tags.get(_PLANAR) == _SEPARATE_PLANES and tags.get(_BITS_PER_SAMPLE, (1,))[0] == 16:
         depth = ";16B" if tags.prefix == b"MM" else ";16" if image.mode == "I;16" else ";16L"
         image.tile = [
             tile._replace(args=(tile.args[0] + depth, *tile.args[1:]))
-            if tile.codec_name == "raw"
+            if tile.codec_name == "raw" and ";" not in tile.args[0]
             else tile
             for tile in image.tile
         ]
