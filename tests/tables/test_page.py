@@ -30,6 +30,9 @@ QUERIES = [
         "torch::data::datasets::ChunkDataset",
     ),
     *("DataLoader(drop_last=True)", "HeNormal()", "'he_normal'", "split", "Identity", "len"),
+    *("vc.Resize", "m.bias.data.zero_", "set_seed", "MindDataset.dataset_file", "Inter.AREA"),
+    *("drop the last incomplete batch", "Does ToTensor divide by 255?", "shard across 8 GPUs"),
+    *("cross entropy loss", "weight init of an LSTM", "Any way to set BatchNorm2d's eps=0.1"),
     *("InterpolationMode.BICUBIC", "Inter", "Image.NEAREST", "pth_transforms.CenterCrop"),
     *(
         "np.random.shuffle",
@@ -110,13 +113,19 @@ def test_an_api_is_answered_first(browser, page, name, first, shown):
     assert "jax" not in browser.each("section table")[0]
 
 
+def test_a_question_in_words_gets_the_case_that_answers_it(browser, page):
+    browser.open(page + PAIR)
+    ask(browser, "which format do COCO boxes have")
+    assert "x, y, width and height" in browser.each("section")[0]
+
+
 def test_a_typo_gets_a_link_and_an_uncovered_name_no_guess(browser, page):
     browser.open(page + PAIR)
     ask(browser, "DataLoder")
     browser.click(".links a", "DataLoader")
     assert (browser.each("h2 a")[0], controls(browser)[2]) == ("data_loader", "DataLoader")
-    ask(browser, "nn.Dropout")
-    assert browser.each("main") == ["Not covered: no table has torch.nn.Dropout."]
+    ask(browser, "nn.LSTM")
+    assert browser.each("main") == ["Not covered: no table has torch.nn.LSTM."]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +139,7 @@ def test_the_page_finds_what_lookup_finds(browser, page, source, to):
             [table.concept, entry.name, entry.row, is_secondary, *view_of(table, named, source, to)]
             for table, entry, named, is_secondary in found.hits
         ]
-        expected[query] = [hits, found.uncovered, found.suggestions, found.mentions]
+        expected[query] = [hits, found.uncovered, found.suggestions, found.is_by_words]
     browser.open(page)
     pair = f"{json.dumps(source or '')}, {json.dumps(to or '')}"
     assert expected == browser.run(
@@ -139,7 +148,7 @@ def test_the_page_finds_what_lookup_finds(browser, page, source, to):
           const hits = found.hits.map(({{table, entry, columns, isSecondary}}) =>
             [table.concept, entry.name, entry.row, isSecondary,
              ...Object.values(viewOf(table, columns, {pair}))]);
-          return [query, [hits, found.uncovered, found.suggestions, found.mentions]];
+          return [query, [hits, found.uncovered, found.suggestions, found.isByWords]];
         }}))"""
     )
 
@@ -224,5 +233,5 @@ def test_text_stays_text(browser, with_markup):  # noqa: F811
     assert browser.each("main")[0].count(MARKUP) == 4
     assert browser.each("img") == []
     ask(browser, "<img src>")
-    assert browser.each(".notice") == ["No table has “<img src>”."]
+    assert browser.each(".notice") == ["No table has “<img src>”. Nearest in words:"]
     assert browser.each("img") == []

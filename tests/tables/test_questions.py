@@ -58,7 +58,21 @@ def test_nine_in_ten_questions_have_their_answer_in_the_first_15_lines(lookup):
         ("InterpolationMode.BICUBIC --to mindspore", 0, "of torchvision.transforms.Resize"),
         ("Border.REFLECT --to torch", 0, "What the border is made of"),
         ("DataLoader.num_workers --to jax", 2, "For processes"),
-        ("overlap", 0, "it is mentioned in random_split"),
+        ("overlap", 1, "random_split"),
+        ("vc.Resize --to torch", 0, "resize: "),
+        ("m.weight.data.normal_ --to mindspore", 2, "initializer.Normal"),
+        ("set_seed --to torch", 0, "global_seed"),
+        ("MindDataset.dataset_file --to torch", 1, "dataset_files"),
+        ("RandomCrop.get_params", 0, "RandomCrop?"),
+        ("drop the last incomplete batch --to mindspore", 3, "drop_remainder=True"),
+        ("what does shuffle=True do in a DataLoader? --to mindspore", 1, "shuffle, of torch"),
+        (
+            "the stride of max pooling --to mindspore",
+            1,
+            "stride, of torch.nn.MaxPool2d",
+        ),
+        ("which format do COCO boxes have --to torch", 1, "coco_dataset"),
+        ("learning rate schedule", 0, "no table has 'learning rate schedule'"),
         ("DataLoder", 0, "did you mean DataLoader?"),
     ],
 )
@@ -82,7 +96,10 @@ def test_a_parameter_has_only_its_own_warnings(lookup):
 
 @pytest.mark.parametrize(
     "name",
-    ["nn.Dropout", "torch.nn.Identity", "nn.Dropout.p", "audio.Spectrogram", "data.sync_wait"],
+    [
+        *("nn.LSTM", "torch.nn.Identity", "nn.LSTM.bias", "audio.Spectrogram", "data.sync_wait"),
+        *("weight init of an LSTM", "cross entropy loss", "layers.LSTM"),
+    ],
 )
 def test_a_known_name_without_a_table_gets_no_guess(lookup, name):
     (line,) = lookup(name)

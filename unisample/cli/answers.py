@@ -26,6 +26,8 @@ def answer_lines(
 ) -> Iterator[str]:
     if found.uncovered:
         yield from (*wrapped(f"{found.explanation()}. The name is also used here:"), "")
+    if found.is_by_words:
+        yield printable(f"No table has {found.name!r}. Nearest in words:")
     answered = [hit for hit in found.hits if not hit.is_secondary][:MOST_ANSWERS]
     for hit in answered:
         yield from (*_Answer(hit, source, to).lines(), "")
@@ -50,6 +52,8 @@ class _Answer:
 
     def lines(self) -> Iterator[str]:
         entry = self._hit.entry
+        if entry.kind == Kind.CASE:
+            return self._case_lines(next(c for c in self._table.cases if c.id == entry.name))
         if entry.row is None:
             return self._api_lines()
         rows = self._table.parameters if entry.kind == Kind.PARAMETER else self._table.members
@@ -97,10 +101,18 @@ class _Answer:
                     warning_text(case), "  Silent: " if case.silent else "  Beware: "
                 )
 
-    def _api_lines(self) -> Iterator[str]:
+    def _counterparts(self) -> Iterator[str]:
         table = self._table
         yield from wrapped(f"{table.concept}: {table.summary}")
         yield from _by_column({column: api_cell(table, column) for column in self._listed}, "  ")
+
+    def _case_lines(self, case: Case) -> Iterator[str]:
+        yield from self._counterparts()
+        yield from wrapped(warning_text(case), "  Silent: " if case.silent else "  ")
+
+    def _api_lines(self) -> Iterator[str]:
+        table = self._table
+        yield from self._counterparts()
         yield from self._differences()
         silent = self._relevant(case for case in table.cases if case.silent)
         yield from ["Silent differences"] if silent else ()

@@ -48,7 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     lookup = commands.add_parser(
         "lookup", help="show how other frameworks write a name or a parameter"
     )
-    lookup.add_argument("name", help="a full or short name from any framework, or a parameter")
+    lookup.add_argument(
+        "name", nargs="+", help="a name or a parameter from any framework, or a question in words"
+    )
     lookup.add_argument("--to", type=str.lower, choices=COLUMNS, help="the framework to port to")
     lookup.add_argument(
         "--from", type=str.lower, choices=COLUMNS, dest="source", help="the one to port from"
@@ -82,12 +84,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _lookup(options: argparse.Namespace) -> int:
-    source, to = options.source, options.to
+    name, source, to = " ".join(options.name), options.source, options.to
     if options.json:
-        matches = tables.lookup(options.name, to, source=source, tables=options.tables)
+        matches = tables.lookup(name, to, source=source, tables=options.tables)
         print(json.dumps(msgspec.to_builtins(matches), indent=2))
         return 0
-    found = search(options.name, shelf_of(options.tables), source, to)
+    found = search(name, shelf_of(options.tables), source, to)
     if not found.hits:
         raise ValueError(found.explanation())
     print("\n".join(answer_lines(found, source, to, whole=options.all)).rstrip())

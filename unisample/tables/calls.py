@@ -38,6 +38,8 @@ def bind(node: ast.expr, table: Table, column: Column) -> Values:
         )
     if twice := given.keys() & set(order[: len(positional)]):
         raise ValueError(f"{api.name} got two values for {min(twice)}")
+    if order == ["*size"] and "size" in given and not node.args:  # torch takes it by keyword too
+        positional = [ast.Tuple([given.pop("size")])]
     extra = [name for name in given if name not in named]
     if rest_name := next((name for name in named if name.startswith("**")), None):
         if extra:

@@ -18,6 +18,8 @@ class Kind(IntEnum):
     MEMBER = 2
     METHOD = 3
     TOPIC = 4
+    CASE = 5
+    """Only a question in words finds one. Its name is the case's id."""
 
 
 class Entry(NamedTuple):
@@ -61,9 +63,3 @@ def similarity(word: str, table: Table) -> float:
 def likeness(table: Table, column: Column | None) -> int:
     """In percent, how much the table is the home of a column's API, which others may have too."""
     return round(100 * similarity(last_part(table.api[column].name), table)) if column else 100
-
-
-def prose(table: Table) -> str:
-    """The table's sentences, in lower case."""
-    sentences = [table.summary, *(row.meaning for row in table.parameters)]
-    return " ".join([*sentences, *(case.summary for case in table.cases)]).lower()

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from unisample.tables.entries import entries, prose
+from unisample.tables.entries import entries
 from unisample.tables.files import folded
 from unisample.tables.naming import ON_AN_OBJECT, ends_in_any, last_part, readings
 from unisample.tables.schema import Column, Table
+from unisample.tables.words import words_of
 
 FRAMEWORK_OF_PACKAGE: dict[str, Column] = {
     "torch": "torch",
@@ -39,6 +40,17 @@ def known_as(name: str) -> list[str]:
     return [full for full in found if ends_in_any(full, names)]
 
 
+def classes_spelt(question: str) -> list[str]:
+    """The frameworks' classes whose name is all that is asked.
+
+    >>> classes_spelt("what is cross entropy loss?")
+    ['CrossEntropyLoss']
+    """
+    joined = "".join(words_of(question))
+    names = (name for known in known_names().values() for name in known if name[0].isupper())
+    return list(dict.fromkeys(name for name in names if name.lower() == joined))
+
+
 def suggestions(name: str, tables: Iterable[Table]) -> list[str]:
     """The names that are a slip or two away, and then those that it is a part of."""
     word = folded(last_part(name.replace(" ", "")))
@@ -60,14 +72,6 @@ def suggestions(name: str, tables: Iterable[Table]) -> list[str]:
     for *_, short in sorted(ranked):
         first_spellings.setdefault(folded(short), short)
     return list(first_spellings.values())[:MOST_HINTS]
-
-
-def mentions(name: str, tables: Iterable[Table]) -> list[str]:
-    """The concepts of the tables whose sentences have every word."""
-    words = name.lower().split()
-    found = [table for table in tables if all(word in prose(table) for word in words)]
-    found.sort(key=lambda table: (-table.priority, table.concept))
-    return [table.concept for table in found[:MOST_HINTS]] if len(name) > 2 else []
 
 
 def _slips(first: str, second: str, most: int) -> int:

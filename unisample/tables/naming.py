@@ -11,7 +11,7 @@ CLEANUPS = (
     (r"^\s+|\s+$", ""),
     (r"::", "."),
     (r"\((\w+)=[^,()]*\)$", r".\1"),  # DataLoader(drop_last=True) asks about drop_last
-    (r"\s*[(=][\s\S]*", ""),
+    (r"^([^\s(=]*)\s*[(=][\s\S]*", r"\1"),
     (r"^['\"*]+|['\".]+$", ""),
     (r"^\.", "object."),
     (r"\s+", " "),
@@ -23,34 +23,47 @@ REWRITES = (
     (r"^(ds|de|msds)\.", "mindspore.dataset."),
     (r"^ms\.", "mindspore."),
     (r"^us\.", "unisample."),
+    (r"^th\.", "torch."),
+    (r"^nnx\.", "flax.nnx."),
+    (r"^(t|TT|tfs|trn)\.(?=[A-Z])", "transforms."),
     (r"^jnp\.", "jax.numpy."),
     (r"^nn\.", "flax.linen."),
     (r"^T\.", "transforms."),
     (r"^(?:pth?|tv|torch|torchvision)_(transforms|datasets)\.", r"torchvision.\1."),
-    (r"^T?F\.", "functional."),
+    (r"^F\.", "functional."),
+    (r"^(TF|TVF|FT|VF)\.", "transforms.functional."),
     (r"^(C|C2|CV|P|[a-z]+_vision|(c|py)_trans[a-z]*)\.", "mindspore.dataset.vision."),
     (r"^(C|C2|P|(c|py)_trans[a-z]*)\.", "mindspore.dataset.transforms."),
     (r"^(weight_)?init\.", "mindspore.common.initializer."),
+    (r"^[\w.\[\]]*\b(data|weight|bias|tensor|object)\.(?=[a-z]+_$)", "torch.Tensor."),
     # Other paths to the same objects.
     (r"^flax\.(linen|nnx)\.initializers\.", "jax.nn.initializers."),
     (r"\bdata\.(dataloader|dataset|sampler|distributed|_utils\.[a-z]+)\.", "data."),
     (r"\bdataloader\.(dataloader|dataset|sampler|distributed)\.", "dataloader."),
     (r"\bdataset\.(engine(\.(datasets\w*|samplers))?|samplers|core)\.", "dataset."),
     (r"\.(c|py)_transforms\.", "."),
-    (r"\btransforms\.transforms\.", "transforms."),
-    (r"\bdatasets\.(folder|mnist|cifar|coco|fakedata)\.", "datasets."),
+    (r"\b(transforms|vision)\.(transforms|utils|autoaugment)\.", r"\1."),
+    (r"^grain\.python\.", "grain."),
+    (r"\bdatasets\.(folder|mnist|cifar|coco|fakedata|svhn|stl10|voc)\.", "datasets."),
     (r"\bnn\.(modules|layer)(\.[a-z]+)?\.", "nn."),
     (r"\bops\.functional\.", "ops."),
-    (r"^(torch|mindspore)\.(random|common)\.(?=\w+_seed)", r"\1."),
+    (r"^(torch|mindspore)\.(random|common|common\.seed)\.(?=\w+_seed)", r"\1."),
     (r"^unisample\.(samplers|datasets|loading)\.", "unisample."),
 )
 """Each may add a reading of the name."""
 
-ON_AN_OBJECT = (
-    r"^(?!(torch\w*|mindspore|ms|jax|jnp|flax|grain|unisample|us|nn|nnx|ops|mint|init|np|numpy|tf"
-    r"|pd|os|random|re|transforms|vision)\.)[a-z_]\w*\."
+_NO_MODULE = (
+    r"^(?!(?:torch\w*|mindspore|ms|jax|jnp|flax|grain|unisample|us|nn|nnx|ops|mint|init|np|numpy|tf"
+    r"|pd|os|random|re|transforms|vision|keras|paddle|timm|albumentations|A|cv2|PIL)\.)"
 )
+ON_AN_OBJECT = _NO_MODULE + r"[a-z_]\w*\."
 """A name that starts with a variable, and not with a module or a class."""
+AFTER_AN_ALIAS = _NO_MODULE + r"(?![A-Z][a-z]{4})\w+\.([A-Z][\w.]+)$"
+"""A class of a module that was imported under a name of the program's own, as in `vc.Resize`."""
+IN_WORDS = r"^([a-z]+$|[^\s(]+(\([^()]*\))?\s+[^\s=(])"
+"""A plain word, or several words."""
+CODE_IN_WORDS = r"\w+(?:\.\w+)+|\b[a-z]+_\w*|\b[A-Z]\w{2,}"
+"""What may be an API's name, among words."""
 
 
 def cleaned(typed: str) -> str:

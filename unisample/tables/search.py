@@ -9,8 +9,11 @@ from msgspec.structs import replace
 from unisample.tables.entries import Entry, Kind, entries, likeness
 from unisample.tables.entries import similarity as similarity
 from unisample.tables.files import Folder, Shelf, folded
-from unisample.tables.misses import FRAMEWORK_OF_PACKAGE, known_as, mentions, suggestions
+from unisample.tables.misses import FRAMEWORK_OF_PACKAGE, classes_spelt, known_as, suggestions
 from unisample.tables.naming import (
+    AFTER_AN_ALIAS,
+    CODE_IN_WORDS,
+    IN_WORDS,
     ON_AN_OBJECT,
     cleaned,
     ends_in_any,
@@ -19,6 +22,7 @@ from unisample.tables.naming import (
     readings,
 )
 from unisample.tables.pairs import view_of
+from unisample.tables.passages import matching
 from unisample.tables.schema import (
     BORROWERS,
     COLUMNS,
@@ -57,7 +61,8 @@ class Found(NamedTuple):
     uncovered: list[str]
     """The frameworks' names that it may stand for, and that no table has."""
     suggestions: list[str]
-    mentions: list[str]
+    is_by_words: bool = False
+    """Whether the hits only have the question's words, and not its name."""
 
     def explanation(self) -> str:
         if self.uncovered:
@@ -65,8 +70,7 @@ class Found(NamedTuple):
         missing = f"no table has {self.name!r}"
         if self.suggestions:
             return f"{missing}; did you mean {' or '.join(self.suggestions)}?"
-        where = f"; it is mentioned in {', '.join(self.mentions)}" if self.mentions else ""
-        return missing + where
+        return missing
 
 
 def lookup(
@@ -93,13 +97,54 @@ def lookup(
 def search(
     typed: str, shelf: Shelf, source: Column | None = None, to: Column | None = None
 ) -> Found:
-    name = cleaned(typed[:MAX_LENGTH])
+    """By name, or else by words. A framework's name that no table has gets no near answer."""
+    typed = typed[:MAX_LENGTH].strip()
+    found = _by_name(typed, shelf, source, to)
+    if found.hits or found.uncovered:
+        return found
+    is_question = bool(re.match(IN_WORDS, typed, re.ASCII))
+    near = [] if is_question and " " in typed else suggestions(found.name, shelf.containing())
+    if is_question:
+        answer = found if near else _by_words(typed, shelf, source, to)
+    else:  # perhaps a keyword that an API has under a like name
+        owner, _, keyword = found.name.rpartition(".")
+        tables = [hit.table for hit in _by_name(owner, shelf, source, to).hits[:1]]
+        answer = _matched(typed, matching(keyword, tables))
+        near += [owner] if tables else []
+    return answer if answer.hits or answer.uncovered else found._replace(suggestions=near)
+
+
+def _by_words(question: str, shelf: Shelf, source: Column | None, to: Column | None) -> Found:
+    names = [*re.findall(CODE_IN_WORDS, question, re.ASCII), *classes_spelt(question)]
+    parts = [_by_name(name, shelf, source, to) for name in names]
+    named = [
+        hit.table.concept
+        for part in parts
+        for hit in part.hits[:1]
+        if hit.entry.kind in (Kind.FUNCTION, Kind.METHOD)
+    ]
+    for part in () if named else parts:
+        is_first_word = re.fullmatch("[A-Z][a-z]+", part.name) and question.startswith(
+            f"{part.name} "
+        )
+        if part.uncovered and not (part.hits or is_first_word):
+            return part
+    return _matched(question, matching(question, shelf.containing(), named))
+
+
+def _matched(typed: str, matches: list[tuple[Table, Entry]]) -> Found:
+    hits = [Hit(table, e, [e.column] if e.column else [], False) for table, e in matches]
+    return Found(typed, hits, [], [], is_by_words=bool(hits))
+
+
+def _by_name(typed: str, shelf: Shelf, source: Column | None, to: Column | None) -> Found:
+    name = cleaned(typed)
     last, names = last_part(name), readings(name)
     candidates = [
         (table, entry)
-        for table in shelf.containing(last)
+        for table in (shelf.containing(last) if last else ())
         for entry in entries(table)
-        if last and folded(entry.name).endswith(folded(last))
+        if folded(entry.name).endswith(folded(last))
     ]
     fitting = [pair for pair in candidates if any(ends_in_any(p, names) for p in _paths(*pair))]
     if not fitting and re.match(ON_AN_OBJECT, name, re.ASCII):
@@ -112,15 +157,13 @@ def search(
 
     if hits := _ranked(fitting, source, to, is_bare="." not in name and " " not in name):
         is_foreign = _is_elsewhere(hits[0].entry.column, source, to)
-        return Found(name, hits, _from_source(known, source, to) if is_foreign else [], [], [])
-    owner = name[: -len(last) - 1] if last else ""
-    if not known and (owners := known_as(owner)) and not search(owner, shelf).hits:
+        return Found(name, hits, _from_source(known, source, to) if is_foreign else [], [])
+    if not known and (aliased := re.match(AFTER_AN_ALIAS, name, re.ASCII)):
+        return _by_name(aliased[1], shelf, source, to)._replace(name=name)
+    owner = name[: -len(last) - 1] if last and " " not in name else ""
+    if not known and (owners := known_as(owner)) and not _by_name(owner, shelf, None, None).hits:
         known = owners
-    if known:
-        return Found(name, [], _from_source(known, source, to) or known, [], [])
-    tables = shelf.containing()
-    near = suggestions(name, tables)
-    return Found(name, [], [], near, [] if near else mentions(name, tables))
+    return Found(name, [], _from_source(known, source, to) or known, [])
 
 
 def _paths(table: Table, entry: Entry) -> list[str]:
@@ -156,7 +199,7 @@ def _ranked(
             not answers,
             entry.column in BORROWERS and entry.column != source,
             entry.kind,
-            -table.priority if (is_bare or "." in entry.name) and entry.row is not None else 0,
+            -table.priority if is_bare or ("." in entry.name and entry.row is not None) else 0,
             COLUMNS.index(entry.column) if entry.column else 0,
             -likeness(table, entry.column),
             table.concept,

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from unisample.tables import misses, naming, search
+from unisample.tables import misses, naming, passages, search, words
 from unisample.tables.cells import position_text
-from unisample.tables.entries import Kind, entries, likeness, prose
+from unisample.tables.entries import Kind, entries, likeness
 from unisample.tables.pairs import change_of, concerns, is_reordered, parameters_of
 from unisample.tables.schema import (
     BORROWERS,
@@ -47,6 +47,17 @@ def html(tables: Iterable[Table]) -> str:
         "cleanups": naming.CLEANUPS,
         "rewrites": naming.REWRITES,
         "onAnObject": naming.ON_AN_OBJECT,
+        "afterAnAlias": naming.AFTER_AN_ALIAS,
+        "inWords": naming.IN_WORDS,
+        "codeInWords": naming.CODE_IN_WORDS,
+        "breaks": words.BREAKS,
+        "endings": words.ENDINGS,
+        "fillers": sorted(words.FILLERS),
+        "synonyms": list(words.synonyms().items()),
+        "weights": passages.WEIGHTS,
+        "percent": passages.PERCENT,
+        "unknownAs": passages.UNKNOWN_AS,
+        "mostMatches": passages.MOST_MATCHES,
         "packages": misses.FRAMEWORK_OF_PACKAGE,
         "known": list(misses.known_names().items()),
         "mostHints": misses.MOST_HINTS,
@@ -73,7 +84,10 @@ def _table(table: Table) -> dict[str, Any]:
         "concept": table.concept,
         "summary": table.summary,
         "priority": table.priority,
-        "prose": prose(table),
+        "passages": [
+            [entry, [*map(" ".join, names)], " ".join(summary), " ".join(detail), percent]
+            for entry, names, summary, detail, percent in passages.passages(table)
+        ],
         "entries": list(entries(table)),
         "api": {
             column: {
@@ -118,6 +132,7 @@ def _row(table: Table, row: Parameter | Member) -> dict[str, Any]:
 
 def _case(table: Table, case: Case) -> dict[str, Any]:
     return {
+        "id": case.id,
         "text": warning_text(case),
         "silent": case.silent,
         "about": parameters_of(case, table),

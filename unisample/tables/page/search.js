@@ -1,8 +1,9 @@
 // The search of `unisample lookup`: naming.py, search.py, misses.py and view_of in pairs.py.
-const {PARAMETER, MEMBER, METHOD} = DATA.kinds;
-const compiled = rules => rules.map(([from, to]) => [new RegExp(from, "g"), to.replace("\\1", "$$1")]);
+const {FUNCTION, PARAMETER, MEMBER, METHOD, CASE} = DATA.kinds;
+const compiled = rules => rules.map(([from, to]) => [new RegExp(from, "g"), to.replace(/\\(\d)/g, "$$$1")]);
 const CLEANUPS = compiled(DATA.cleanups), REWRITES = compiled(DATA.rewrites);
-const ON_AN_OBJECT = new RegExp(DATA.onAnObject);
+const ON_AN_OBJECT = new RegExp(DATA.onAnObject), AFTER_AN_ALIAS = new RegExp(DATA.afterAnAlias);
+const IN_WORDS = new RegExp(DATA.inWords), CODE_IN_WORDS = new RegExp(DATA.codeInWords, "g");
 
 const unique = items => [...new Set(items)];
 const folded = text => text.toLowerCase().replaceAll("_", "");
@@ -45,7 +46,7 @@ function ranked(fitting, from, to, isBare) {
     Boolean(to) && !familyOf(to).some(c => c in table.api || table.advised.includes(c)),
     DATA.borrowers.includes(column) && column !== from,
     kind,
-    (isBare || name.includes(".")) && row !== null ? -table.priority : 0,
+    isBare || (name.includes(".") && row !== null) ? -table.priority : 0,
     column ? DATA.columns.indexOf(column) : 0,
     column ? -table.api[column].likeness : -100,
     table.concept,
@@ -88,16 +89,44 @@ function suggestions(name) {
   return names.filter((one, i) => names.findIndex(other => folded(other) === folded(one)) === i).slice(0, DATA.mostHints);
 }
 
-function mentions(name) {
-  const words = name.toLowerCase().split(" ");
-  const found = name.length > 2 ? DATA.tables.filter(table => words.every(word => table.prose.includes(word))) : [];
-  return sortedBy(found, table => [-table.priority, table.concept]).slice(0, DATA.mostHints).map(table => table.concept);
+function classesSpelt(question) {
+  const joined = wordsOf(question).join("");
+  return unique(DATA.known.flatMap(([, known]) => known.filter(name => /^[A-Z]/.test(name) && name.toLowerCase() === joined)));
 }
 
-function search(typed, from = "", to = "") {
-  const name = CLEANUPS.reduce((text, rule) => text.replace(...rule), typed.slice(0, DATA.maxLength));
+function search(whole, from = "", to = "") {
+  const typed = whole.slice(0, DATA.maxLength).trim(), found = byName(typed, from, to);
+  if (found.hits.length || found.uncovered.length) return found;
+  const isQuestion = IN_WORDS.test(typed), near = isQuestion && typed.includes(" ") ? [] : suggestions(found.name);
+  let answer;
+  if (isQuestion) answer = near.length ? found : byWords(typed, from, to);
+  else {
+    const dot = found.name.lastIndexOf("."), owner = found.name.slice(0, Math.max(dot, 0));
+    const tables = byName(owner, from, to).hits.slice(0, 1).map(hit => hit.table);
+    answer = matched(typed, matching(found.name.slice(dot + 1), tables));
+    if (tables.length) near.push(owner);
+  }
+  return answer.hits.length || answer.uncovered.length ? answer : {...found, suggestions: near};
+}
+
+function byWords(question, from, to) {
+  const parts = [...question.match(CODE_IN_WORDS) ?? [], ...classesSpelt(question)].map(name => byName(name, from, to));
+  const named = parts.flatMap(part => part.hits.slice(0, 1))
+    .filter(hit => [FUNCTION, METHOD].includes(hit.entry.kind)).map(hit => hit.table.concept);
+  const isFirstWord = ({name}) => /^[A-Z][a-z]+$/.test(name) && question.startsWith(`${name} `);
+  const uncovered = !named.length && parts.find(part => part.uncovered.length && !part.hits.length && !isFirstWord(part));
+  return uncovered || matched(question, matching(question, DATA.tables, named));
+}
+
+function matched(name, matches) {
+  const hits = matches.map(([table, entry]) => ({table, entry, columns: entry.column ? [entry.column] : [], isSecondary: false}));
+  return {name, hits, uncovered: [], suggestions: [], isByWords: hits.length > 0};
+}
+
+function byName(typed, from = "", to = "") {
+  const name = CLEANUPS.reduce((text, rule) => text.replace(...rule), typed);
   const last = lastPart(name), names = readings(name), ending = folded(last);
-  const answer = parts => ({name, hits: [], uncovered: [], suggestions: [], mentions: [], ...parts});
+  const answer = parts => ({name, hits: [], uncovered: [], suggestions: [], isByWords: false, ...parts});
   const candidates = last ? ENTRIES.filter(entry => entry.folded.endsWith(ending)) : [];
   let fitting = candidates.filter(entry => entry.paths.some(path => endsInAny(path, names)));
   if (!fitting.length && ON_AN_OBJECT.test(name)) {
@@ -112,11 +141,11 @@ function search(typed, from = "", to = "") {
   const hits = ranked(fitting, from, to, !/[. ]/.test(name));
   const fromSource = () => known.filter(full => !isElsewhere(DATA.packages[full.split(".")[0]], from, to));
   if (hits.length) return answer({hits, uncovered: isElsewhere(hits[0].entry.column, from, to) ? fromSource() : []});
-  const owner = last ? name.slice(0, -last.length - 1) : "";
-  if (!known.length && knownAs(owner).length && !search(owner).hits.length) known = knownAs(owner);
-  if (known.length) return answer({uncovered: fromSource().length ? fromSource() : known});
-  const near = suggestions(name);
-  return answer(near.length ? {suggestions: near} : {mentions: mentions(name)});
+  const aliased = !known.length && name.match(AFTER_AN_ALIAS);
+  if (aliased) return {...byName(aliased[1], from, to), name};
+  const owner = last && !name.includes(" ") ? name.slice(0, -last.length - 1) : "";
+  if (!known.length && knownAs(owner).length && !byName(owner).hits.length) known = knownAs(owner);
+  return answer({uncovered: fromSource().length ? fromSource() : known});
 }
 
 function viewOf(table, named, from, to) {

@@ -113,15 +113,17 @@ function differences(state, table, {source, targets, isPair}) {
   ];
 }
 
-function apiAnswer(state, {table, columns: named}) {
+function apiAnswer(state, {table, entry, columns: named}) {
   const view = columnsOf(state, table, named), silent = view.relevant(table.cases.filter(one => one.silent));
   return [
     tableLink(state, table),
     make("p", "", table.summary),
     byColumn(view.listed, column => apiCell(table, column)),
-    differences(state, table, view),
-    silent.length > 0 && make("h3", "", "Silent differences"),
-    silent.map(one => caseOf(one, view.present)),
+    ...entry.kind === CASE ? [caseOf(table.cases.find(one => one.id === entry.name), view.present)] : [
+      differences(state, table, view),
+      silent.length > 0 && make("h3", "", "Silent differences"),
+      silent.map(one => caseOf(one, view.present)),
+    ],
   ];
 }
 
@@ -130,7 +132,7 @@ function resultsView(state) {
   const answered = found.hits.filter(hit => !hit.isSecondary).slice(0, DATA.mostAnswers);
   const answer = (hit, place) => {
     const [heading, ...body] = (hit.entry.row === null ? apiAnswer : rowAnswer)(state, hit);
-    const isBest = place === 0 && !found.uncovered.length;
+    const isBest = place === 0 && !found.uncovered.length && !found.isByWords;
     return make("section", "", make("h2", "", heading, isBest && make("span", "badge", "Best match")), body,
       make("p", "", tableLink(state, hit.table, "The whole table, with every parameter and example")));
   };
@@ -140,7 +142,7 @@ function resultsView(state) {
       found.hits.length > 0 && " The name is also used here:"),
     !found.uncovered.length && !found.hits.length && notice(`No table has “${found.name}”.`),
     linkList("Did you mean:", found.suggestions.map(name => link(state, {q: name}, name))),
-    linkList("It is mentioned in:", found.mentions.map(concept => link(state, {table: concept}, concept))),
+    found.isByWords && notice(`No table has “${found.name}”. Nearest in words:`),
     answered.map(answer),
     linkList("Also in:", found.hits.filter(hit => !answered.includes(hit)).map(hit => tableLink(state, hit.table))),
   ];

@@ -5,8 +5,10 @@ import re
 
 from unisample.tables.calls import bind
 from unisample.tables.dtypes import dtype_in, dtype_name
+from unisample.tables.entries import Kind
 from unisample.tables.expressions import dotted, parse, substitute
 from unisample.tables.files import Folder, Shelf, shelf_of
+from unisample.tables.naming import matches_api
 from unisample.tables.schema import (
     PYTHON_COLUMNS,
     Column,
@@ -23,6 +25,13 @@ from unisample.tables.translating.candidates import (
 from unisample.tables.translating.counterparts import Translation, chained, nearest
 
 _ASSIGNMENT = re.compile(r"\s*([\w.]+\s*=(?!=)|return\b)\s*")
+_IN_PLACE = {
+    "normal_": "torch.nn.init.normal_",
+    "uniform_": "torch.nn.init.uniform_",
+    "zero_": "torch.nn.init.zeros_",
+    "fill_": "torch.nn.init.constant_",
+}
+"""The methods of torch's tensors that do what an initializer does."""
 
 
 def translate(
@@ -56,6 +65,10 @@ def _whole(node: ast.expr, origin: Column | None, target: Column, shelf: Shelf) 
             node, shelf, target
         ):
             node = ast.Call(ast.Name("Compose"), [node], [])  # as MindSpore's `map` takes it
+        case ast.Call(ast.Attribute(tensor, method), arguments, keywords) if (
+            method in _IN_PLACE and not candidates(node, shelf, origin, target)
+        ):
+            node = ast.Call(parse(_IN_PLACE[method]), [tensor, *arguments], keywords)
     if not (last := last_name(node)):
         raise ValueError(f"expected one call, such as torch.randperm(5), got {ast.unparse(node)!r}")
     if last in ("Compose", "RandomApply", "RandomChoice", "RandomOrder"):  # which all have
@@ -67,10 +80,16 @@ def _whole(node: ast.expr, origin: Column | None, target: Column, shelf: Shelf) 
     if not (found := candidates(node, shelf, origin, target)):
         named = dotted(node.func if isinstance(node, ast.Call) else node) or last
         near = search(named, shelf, origin)
-        if near.uncovered or not near.hits:
+        if near.uncovered or not near.hits or near.is_by_words:
             raise ValueError(near.explanation())
-        concept = near.hits[0].table.concept
-        raise ValueError(f"cannot translate {named}; see `unisample lookup {concept}`")
+        table, entry, *_ = near.hits[0]
+        if (
+            entry.column
+            and entry.kind == Kind.FUNCTION
+            and matches_api(entry.name, table.api[entry.column])
+        ):
+            raise ValueError(f"{named} is no known name; if it is {entry.name}, write that")
+        raise ValueError(f"cannot translate {named}; see `unisample lookup {table.concept}`")
     # What the classic API lacks, MindSpore may have in a torch-like module.
     offered = [c for c in family_of(target) for table, own in found if c in table.api and c != own]
     is_foreign = found[0][1] not in family_of(target)

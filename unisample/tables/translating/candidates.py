@@ -82,7 +82,7 @@ def as_initializer_call(init: ast.expr, shelf: Shelf) -> ast.expr:
         for table in shelf.containing(name := init.value.lower()):
             if "mindspore" in table.api and name in table.api["mindspore"].strings:
                 return parse(f"{table.api['mindspore'].name}()")
-    elif isinstance(getattr(init, "operand", init), ast.Constant):
+    elif isinstance(init, ast.Constant | ast.UnaryOp | ast.BinOp):  # a number, or arithmetic
         return ast.Call(parse("mindspore.common.initializer.Constant"), [init], [])
     return init
 

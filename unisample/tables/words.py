@@ -1,0 +1,136 @@
+"""A text as the stems that a search in words compares.
+
+The reference page applies these same patterns, so they keep to what JavaScript reads alike.
+"""
+
+import functools
+import re
+
+BREAKS = (
+    (r"'s\b", ""),
+    (r"MindSpore|PyTorch|NumPy", ""),
+    (r"\b\d+\b(?<!255)", ""),  # a number is the asker's own value
+    (r"ReLU", "Relu"),
+    (r"([a-z])([A-Z])", r"\1 \2"),
+    (r"([A-Z])([A-Z][a-z]{2})", r"\1 \2"),
+    (r"([a-z])([123]d)", r"\1 \2"),
+)
+"""They take names apart, in turn."""
+
+ENDINGS = (
+    (r"^(init|norm|conv|augment|collat|interpolat|antialias)(ial|ali[sz]|olution|at|i).*", r"\1"),
+    (r"ies$", "y"),
+    (r"([^s])s$", r"\1"),
+    (r"^(.{3,}?)(ing|ed|ion|ly)$", r"\1"),
+    (r"([^aeiouls])\1$", r"\1"),
+    (r"^(.{3,})e$", r"\1"),
+)
+"""They leave a word's stem, in turn."""
+
+FILLERS = frozenset(
+    """
+    a about across actually after all also am an and any anything are as at away be become becomes
+    before between but by call called can code come counterpart differ difference different do does
+    don each equivalent every exist exists expect expects false flax for from get gets give gives go
+    goes grain happen happens has have how i if in instead into is it its jax just kind like look
+    looks make me mindspore ms multiple my need nn none of on one only or out per port put pytorch
+    really replace replaces s same several should single so some still t than that the their them
+    then there these they this to together too torch torchvision true unisample up use used uses
+    using versus vs want was way ways we what when where whether which why will with work works
+    would write you your
+    """.split()  # noqa: SIM905
+)
+
+_SYNONYMS = """
+    short partial incomplete remainder leftover small smaller uneven
+    drop discard skip leave throw thrown
+    fail error corrupt bad broken
+    keep persistent alive
+    choice choose pick select
+    box bbox bounding
+    last final
+    row sample example item record element
+    rank gpu card node host replica shard distributed ddp
+    seed reproducible reproduce repeatable deterministic
+    worker process thread multiprocessing parallel
+    image img picture photo
+    label class target category
+    folder directory dir subfolder
+    size length len many number count num
+    step iteration batch minibatch
+    join stack collate merge combine concatenate concat
+    split divide part partition
+    grey gray grayscale greyscale
+    colour color
+    middle center centre
+    mirror flip
+    scale rescale range divide 255
+    cast convert change
+    type dtype
+    std sigma stddev deviation
+    eps epsilon
+    weight kernel
+    linear dense fc
+    kaiming he
+    xavier glorot
+    normal gaussian
+    trunc truncated cut
+    prefetch ahead buffer queue
+    iterate iterator loop
+    transform augment preprocess operation
+    read load open
+    store save
+    interpolation filter bilinear bicubic nearest
+    chance probability prob
+    layout shape axis transpose
+    order sort
+    fill constant
+    weighted imbalanced oversample balance
+    permutation randperm
+    own custom subclass
+    memory numpy array
+    loader dataloader
+"""
+
+
+@functools.cache
+def stem(word: str) -> str:
+    """
+    >>> stem("shuffling"), stem("shuffles"), stem("padded"), stem("initialisation")
+    ('shuffl', 'shuffl', 'pad', 'init')
+    """
+    for pattern, replacement in _ENDINGS:
+        word = pattern.sub(replacement, word)
+    return word
+
+
+def words_of(text: str) -> list[str]:
+    """In lower case, with names taken apart, and without the words that any question has."""
+    for pattern, replacement in _BREAKS:
+        text = pattern.sub(replacement, text)
+    return [word for word in re.findall(r"[a-z0-9]+", text.lower()) if word not in FILLERS]
+
+
+@functools.lru_cache(maxsize=8192)  # the tables repeat their sentences
+def stems_of(text: str) -> list[str]:
+    """
+    >>> stems_of("Is BatchNorm2d's running_mean the same?")
+    ['batch', 'norm', '2d', 'run', 'mean']
+    """
+    return list(dict.fromkeys(map(stem, words_of(text))))
+
+
+@functools.cache
+def synonyms() -> dict[str, list[str]]:
+    """For a stem, those that porters use for the same thing."""
+    found: dict[str, list[str]] = {}
+    for group in map(stems_of, _SYNONYMS.splitlines()):
+        for one in group:
+            found.setdefault(one, []).extend(other for other in group if other != one)
+    return found
+
+
+_BREAKS, _ENDINGS = (
+    [(re.compile(pattern, re.ASCII), replacement) for pattern, replacement in rules]
+    for rules in (BREAKS, ENDINGS)
+)
