@@ -237,3 +237,25 @@ def test_group_norm_stands_in_for_instance_norm_in_mindspore():
     expected = outputs("torch.nn.InstanceNorm2d(4)", TABLES["instance_norm"], IMAGE, {})
     found = outputs("mindspore.nn.GroupNorm(4, 4, affine=False)", TABLES["group_norm"], IMAGE, {})
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("call", "to", "expected"),
+    [
+        ("torch.nn.Sequential(*layers)", "mindspore", "mindspore.nn.SequentialCell(*layers)"),
+        ("nn.SequentialCell(layers)", "torch", "torch.nn.Sequential(*layers)"),
+        ("nn.SequentialCell(Block())", "torch", "torch.nn.Sequential(Block())"),
+        ("nn.Dropout(keep_prob=0.9)", "torch", "torch.nn.Dropout(p=0.1)"),
+        (
+            "nn.ModuleList([nn.LeakyReLU() for _ in range(n)])",
+            "mindspore",
+            "mindspore.nn.CellList([mindspore.nn.LeakyReLU(alpha=0.01) for _ in range(n)])",
+        ),
+        ("m.bias.data.fill_(1)", "mindspore", "mindspore.common.initializer.Constant(1)"),
+        ("m.weight.data.normal_(0, 0.02)", "jax", "jax.nn.initializers.normal(stddev=0.02)"),
+        ("torch.randn(size=(2, 3))", "mindspore", "mindspore.ops.randn(2, 3)"),
+    ],
+)
+def test_the_forms_that_networks_are_written_in(call, to, expected):
+    result = tables.translate(call, to)
+    assert (result.call, result.exact) == (expected, True)

@@ -17,7 +17,7 @@ DATA = Path(__file__).parents[1] / "data"
 QUESTIONS = tomllib.loads((DATA / "lookup_questions.toml").read_text())["questions"]
 TABLES = tables.load_all()
 INTERNAL = re.compile(
-    r"\bis_literal\b|\b(plain_call|unwrap|listed|sizes|stop|inside|outside|option|padding)\("
+    r"\bis_literal\b|\b(plain_call|unwrap|listed|sizes|layers|stop|inside|outside|option|padding)\("
     r"|\bif \w+ (is|==)|\}\["
 )
 

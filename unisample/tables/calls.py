@@ -18,7 +18,8 @@ def bind(node: ast.expr, table: Table, column: Column) -> Values:
         raise ValueError(f"{api.name} must be called: add its arguments in parentheses")
     named = {s.name: s for s in table.spellings(column).values() if s.name}
     order = [str(s.name) for s in sorted(named.values(), key=_position) if s.position is not None]
-    if has_star_args(node) and not (order[:1] == ["*size"] and all(k.arg for k in node.keywords)):
+    takes_any_number = bool(order) and order[0].startswith("*")
+    if has_star_args(node) and not (takes_any_number and all(k.arg for k in node.keywords)):
         raise ValueError(
             "what * or ** holds is not known without running it; write the arguments out"
         )

@@ -62,4 +62,6 @@ def similarity(word: str, table: Table) -> float:
 
 def likeness(table: Table, column: Column | None) -> int:
     """In percent, how much the table is the home of a column's API, which others may have too."""
-    return round(100 * similarity(last_part(table.api[column].name), table)) if column else 100
+    if column is None or (name := last_part(table.api[column].name)) in table.terms:
+        return 100
+    return round(100 * similarity(name, table))

@@ -24,6 +24,7 @@ REWRITES = (
     (r"^ms\.", "mindspore."),
     (r"^us\.", "unisample."),
     (r"^th\.", "torch."),
+    (r"^dist\.", "torch.distributed."),
     (r"^nnx\.", "flax.nnx."),
     (r"^(t|TT|tfs|trn)\.(?=[A-Z])", "transforms."),
     (r"^jnp\.", "jax.numpy."),

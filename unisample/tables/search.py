@@ -199,7 +199,7 @@ def _ranked(
             not answers,
             entry.column in BORROWERS and entry.column != source,
             entry.kind,
-            -table.priority if is_bare or ("." in entry.name and entry.row is not None) else 0,
+            -table.priority if (is_bare or "." in entry.name) and entry.row is not None else 0,
             COLUMNS.index(entry.column) if entry.column else 0,
             -likeness(table, entry.column),
             table.concept,

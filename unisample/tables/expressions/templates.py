@@ -64,6 +64,14 @@ def _sizes(node: ast.expr) -> ast.expr:
     return node
 
 
+def _layers(node: ast.expr) -> ast.expr:
+    """The layers in `*args`, whose only one may be a list of them. A class's instance is not."""
+    match node:
+        case ast.Tuple([ast.Call(ast.Name(name) | ast.Attribute(_, name))]) if name[0].isupper():
+            return node
+    return _sizes(node)
+
+
 def _each(node: ast.expr, operation: ast.operator, factor: ast.expr) -> ast.expr:
     """One operation on a number, or on each number of a sequence."""
     if isinstance(node, ast.List | ast.Tuple) and ast.Starred not in map(type, node.elts):
@@ -100,6 +108,7 @@ _FUNCTIONS: Functions = {  # docs/tables.md says what each does
     "reduced": lambda node, amount: _each(node, ast.Sub(), amount),
     "side": axes.side,
     "sides": axes.sides,
+    "layers": _layers,
     "sizes": _sizes,
     "stop": _stop,
     "unwrap": _unwrap,

@@ -46,7 +46,7 @@ function ranked(fitting, from, to, isBare) {
     Boolean(to) && !familyOf(to).some(c => c in table.api || table.advised.includes(c)),
     DATA.borrowers.includes(column) && column !== from,
     kind,
-    isBare || (name.includes(".") && row !== null) ? -table.priority : 0,
+    (isBare || name.includes(".")) && row !== null ? -table.priority : 0,
     column ? DATA.columns.indexOf(column) : 0,
     column ? -table.api[column].likeness : -100,
     table.concept,

@@ -79,7 +79,7 @@ def _whole(node: ast.expr, origin: Column | None, target: Column, shelf: Shelf) 
         return whole
     if not (found := candidates(node, shelf, origin, target)):
         named = dotted(node.func if isinstance(node, ast.Call) else node) or last
-        near = search(named, shelf, origin)
+        near = search(named, shelf, origin, target)
         if near.uncovered or not near.hits or near.is_by_words:
             raise ValueError(near.explanation())
         table, entry, *_ = near.hits[0]

@@ -214,6 +214,8 @@ def _nested(
             return type(node)([inner(item) for item in items])
         case ast.Starred(items_in):
             return ast.Starred(inner(items_in))
+        case ast.ListComp(item, loops):
+            return ast.ListComp(inner(item), loops)
         case ast.IfExp(test, body, orelse):
             return ast.IfExp(test, inner(body), inner(orelse))
         case ast.BinOp(left, ast.Add(), right):  # lists that are joined
