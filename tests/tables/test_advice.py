@@ -79,6 +79,7 @@ RECIPES = {
         for name in ("brightness", "contrast", "hue", "saturation")
     },
     **dict.fromkeys(["celeba", "cityscapes", "voc_dataset", "voc_detection"], STORED),
+    **dict.fromkeys(["stl10", "svhn"], STORED),
     **dict.fromkeys(["cifar10", "cifar100", "csv_file", "fashion_mnist"], LOADER),
     **dict.fromkeys(["mnist", "text_file"], LOADER),
     "batch_sampler": {".batch(n, drop_remainder=...)": "plain(list(made)) == [[0, 1]]"},

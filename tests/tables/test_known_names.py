@@ -9,7 +9,8 @@ from unisample.tables.misses import KNOWN_NAMES, known_names
 MODULES = """
     torch.utils.data torch.nn torch.nn.init torch.nn.utils.rnn torch.nn.functional torch.optim torch
     torchvision.transforms torchvision.transforms.v2 torchvision.transforms.functional
-    torchvision.datasets torchvision.io
+    torchvision.datasets torchvision.datasets.utils torchvision.io torchvision.ops
+    torch.distributed mindspore.communication
     mindspore.dataset mindspore.dataset.Dataset mindspore.dataset.config
     mindspore.dataset.dataloader
     mindspore.dataset.vision mindspore.dataset.transforms mindspore.dataset.text

@@ -14,8 +14,9 @@ from unisample.tables.words import stems_of, synonyms
 
 WEIGHTS = {"name": 12, "wholeName": 12, "summary": 14, "detail": 8, "context": 6}
 """What a word counts, by where it is. A name adds `wholeName` times the share that is asked for."""
-PERCENT = {"synonym": 65, "priority": 4, "enough": 51, "aside": 75}
-"""What a synonym counts, what a step of priority adds, and how much of a question must be found."""
+PERCENT = {"synonym": 65, "priority": 4, "enough": 51, "enoughByName": 28, "aside": 75}
+"""What a synonym counts, what a step of priority adds, how much of a question must be found, how
+much if that is the whole of a table's name, and what a row counts that no framework has."""
 UNKNOWN_AS = 4
 """A word that no table has weighs as much as one that this many have."""
 MOST_MATCHES = 8
@@ -81,13 +82,15 @@ def matching(
     for (table, found), vocabulary in zip(read, vocabularies, strict=True):
         present = [word for word, meant in forms.items() if meant & vocabulary]
         is_named = table.concept in named
-        if not (is_named or _is_enough(present, rarity)):
+        spelt = [name for name in found[0].names if name and rarity.keys() >= set(name)]
+        answers = is_named or any(_is_enough(name, rarity, "enoughByName") for name in spelt)
+        if not (answers or _is_enough(present, rarity)):
             continue
         totals = [
             (one.percent * sum(rarity[word] * score for word, score in scores.items()), one.entry)
             for one in found
             if (scores := _scores(present, one, found[0]))
-            and (is_named or _is_enough(list(scores), rarity))
+            and (answers or _is_enough(list(scores), rarity))
         ]
         if totals:
             total, entry = max(totals, key=lambda pair: pair[0])
@@ -101,8 +104,8 @@ def _stems(passage: Passage) -> list[str]:
     return [*(word for name in passage.names for word in name), *passage.summary, *passage.detail]
 
 
-def _is_enough(found: list[str], rarity: dict[str, int]) -> bool:
-    return 100 * sum(rarity[word] for word in found) >= PERCENT["enough"] * sum(rarity.values())
+def _is_enough(found: list[str], rarity: dict[str, int], limit: str = "enough") -> bool:
+    return 100 * sum(rarity[word] for word in found) >= PERCENT[limit] * sum(rarity.values())
 
 
 def _scores(asked: list[str], passage: Passage, api: Passage) -> dict[str, int]:

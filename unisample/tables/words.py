@@ -29,15 +29,16 @@ ENDINGS = (
 
 FILLERS = frozenset(
     """
-    a about across actually after all also am an and any anything are as at away be become becomes
-    before between but by call called can code come counterpart differ difference different do does
-    don each equivalent every exist exists expect expects false flax for from get gets give gives go
-    goes grain happen happens has have how i if in instead into is it its jax just kind like look
-    looks make me mindspore ms multiple my need nn none of on one only or out per port put pytorch
-    really replace replaces s same several should single so some still t than that the their them
-    then there these they this to together too torch torchvision true unisample up use used uses
-    using versus vs want was way ways we what when where whether which why will with work works
-    would write you your
+    a about across actually after all also am an and another any anything are as at away back be
+    become becomes been before being between both but by call called can code come counterpart did
+    differ difference different do does don during each equivalent every exist exists expect expects
+    false fixed flax for from get gets give given gives go goes got grain had happen happens has
+    have his how i if in instead into is it its jax just kind like look looks make me mindspore more
+    ms multiple my need needs new nn no none not now of on one only or other our out over per port
+    put pytorch really replace replaces s same set sets several should single so some still t than
+    that the their them then there these they this to together too torch torchvision true unisample
+    use used uses using versus via vs want was way ways we were what when where whether which
+    while why will with without work works would write you your
     """.split()  # noqa: SIM905
 )
 
@@ -50,7 +51,12 @@ _SYNONYMS = """
     box bbox bounding
     last final
     row sample example item record element
-    rank gpu card node host replica shard distributed ddp
+    rank gpu device card node host replica shard ddp
+    data dataset
+    val validation eval test
+    place position location
+    freeze frozen trainable
+    neighbour neighbor nearest
     seed reproducible reproduce repeatable deterministic
     worker process thread multiprocessing parallel
     image img picture photo
@@ -59,7 +65,8 @@ _SYNONYMS = """
     size length len many number count num
     step iteration batch minibatch
     join stack collate merge combine concatenate concat
-    split divide part partition
+    split divide partition shard
+    part subset fraction portion
     grey gray grayscale greyscale
     colour color
     middle center centre

@@ -31,7 +31,10 @@ function matching(question, tables, named = []) {
   const weigh = words => sum(words.map(word => rarity.get(word)));
   const best = tables.flatMap(table => {
     const {found} = PASSAGES.get(table), isNamed = named.includes(table.concept);
-    const isEnough = words => isNamed || 100 * weigh(words) >= DATA.percent.enough * weigh(asked);
+    const reaches = (words, limit) => 100 * weigh(words) >= limit * weigh(asked);
+    const spelt = found[0].names.filter(name => name.length && name.every(word => rarity.has(word)));
+    const answers = isNamed || spelt.some(name => reaches(name, DATA.percent.enoughByName));
+    const isEnough = words => answers || reaches(words, DATA.percent.enough);
     const present = asked.filter(word => has(table, formsOf(word)));
     if (!isEnough(present)) return [];
     const factor = (100 + DATA.percent.priority * table.priority) * (1 + isNamed);
