@@ -253,6 +253,7 @@ def test_group_norm_stands_in_for_instance_norm_in_mindspore():
         ),
         ("m.bias.data.fill_(1)", "mindspore", "mindspore.common.initializer.Constant(1)"),
         ("m.weight.data.normal_(0, 0.02)", "jax", "jax.nn.initializers.normal(stddev=0.02)"),
+        ("g.set_data(initializer('ones', g.shape))", "torch", "torch.nn.init.ones_(g)"),
         ("torch.rand(size=(2, 3))", "mindspore", "mindspore.ops.rand((2, 3))"),
     ],
 )

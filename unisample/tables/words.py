@@ -4,6 +4,7 @@ The reference page applies these same patterns, so they keep to what JavaScript 
 """
 
 import functools
+import itertools
 import re
 
 BREAKS = (
@@ -100,7 +101,7 @@ _SYNONYMS = """
 """
 
 
-@functools.cache
+@functools.lru_cache(maxsize=8192)
 def stem(word: str) -> str:
     """
     >>> stem("shuffling"), stem("shuffles"), stem("padded"), stem("initialisation")
@@ -118,13 +119,17 @@ def words_of(text: str) -> list[str]:
     return [word for word in re.findall(r"[a-z0-9]+", text.lower()) if word not in FILLERS]
 
 
-@functools.lru_cache(maxsize=8192)  # the tables repeat their sentences
 def stems_of(text: str) -> list[str]:
     """
     >>> stems_of("Is BatchNorm2d's running_mean the same?")
     ['batch', 'norm', '2d', 'run', 'mean']
     """
-    return list(dict.fromkeys(map(stem, words_of(text))))
+    return list(dict.fromkeys(itertools.chain.from_iterable(map(_stems_in, text.split()))))
+
+
+@functools.lru_cache(maxsize=8192)  # the tables repeat their words
+def _stems_in(token: str) -> list[str]:
+    return [stem(word) for word in words_of(token)]
 
 
 @functools.cache

@@ -65,6 +65,13 @@ def _whole(node: ast.expr, origin: Column | None, target: Column, shelf: Shelf) 
             node, shelf, target
         ):
             node = ast.Call(ast.Name("Compose"), [node], [])  # as MindSpore's `map` takes it
+        case ast.Call(ast.Attribute(weight, "set_data"), [value], []) if (
+            last_name(value) == "initializer" and target == "torch"
+        ):
+            result = _whole(value, "mindspore", target, shelf)
+            if isinstance(new := parse(result.call), ast.Call):
+                new.args[0] = weight  # in place of a new tensor
+            return result._replace(call=ast.unparse(new))
         case ast.Call(ast.Attribute(tensor, method), arguments, keywords) if (
             method in _IN_PLACE and not candidates(node, shelf, origin, target)
         ):
