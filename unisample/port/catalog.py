@@ -45,6 +45,7 @@ _OTHER_PATHS = [
     ),
     (r"mindspore\.dataset\.vision\.(c_transforms|transforms|utils)\b", None),
     (r"mindspore\.dataset\.transforms\.(c_transforms|transforms)\b", None),
+    (r"mindspore\.dataset\.text\.(transforms|utils)\b", None),
     (r"mindspore\.communication\.management\b", None),
     (r"mindspore\.common(\.seed|\.tensor)?(?=\.(set_seed|Tensor|dtype)\b)", "mindspore"),
     (r"torchvision\.transforms\.(transforms|autoaugment)\b", None),

@@ -62,6 +62,7 @@ _HOMES = {
     "mindspore.dataset.config": _Home("loading", "{mindspore}", "config"),
     "mindspore.dataset.vision": _Home("transform", f"{_MINDSPORE}.vision"),
     "mindspore.dataset.transforms": _Home("transform", f"{_MINDSPORE}.transforms"),
+    "mindspore.dataset.text": _Home("transform", f"{_MINDSPORE}.text"),
 }
 _PYTHON_OPERATORS = re.compile(r"(mindspore\.dataset\.\w+)\.py_transforms\b")
 

@@ -22,6 +22,7 @@ _ALIASES = {
     "unisample.dialects.mindspore.dtype": "ms_dtype",
     "unisample.dialects.mindspore.vision": "ms_vision",
     "unisample.dialects.mindspore.transforms": "ms_transforms",
+    "unisample.dialects.mindspore.text": "ms_text",
     **{
         f"unisample.dialects.{shape}{backend}": alias
         for shape, alias in _DIALECT_ALIASES.items()

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 import torch
 
 from unisample.backends import to_numpy
@@ -86,3 +87,6 @@ def assert_same(got, expected, exact=False):
         assert got == expected
         assert type(got).__name__ == type(expected).__name__
     return None
+
+
+PINNED_TORCH = pytest.mark.skipif(torch.__version__ < "2.14", reason="it draws other float16 values")

@@ -19,7 +19,7 @@ from unisample.tables.dtypes import dtype_name
 # Neither side takes the other's object of these.
 _ONE_SIDED = re.compile(
     r".*\.(InterpolationMode|AutoAugmentPolicy|ImageReadMode|Inter|Border|ConvertMode|Shuffle)"
-    r"|mindspore\.dataset\.\w*Sampler"
+    r"|mindspore\.dataset\.(\w*Sampler|text\.(Vocab|NormalizeForm))"
 )
 # The dialects take the source's object of these, but the source does not take theirs.
 _ONE_WAY = re.compile(r"torch\.(Generator|default_generator|manual_seed)|mindspore\.\w+")

@@ -24,7 +24,7 @@ from typing import Any
 from tqdm import tqdm
 
 from unisample.arguments import choice, show
-from unisample.files.cache import wait_for_others
+from unisample.files.locks import wait_for_others
 
 __all__ = [
     "calculate_md5",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from unisample.dialects.torch.tensors.interpolation import keys_kernel
 from unisample.dialects.torchvision.kernels.values import as_floats, back_to
 from unisample.dialects.torchvision.options import PILLOW_CODES
 from unisample.trees import Array
@@ -64,10 +65,7 @@ def _triangle(distance: Array, antialias: bool) -> Array:
 
 def _cubic(distance: Array, antialias: bool) -> Array:
     """Keys's kernel. torch has Pillow's slope when it antialiases, and else OpenCV's."""
-    slope = -0.5 if antialias else -0.75
-    near = ((slope + 2) * distance - (slope + 3)) * distance**2 + 1
-    far = slope * (distance - 1) * (distance - 2) ** 2
-    return np.where(distance < 1, near, np.where(distance < 2, far, 0))
+    return keys_kernel(distance, -0.5 if antialias else -0.75)
 
 
 def _lanczos(distance: Array, antialias: bool) -> Array:
