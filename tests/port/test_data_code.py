@@ -177,6 +177,29 @@ def test_a_dataset_may_ask_for_a_gpu():
     assert sites(result) == [("is_available", "device")]
 
 
+@pytest.mark.parametrize(
+    ("code", "flagged"),
+    [
+        ("x.to(torch.device('cuda'))", ["device"]),
+        ("torch.ones(1, device=torch.device(self.where)) if i else 0", ["device"]),
+        ("x.type('torch.cuda.FloatTensor')", ["type"]),
+        ("torch.ones(1).cuda()", ["cuda"]),
+        ("x.to(f'cuda:{i}')", ["to"]),
+        ("x.to(torch.device('cpu'))", []),
+        ("torch.device('cuda' if torch.cuda.is_available() else 'cpu')", []),
+        ("torch.device('cuda') if torch.cuda.is_available() else None", []),
+        ("x.cuda() if self.gpu else x", []),
+    ],
+)
+def test_a_dataset_that_insists_on_a_gpu_is_flagged(code, flagged):
+    code = f"{TORCH}{ROWS}return {code}\nnet.cuda()\n"
+    new, result = ported(code, "jax")
+    calls = [call for call in result.calls if call.verdict.needs_review]
+    assert [call.api.rpartition(".")[2] for call in calls] == flagged
+    assert ("# unisample[device]" in new.splitlines()[-3]) == bool(flagged)
+    assert "unisample[" not in ported(code, "torch")[0]
+
+
 def test_a_function_that_builds_a_loader_asks_the_dialect_for_ranks():
     code = "def make():\n    if torch.distributed.is_initialized():\n        return DataLoader(d)\n"
     assert "torch_data.distributed.is_initialized()" in ported(TORCH + code, "jax")[0]
@@ -239,6 +262,13 @@ def test_a_file_that_is_partly_ported_still_runs(code, to):
     old = f"import torch\nfrom torch.utils import data\ng = torch.manual_seed(0)\n{code}\n"
     (old_type, before), (new_type, after) = result_of(old), result_of(ported(old, to)[0])
     assert (new_type, after.tolist()) == (old_type, before.tolist())
+
+
+def test_the_model_may_take_ids_from_a_ported_vocabulary():
+    code = "words = ds.text.Vocab.from_list(w)\nds.text.Lookup(words)\n"
+    new, result = ported(MINDSPORE + code + "net(ms.Tensor(words.tokens_to_ids(w)))\n", "jax")
+    assert "ms_text.Vocab.from_list(w)" in new
+    assert not data_needs_the_source(result)
 
 
 def test_mindspores_old_modules_keep_their_meaning():

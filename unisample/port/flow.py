@@ -18,6 +18,7 @@ _CONTAINERS = ("dict", "list", "tuple")
 _PLAIN_RESULTS = {
     *("tolist", "item", "numpy", "asnumpy", "shape", "size", "ndim", "dim", "numel", "nelement"),
     *("initial_seed", "seed", "value", "name", "dtype", "device"),
+    *("tokens_to_ids", "ids_to_tokens"),
 }
 
 

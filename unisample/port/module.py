@@ -12,7 +12,7 @@ from unisample.port.data_code import DataCode
 from unisample.port.job import Options, PortJob, Reference
 from unisample.port.links import Import, forwarded_by, imports_of
 from unisample.port.names import FUNCTIONS, Binding
-from unisample.port.rules.devices import drop_device_calls
+from unisample.port.rules.devices import drop_device_calls, flag_gpu_calls
 from unisample.port.rules.dialects import move_to_dialects
 from unisample.port.rules.init_forms import follow_seeds, port_init_forms
 from unisample.port.rules.jax_init import KEY, from_jax
@@ -169,6 +169,7 @@ def _port_data(job: PortJob, data_code: DataCode) -> None:
         if is_open and ref.name in RANDOM_OPS and ref.api:
             job.decide(ref.node, ref.name, _by_rule(job, ref, ref.api, from_random_op) or v.DYNAMIC)
     move_to_dialects(job, data_code)
+    flag_gpu_calls(job, data_code)
 
 
 def _decide_init(job: PortJob, ref: Reference) -> Verdict | None:

@@ -104,6 +104,13 @@ OPTION = Verdict("flagged", "option", "", "Take it out, or do its work yourself.
 NEEDS_X64 = OPTION.because(
     "JAX has 64-bit types only under jax_enable_x64.", "Turn that on, or take a 32-bit type."
 )
+ON_GPU = Verdict(
+    "flagged",
+    "device",
+    "Without torch, data code runs on the CPU, and another device is an error.",
+    "Take the device out, and pass device= to the DataLoader.",
+)
+STAYS_ON_CPU = ON_GPU.because("Without torch, it leaves the tensor on the CPU.")
 
 ANY_NAME = Verdict(
     "flagged",

@@ -89,4 +89,4 @@ def assert_same(got, expected, exact=False):
     return None
 
 
-PINNED_TORCH = pytest.mark.skipif(torch.__version__ < "2.14", reason="it draws other float16 values")
+PINNED_TORCH = pytest.mark.skipif(torch.__version__ < "2.14", reason="it draws other 16-bit floats")

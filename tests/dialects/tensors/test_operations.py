@@ -113,7 +113,7 @@ pad_sequence([i, i[:2]]), pad_sequence([x[:1], y], True, -1.5), pad_sequence((i[
 [F.interpolate(image.float()[None], size, mode=mode) for size in (3, (6, 3), (13, 7), (12, 6)) for mode in ("nearest", "nearest-exact")]
 [F.interpolate(ties.float()[None, None], scale_factor=factor) for factor in (0.3, 0.5, 1.7, 2)], F.interpolate(image[None], (4, 4))
 torch.rand(1), torch.rand(2, 3), torch.rand(()), torch.rand(size=(40,), generator=g), torch.rand(3, dtype=torch.double), torch.rand(0)
-torch.rand_like(x), torch.rand_like(x.T), torch.rand(9, dtype=torch.bfloat16)
+torch.rand_like(x), torch.rand_like(x.T)
 x.uniform_(-2, 3), y[:, 1:3].uniform_(), cube.permute(2, 0, 1).uniform_(0.1, 0.2, generator=g), torch.FloatTensor(1).uniform_(to=4)
 torch.randint(10, (3,)), torch.randint(-5, 5, size=(2, 2)), torch.randint(high=2**40, size=[2]), torch.randint(i[0], ())
 torch.randint(0, 256, (4,), dtype=torch.uint8), torch.randint(9, (2,), dtype=torch.float, generator=g), torch.randint(2, (9,), dtype=torch.bool)
@@ -221,7 +221,7 @@ def test_gives_what_torch_gives(code):
 
 @PINNED_TORCH
 def test_half_precision_draws_are_torchs():
-    check("torch.rand_like(n, dtype=torch.half)", exact=True)
+    check("torch.rand_like(n, dtype=torch.half), torch.rand(9, dtype=torch.bfloat16)", exact=True)
 
 
 @pytest.mark.parametrize("code", ROUNDED)
