@@ -271,20 +271,19 @@ def test_the_model_may_take_ids_from_a_ported_vocabulary():
     assert not data_needs_the_source(result)
 
 
-def test_mindspores_old_modules_keep_their_meaning():
-    new, _ = ported(
-        """
-        import mindspore.dataset.vision.c_transforms as C
-        import mindspore.dataset.vision.py_transforms as P
-        C.Decode(), P.Decode(), P.Normalize(mean, std=[1])
-        """,
-        "torch",
-    )
-    assert new.splitlines()[1:] == [
-        "from unisample.dialects.mindspore import vision as C",
-        "from unisample.dialects.mindspore import vision as P",
-        "C.Decode(), P.Decode(to_pil=True), P.Normalize(mean, std=[1], is_hwc=False)",
-    ]
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import mindspore.dataset.vision.py_transforms as P\nr = P.Normalize",
+        "from mindspore.dataset.vision import c_transforms, py_transforms as P\nr = P.Normalize",
+        "from mindspore.dataset.vision.py_transforms import Normalize as r",
+        "from mindspore.dataset import vision\nr = vision.py_transforms.Normalize",
+        "import mindspore.dataset as ds\nr = ds.vision.py_transforms.Normalize",
+    ],
+)
+def test_mindspores_old_modules_keep_their_meaning(code):
+    exec(ported(code + "\nmade = [*map(r, [[0]], [[1]])]\n", "torch")[0], found := {})
+    assert not found["made"][0].is_hwc
 
 
 def test_torch_code_to_torch_changes_its_loading_alone():

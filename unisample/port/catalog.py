@@ -43,7 +43,7 @@ _OTHER_PATHS = [
         r"mindspore\.dataset\.(engine(\.(datasets\w*|samplers))?|samplers|core)\b",
         "mindspore.dataset",
     ),
-    (r"mindspore\.dataset\.vision\.(c_transforms|transforms|utils)\b", None),
+    (r"mindspore\.dataset\.vision\.(transforms|utils)\b", None),
     (r"mindspore\.dataset\.transforms\.(c_transforms|transforms)\b", None),
     (r"mindspore\.dataset\.text\.(transforms|utils)\b", None),
     (r"mindspore\.communication\.management\b", None),

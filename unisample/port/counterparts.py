@@ -7,7 +7,6 @@ import ast
 import functools
 import importlib
 import inspect
-import re
 from typing import Any, Literal, NamedTuple
 
 from unisample.port.catalog import catalog
@@ -60,11 +59,18 @@ _HOMES = {
     "mindspore.communication": _Home("rank", "{mindspore}", "communication"),
     "mindspore.dataset": _Home("loading", "{mindspore}"),
     "mindspore.dataset.config": _Home("loading", "{mindspore}", "config"),
-    "mindspore.dataset.vision": _Home("transform", f"{_MINDSPORE}.vision"),
-    "mindspore.dataset.transforms": _Home("transform", f"{_MINDSPORE}.transforms"),
-    "mindspore.dataset.text": _Home("transform", f"{_MINDSPORE}.text"),
+    **{
+        f"mindspore.dataset.{module}": _Home("transform", f"{_MINDSPORE}.{module}")
+        for module in (
+            "text",
+            "transforms",
+            "transforms.py_transforms",
+            "vision",
+            "vision.c_transforms",
+            "vision.py_transforms",
+        )
+    },
 }
-_PYTHON_OPERATORS = re.compile(r"(mindspore\.dataset\.\w+)\.py_transforms\b")
 
 
 class Counterpart(NamedTuple):
@@ -110,7 +116,7 @@ def counterpart(name: str, to: str) -> Counterpart | None:
     >>> counterpart("torch.utils.data.Subset", "jax").full
     'unisample.dialects.torch.on_jax.Subset'
     """
-    source, _, last = _PYTHON_OPERATORS.sub(r"\1", name).rpartition(".")
+    source, _, last = name.rpartition(".")
     api = catalog().apis.get(name)
     if api is not None and api.column == "mindspore_dataloader":
         return Counterpart("loading", dialect_module("torch", to), last)
@@ -134,7 +140,7 @@ def counterpart(name: str, to: str) -> Counterpart | None:
 
 def module_counterpart(name: str, to: str) -> Counterpart | None:
     """What takes the place of a whole module, where one has just that module's names."""
-    home = _HOMES.get(_PYTHON_OPERATORS.sub(r"\1", name))
+    home = _HOMES.get(name)
     if home is None or (not home.member and home.module in (_TENSORS, "{torch}", "{mindspore}")):
         return None
     if name in ("mindspore", "torchvision", "torch.nn", "torch.autograd", "torch.cuda"):

@@ -11,7 +11,9 @@ from unisample.dialects.rng.torch_draws import Twister
 COUNTS = [1, 1, 0, 3, 15, 16, 1, 17, 32, 1000, 2]
 
 
-@pytest.mark.parametrize("dtype", [pytest.param("float16", marks=PINNED_TORCH), "float32", "float64"])
+@pytest.mark.parametrize(
+    "dtype", [pytest.param("float16", marks=PINNED_TORCH), "float32", "float64"]
+)
 @pytest.mark.parametrize("bounds", [(0, 1), (0.08, 1.0), (-0.2877, 0.2877), (3, 3), (-10, 170)])
 def test_uniform_values_are_torchs(dtype, bounds):
     ours, theirs = Twister(3), GeneratorDraws(torch.Generator().manual_seed(3))
@@ -23,7 +25,8 @@ def test_uniform_values_are_torchs(dtype, bounds):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "atol"), [pytest.param("float16", 4e-3, marks=PINNED_TORCH), ("float32", 1e-5), ("float64", 1e-13)]
+    ("dtype", "atol"),
+    [pytest.param("float16", 4e-3, marks=PINNED_TORCH), ("float32", 1e-5), ("float64", 1e-13)],
 )
 def test_normal_values_and_states_are_torchs(dtype, atol):
     generator = torch.Generator().manual_seed(3)

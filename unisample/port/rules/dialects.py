@@ -24,11 +24,6 @@ from unisample.port.rules.tokenizers import port_tokenizer_calls
 Moves = dict[Reference, Counterpart]
 
 _COLLATORS = ("torch.utils.data.default_collate", "torch.utils.data.default_convert")
-# MindSpore's old Python operators, as arguments of today's.
-_IMPLIED = {
-    "mindspore.dataset.vision.py_transforms.Decode": ("to_pil", True),
-    "mindspore.dataset.vision.py_transforms.Normalize": ("is_hwc", False),
-}
 
 
 def move_to_dialects(job: PortJob, code: DataCode) -> None:
@@ -51,8 +46,6 @@ def move_to_dialects(job: PortJob, code: DataCode) -> None:
         moved = all(binding in job.rewrite.imports.moved for binding in ref.sources)
         if not (ref.is_alias or moved):
             job.replace(ref, ref.node, new.full)
-        if ref.call is not None and ref.name in _IMPLIED:
-            _add_keyword(job, ref, ref.call, *_IMPLIED[ref.name])
         if ref.call is not None and ref.name == "torch.manual_seed" and job.options.torch_stays:
             _add_keyword(job, ref, ref.call, "with_torch", True)
         is_module = counterpart(ref.name, job.to) is None

@@ -15,7 +15,7 @@ _DIALECT = re.compile(
     r"unisample\.dialects\.(torchvision|torch|mindspore)(?:\.on_(\w+))?((?:\..+)?)"
 )
 _FOR_ANY_BACKEND = re.compile(
-    r"unisample\.dialects\.(torch\.tensors|mindspore\.(tensors|dtype|vision|transforms))\b"
+    r"unisample\.dialects\.(torch\.tensors|mindspore\.(tensors|dtype|text|vision|transforms))\b"
 )
 
 

@@ -4,6 +4,8 @@
 array([0, 1, 0])
 """
 
+import lazy_loader
+
 from unisample.dialects.mindspore.transforms.arrays import (
     Concatenate,
     Duplicate,
@@ -39,6 +41,8 @@ __all__ = [
     "TypeCast",
     "Unique",
 ]
+
+__getattr__ = lazy_loader.attach(__name__, ["py_transforms"])[0]
 
 OTHER_VALUES: frozenset[str] = frozenset()
 """The operators whose random values are not MindSpore's, where those can be repeated."""

@@ -7,6 +7,8 @@ Install `unisample[opencv]`.
 (3, 4, 6)
 """
 
+import lazy_loader
+
 from unisample.dialects.mindspore.vision.augmenting import (
     AutoAugment,
     AutoAugmentPolicy,
@@ -140,6 +142,8 @@ __all__ = [
     "TrivialAugmentWide",
     "VerticalFlip",
 ]
+
+__getattr__ = lazy_loader.attach(__name__, ["c_transforms", "py_transforms"])[0]
 
 OTHER_VALUES: frozenset[str] = frozenset()
 """The operators whose random values are not MindSpore's, where those can be repeated."""

@@ -113,10 +113,14 @@ class ToTensor(_Level):
         self.output_type = dtype_of("output_type", output_type)
 
     def __call__(self, *values: Any) -> Any:
-        if len(values) == 1 and is_pil(values[0]):  # MindSpore divides these in double precision
-            planes = HWC2CHW().apply(np.atleast_3d(np.asarray(values[0])))
-            return (planes / 255).astype(self.output_type)
+        if len(values) == 1 and is_pil(values[0]):
+            return self.on_python(*values)
         return super().__call__(*values)
+
+    def on_python(self, image: Any) -> Array:
+        """It divides in double precision."""
+        planes = HWC2CHW().apply(np.atleast_3d(np.asarray(image)))
+        return (planes / 255).astype(self.output_type)
 
     def apply(self, array: Array) -> Array:
         return self.on_images(np.atleast_3d(check_image(array)))

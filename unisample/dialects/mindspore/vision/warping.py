@@ -194,11 +194,16 @@ class RandomAffine(AffineMap):
 
     def on_python(self, image: Any) -> Image.Image:
         picture, uniform = check_pil(image), python_chance().uniform
-        turn = math.radians(uniform(*self.degrees))
-        reach = np.multiply(self.translate[0], picture.size)
-        shift = np.round([uniform(-most, most) for most in reach])
-        scale = uniform(*self.scale)
-        across, down = (turn + math.radians(uniform(*ends)) for ends in self.shear)
+        return self._on_pil(picture, [uniform(*ends) for ends in self._ranges(picture)])
+
+    def _ranges(self, picture: Image.Image) -> list[Range]:
+        """Of the angle, the two shifts, the scale and the two shears."""
+        shifts = [(-most, most) for most in np.multiply(self.translate[0], picture.size)]
+        return [self.degrees, *shifts, self.scale, *self.shear]
+
+    def _on_pil(self, picture: Image.Image, drawn: list[float]) -> Image.Image:
+        turn, shift, scale = math.radians(drawn[0]), np.round(drawn[1:3]), drawn[3]
+        across, down = (turn + math.radians(shear) for shear in drawn[4:])
         # Pillow wants the map from the result back to the source.
         back = np.array([[math.cos(across), math.sin(across)], [-math.sin(down), math.cos(down)]])
         back *= 1 / scale / (back[0, 0] * back[1, 1] - back[0, 1] * back[1, 0])
