@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from unisample.files.identity import Stamp
-from unisample.files.locks import wait_for_others as wait_for_others
+from unisample.files.locks import wait_for_others
 from unisample.files.paths import File
 from unisample.files.pruning import note_growth, note_use, register
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from unisample.tables import load_all
 from unisample.tables.calls import Values, bind, build
 from unisample.tables.conversion import convert
+from unisample.tables.entries import similarity
 from unisample.tables.schema import Column, Table
-from unisample.tables.search import similarity
 
 _NEED_TORCH = """torch torchvision torchaudio torchtext torchdata torchmetrics torch_geometric
     torch_npu timm kornia lightning pytorch_lightning accelerate apex deepspeed torchio monai

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from unisample.tables.entries import Entry, Kind, entries, likeness
-from unisample.tables.entries import similarity as similarity
 from unisample.tables.files import Folder, Shelf, folded
 from unisample.tables.misses import FRAMEWORK_OF_PACKAGE, classes_spelt, known_as, suggestions
 from unisample.tables.naming import (

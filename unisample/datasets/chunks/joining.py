@@ -29,9 +29,8 @@ class Joiner:
             self._room = self._room_for(arrays)
             self._first = _like(records, self._room)
         stop = self._filled + len(arrays[0])
-        if _layout(records, arrays) != _layout(self._first, self._room) or stop > len(
-            self._room[0]
-        ):
+        is_alike = _layout(records, arrays) == _layout(self._first, self._room)
+        if not is_alike or stop > len(self._room[0]):
             return None
         places = [column[self._filled : stop] for column in self._room]
         for place, array in zip(places, arrays, strict=True):
