@@ -3,20 +3,21 @@ PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: demo quick test compiled lint installs bench docs browser
+# The tests start hundreds of interpreters. Bytecode is kept for what they import, not made for
+# all that is installed.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo quick test lint installs bench docs browser
 
 demo: .venv/demo.installed
 	@$(BIN)/python examples/digits.py
 
-test: lint browser compiled
+test:
+	@$(MAKE) --no-print-directory --jobs 2 lint browser
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
-quick: lint compiled
+quick: lint
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m "not slow"
-
-# The tests start hundreds of interpreters, which may be told not to keep bytecode themselves.
-compiled: .venv/dev.installed
-	@$(BIN)/python -m compileall -q unisample adapters
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
@@ -47,5 +48,5 @@ $(BIN)/python:
 
 .venv/%.installed: requirements-%.txt requirements-demo.txt pyproject.toml | $(BIN)/python
 	@echo "Installing into .venv; the first time takes a few minutes."
-	$(BIN)/python -m pip install --quiet --requirement $< --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --requirement $< --editable .
 	@touch $@
